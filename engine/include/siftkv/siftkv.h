@@ -1,0 +1,324 @@
+/* siftkv: an embedded key-value store that answers "not found" exactly, at nearly the speed of a
+ * Bloom filter. Keys and values are any bytes, and keys sort as unsigned bytes.
+ *
+ * Durability. A write that returned survives the death of the process. A synced write survives
+ *   power loss. After any crash the store holds a prefix of the writes, each batch whole.
+ * Failures. A negative status is a failure, and siftkv_last_error() names the cause. Damage and
+ *   read errors are failures, never misses. After a write or sync fails on disk, in the background
+ *   too, the handle keeps reading and refuses writes with that status until the store is reopened;
+ *   the write that failed may or may not have been stored, but never in part.
+ * Threads. Any number of threads may share a handle or a snapshot, but none may be inside a call
+ *   while it is closed. A batch, cursor, loader or buffer belongs to one thread at a time.
+ * Processes. A store has one writer and any number of read-only handles, in any processes.
+ * Fork. In the child, read-only handles and snapshots keep working. Calls on an inherited writer
+ *   return SIFTKV_INVALID, except siftkv_close, which leaves the parent and the files alone.
+ *
+ * The library never prints, exits or installs a signal handler. */
+#ifndef SIFTKV_SIFTKV_H
+#define SIFTKV_SIFTKV_H
+
+#include <siftkv/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define SIFTKV_VERSION "1.0.0"
+
+/* The version of the library that is running, which may be later than SIFTKV_VERSION. */
+const char *siftkv_version(void);
+
+/* The code that probes filters on this CPU: "avx2", "neon" or "portable". */
+const char *siftkv_probe_path(void);
+
+typedef struct siftkv siftkv;
+typedef struct siftkv_batch siftkv_batch;
+typedef struct siftkv_cursor siftkv_cursor;
+typedef struct siftkv_loader siftkv_loader;
+
+/* ---- Opening and closing ---- */
+
+typedef enum {
+    SIFTKV_ACCESS_PREAD, /* through the page cache */
+    SIFTKV_ACCESS_MMAP,  /* faster hits, but a failing disk raises SIGBUS */
+    SIFTKV_ACCESS_DIRECT /* from the device, past the page cache */
+} siftkv_access;
+
+typedef enum {
+    SIFTKV_COMPRESSION_DEFAULT,
+    SIFTKV_COMPRESSION_NONE,
+    SIFTKV_COMPRESSION_LZ4
+} siftkv_compression;
+
+typedef enum { SIFTKV_FILTER_DEFAULT, SIFTKV_FILTER_NONE, SIFTKV_FILTER_BLOOM } siftkv_filtering;
+
+/* Start from SIFTKV_OPTIONS_INIT; zero means the default. Later versions add eight-byte fields at
+ * the end. A larger struct is accepted if the bytes that this version does not know are zero. */
+typedef struct {
+    size_t struct_size;
+    bool read_only;   /* write nothing, lock nothing, start no thread; implies must_exist */
+    bool must_exist;  /* SIFTKV_NO_STORE instead of creating a store */
+    bool sync_writes; /* every write survives power loss once it returns */
+    siftkv_access access;
+    size_t write_buffer_bytes; /* 256 bytes to 1 GiB, 64 MiB by default; a writer has up to two */
+
+    /* These three decide how new files are written. The store remembers them, and zero keeps what
+     * it has. A new store has Bloom filters of 10 bits a key and no compression. */
+    siftkv_filtering filtering;
+    siftkv_compression compression;
+    double filter_bits_per_key; /* 1 to 64: the store's average, which small runs may raise by 4% */
+
+    uint64_t hash_seed; /* used at creation only; random unless set, for repeatable runs */
+} siftkv_options;
+
+/* clang-format off */
+#ifdef __cplusplus
+#define SIFTKV_OPTIONS_INIT ([] { siftkv_options o_{}; o_.struct_size = sizeof o_; return o_; }())
+#define SIFTKV_STATS_INIT ([] { siftkv_stats s_{}; s_.struct_size = sizeof s_; return s_; }())
+#else
+#define SIFTKV_OPTIONS_INIT { .struct_size = sizeof(siftkv_options) }
+#define SIFTKV_STATS_INIT { .struct_size = sizeof(siftkv_stats) }
+#endif
+/* clang-format on */
+
+/* Opens the store in the directory `path`. If the directory is missing or empty, a store is created
+ * there; its parent must exist. `options` may be NULL. On failure `*db` is NULL: SIFTKV_NO_STORE if
+ * the path holds something else, SIFTKV_LOCKED if there is another writer, SIFTKV_CORRUPT or
+ * SIFTKV_NEWER_FORMAT if the files cannot be read. None of these changes the store. */
+siftkv_status siftkv_open(const char *path, const siftkv_options *options, siftkv **db);
+
+/* Closes a handle or a snapshot; NULL is accepted. A writer first syncs what it wrote and does a
+ * share of any compaction that is due. While a cursor, snapshot or loader made from the handle is
+ * open, returns SIFTKV_BUSY and stays open. After any other status the handle is gone, and a
+ * failure means that a write, sync or compaction failed now or earlier. */
+siftkv_status siftkv_close(siftkv *db);
+
+/* ---- Lookups: they take no lock and never wait for a writer ---- */
+
+/* Replaces the contents of `value`, which stays the caller's, and puts a NUL after them.
+ * A miss returns SIFTKV_NOT_FOUND and leaves it untouched. */
+siftkv_status siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *value);
+
+/* Sets `*found`, exactly, and returns SIFTKV_OK either way. */
+siftkv_status siftkv_has(siftkv *db, siftkv_slice key, bool *found);
+
+/* As siftkv_has and siftkv_get for `count` keys at one moment, and faster, because their memory
+ * and disk reads overlap. `found` and `values` have `count` elements. The value of a key that is
+ * not found is untouched. After a failure the contents of both arrays mean nothing. */
+siftkv_status siftkv_has_many(siftkv *db, const siftkv_slice *keys, size_t count, bool *found);
+siftkv_status siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_t count, bool *found,
+                              siftkv_buffer *values);
+
+/* ---- Writes: they wait when flushing or compaction has fallen behind ---- */
+
+siftkv_status siftkv_put(siftkv *db, siftkv_slice key, siftkv_slice value);
+
+/* Deleting a key that is not there is SIFTKV_OK. */
+siftkv_status siftkv_delete(siftkv *db, siftkv_slice key);
+
+/* Stores the value unless the key is there, which is SIFTKV_EXISTS. Of racing threads exactly one
+ * wins, and the others return only once its write is as durable as the options promise. */
+siftkv_status siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value);
+
+/* The same for `count` keys, as one batch. `values` may be NULL for empty values. `inserted[i]`
+ * tells whether key i was new; of equal keys in one call only the first can be. After a failure
+ * the contents of `inserted` mean nothing. */
+siftkv_status siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
+                                        const siftkv_slice *values, size_t count, bool *inserted);
+
+/* Makes every write that has returned survive power loss. Concurrent callers share one sync. */
+siftkv_status siftkv_sync(siftkv *db);
+
+/* A batch copies what is added to it and belongs to no store. A failed add leaves it as it was.
+ * Clear and free accept NULL. */
+siftkv_status siftkv_batch_new(siftkv_batch **batch);
+siftkv_status siftkv_batch_put(siftkv_batch *batch, siftkv_slice key, siftkv_slice value);
+siftkv_status siftkv_batch_delete(siftkv_batch *batch, siftkv_slice key);
+void siftkv_batch_clear(siftkv_batch *batch);
+void siftkv_batch_free(siftkv_batch *batch);
+
+/* Applies the batch in order. Readers and crashes see all of it or none. */
+siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch);
+
+/* ---- Cursors and snapshots: each keeps the memory and files of its moment until closed ---- */
+
+/* A cursor sees the keys in [from, to) as they were when it was opened; NULL is no bound. It stands
+ * between entries, at first before the lowest. */
+siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const siftkv_slice *to,
+                                 siftkv_cursor **cursor);
+
+/* Afterwards next gives the first key >= `key`, and prev the last key below it. */
+siftkv_status siftkv_cursor_seek(siftkv_cursor *cursor, siftkv_slice key);
+
+/* Moves past the highest entry, so that prev gives it. */
+siftkv_status siftkv_cursor_seek_end(siftkv_cursor *cursor);
+
+/* Steps over one entry and returns it, or SIFTKV_END; so prev after next gives the same entry.
+ * `key` and `value` may be NULL, and what they point to lasts until the next call on the cursor.
+ * After a failure every step fails, until a seek. */
+siftkv_status siftkv_cursor_next(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value);
+siftkv_status siftkv_cursor_prev(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value);
+
+/* Accepts NULL. */
+void siftkv_cursor_close(siftkv_cursor *cursor);
+
+/* Makes a read-only handle that is fixed at this moment. Close it with siftkv_close. It shares the
+ * counters and the siftkv_use_filters switch of `db`. */
+siftkv_status siftkv_snapshot(siftkv *db, siftkv **view);
+
+/* A handle opened read-only sees the store as it was then. This catches it up with the writer, and
+ * is cheap when nothing changed. On failure it keeps what it saw before. It does nothing on a
+ * writer, and is SIFTKV_INVALID on a snapshot. */
+siftkv_status siftkv_refresh(siftkv *db);
+
+/* Loads all filters and indexes now instead of at first use, so that forked children share them. */
+siftkv_status siftkv_preload(siftkv *db);
+
+/* ---- Bulk load: any order, the last duplicate wins, bounded memory, all or nothing ---- */
+
+typedef enum {
+    SIFTKV_LOAD_MERGE,  /* loaded keys overwrite stored ones, and the others stay */
+    SIFTKV_LOAD_REPLACE /* the load becomes the whole contents */
+} siftkv_load_mode;
+
+/* A handle has one loader at a time; a second is SIFTKV_BUSY. Reads and writes go on meanwhile. A
+ * loader takes two write buffers of memory, and up to twice the data's size on disk. */
+siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loader **loader);
+
+/* SIFTKV_INVALID and SIFTKV_TOO_BIG refuse only this entry. Any other failure ends the load. */
+siftkv_status siftkv_loader_add(siftkv_loader *loader, siftkv_slice key, siftkv_slice value);
+
+/* Makes the load visible and synced, as one write that follows all earlier ones. Call it once. */
+siftkv_status siftkv_loader_commit(siftkv_loader *loader);
+
+/* The number of distinct keys that the commit stored; 0 before it has succeeded. */
+uint64_t siftkv_loader_key_count(const siftkv_loader *loader);
+
+/* Drops what was not committed. Accepts NULL. */
+void siftkv_loader_close(siftkv_loader *loader);
+
+/* ---- Upkeep ---- */
+
+/* Writes the memtables to sorted files. */
+siftkv_status siftkv_flush(siftkv *db);
+
+/* Returns once no background work is due, and helps with it. A read-only handle has none. */
+siftkv_status siftkv_wait_idle(siftkv *db);
+
+/* Rewrites all that was written before the call as one run, under the present options. */
+siftkv_status siftkv_compact(siftkv *db);
+
+/* Makes a synced copy of what `db` sees at `path`, which must be missing or an empty directory. It
+ * appears whole or not at all. Works on any handle, beside writes. Sorted files are hard links
+ * where the file system allows, so only a backup on another disk guards against a failing one. */
+siftkv_status siftkv_backup(siftkv *db, const char *path);
+
+/* Whether lookups consult the filters. The files and the answers are the same either way. */
+siftkv_status siftkv_use_filters(siftkv *db, bool use);
+
+/* Told now and then, on the thread that made the call, that `done` of about `total` units of work
+ * are finished. Returning false makes that call return SIFTKV_CANCELLED, with the store's contents
+ * as they were. It must not call the store. */
+typedef bool (*siftkv_progress_fn)(void *context, uint64_t done, uint64_t total);
+
+/* Sets the callback, or NULL, for later calls of compact, backup and loader_commit on `db`. */
+siftkv_status siftkv_set_progress(siftkv *db, siftkv_progress_fn progress, void *context);
+
+/* ---- Looking inside ----
+ * The structs that callbacks receive last for that call, and later versions may add fields. */
+
+/* Start from SIFTKV_STATS_INIT. Later versions add eight-byte fields at the end; fields that this
+ * version does not know are set to zero. */
+typedef struct {
+    size_t struct_size;
+    /* Counted since the store was opened. */
+    uint64_t lookups;           /* keys looked up, those of put_if_absent included */
+    uint64_t filter_probes;     /* questions put to the filters of sorted files */
+    uint64_t filter_rejections; /* ... answered "not here" */
+    uint64_t false_positives;   /* ... answered "maybe" for a key that the file does not hold */
+    uint64_t block_reads;       /* data blocks read by lookups */
+    uint64_t bytes_written;     /* to logs, sorted files and manifests */
+    /* Present sizes. */
+    uint64_t entry_count; /* includes old versions and deletions that compaction has yet to drop */
+    uint64_t file_count, run_count; /* of sorted files */
+    uint64_t disk_bytes;            /* sorted files and logs */
+    uint64_t filter_bytes;          /* memory for the files' filters, once all are loaded */
+    uint64_t index_bytes;           /* the same for their indexes */
+    uint64_t memtable_bytes;        /* memory in use for write buffers */
+} siftkv_stats;
+
+siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats);
+
+typedef struct {
+    const char *name; /* within the store's directory */
+    uint64_t run;     /* 0 is the newest */
+    siftkv_slice smallest_key, largest_key;
+    uint64_t entry_count, deletion_count; /* the first includes the second */
+    uint64_t disk_bytes, filter_bytes, index_bytes;
+    uint64_t probe_count;       /* bits that the filter tests for a key; 0 without a filter */
+    double filter_bits_per_key; /* 0 without a filter */
+    double expected_rate;       /* of false positives; 1 without a filter */
+} siftkv_file_info;
+
+typedef void (*siftkv_file_fn)(void *context, const siftkv_file_info *file);
+
+/* Describes each sorted file: the newest run first, and in key order within a run. */
+siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn visit, void *context);
+
+typedef enum {
+    SIFTKV_STEP_OUT_OF_RANGE,   /* no file of the run covers the key */
+    SIFTKV_STEP_REJECTED,       /* the filter said "not here", so nothing was read */
+    SIFTKV_STEP_FALSE_POSITIVE, /* the filter said "maybe", and the key was not there */
+    SIFTKV_STEP_ABSENT,         /* searched without asking a filter, and the key was not there */
+    SIFTKV_STEP_DELETED,
+    SIFTKV_STEP_FOUND
+} siftkv_step_outcome;
+
+typedef struct {
+    siftkv_step_outcome outcome;
+    bool in_memtable;
+    uint64_t run;     /* as in siftkv_file_info; for a memtable, 0 is the newer one */
+    const char *file; /* the sorted file or the memtable's log; NULL when out of range */
+} siftkv_step;
+
+typedef void (*siftkv_step_fn)(void *context, const siftkv_step *step);
+
+/* Looks the key up and reports each place asked, newest first, up to the one that settles it.
+ * Returns SIFTKV_OK or SIFTKV_NOT_FOUND. The counters do not move. */
+siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn visit, void *context);
+
+/* ---- Damage ---- */
+
+typedef enum {
+    SIFTKV_FINDING_DAMAGE,           /* bytes are wrong or a file is missing */
+    SIFTKV_FINDING_REBUILT,          /* repair made this anew */
+    SIFTKV_FINDING_SET_ASIDE,        /* repair kept this file in the store's "damaged" directory */
+    SIFTKV_FINDING_MAY_BE_LOST,      /* writes may be gone */
+    SIFTKV_FINDING_MAY_HAVE_RETURNED /* deleted keys or old values may be back */
+} siftkv_finding_kind;
+
+typedef struct {
+    siftkv_finding_kind kind;
+    const char *message; /* one line that names the file, and the offset where there is one */
+} siftkv_finding;
+
+typedef void (*siftkv_finding_fn)(void *context, const siftkv_finding *finding);
+
+/* Reads the whole store and checks every checksum, key order, range and count, and every key
+ * against its file's filter. Changes nothing, and works beside a writer. Returns SIFTKV_CORRUPT if
+ * it reported damage. Both callbacks may be NULL. */
+siftkv_status siftkv_verify(const char *path, siftkv_finding_fn report, siftkv_progress_fn progress,
+                            void *context);
+
+/* Makes a damaged store whole again from all that is still readable, and reports what that may have
+ * cost. Damaged files are set aside, never deleted. A sound store is left as it is. It takes the
+ * writer's lock, and may be run again if it is interrupted. Both callbacks may be NULL. */
+siftkv_status siftkv_repair(const char *path, siftkv_finding_fn report, siftkv_progress_fn progress,
+                            void *context);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

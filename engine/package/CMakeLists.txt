@@ -1,0 +1,5 @@
+include(CMakePackageConfigHelpers)
+set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/siftkv)
+install(EXPORT siftkv NAMESPACE siftkv:: FILE siftkv-config.cmake DESTINATION ${destination})
+write_basic_package_version_file(siftkv-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/siftkv-config-version.cmake DESTINATION ${destination})

@@ -1,0 +1,2 @@
+siftkv_add_objects(siftkv_sst_objects base/memory.c)
+target_include_directories(siftkv_sst_objects PRIVATE include)
