@@ -19,10 +19,11 @@ function(siftkv_add_objects target)
 endfunction()
 
 # siftkv_add_library(<file name> <name> DESCRIPTION <text> OBJECTS <target>... HEADERS <folder>...
-#                    [LINK <library>...] [REQUIRES <pkg-config name>...])
+#                    [LINK <library>...] [USES <file name>...] [REQUIRES <pkg-config name>...])
 # Makes the shared siftkv::<name> and siftkv::<name>_static, and <file name>.pc. LINK is private.
+# USES names our own libraries, which users get too: shared with shared, and static with static.
 function(siftkv_add_library file name)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" DESCRIPTION "OBJECTS;HEADERS;LINK;REQUIRES")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" DESCRIPTION "OBJECTS;HEADERS;LINK;USES;REQUIRES")
   list(TRANSFORM arg_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
   add_library(${file} SHARED ${arg_OBJECTS})
   add_library(${file}_static STATIC ${arg_OBJECTS})
@@ -33,6 +34,9 @@ function(siftkv_add_library file name)
     set_target_properties(${file}${suffix} PROPERTIES
       OUTPUT_NAME ${file} EXPORT_NAME ${name}${suffix} LINKER_LANGUAGE C)
     target_link_libraries(${file}${suffix} PRIVATE ${arg_LINK})
+    foreach(used ${arg_USES})
+      target_link_libraries(${file}${suffix} PUBLIC ${used}${suffix})
+    endforeach()
     foreach(folder ${arg_HEADERS})
       target_include_directories(${file}${suffix} INTERFACE $<BUILD_INTERFACE:${folder}>)
     endforeach()
@@ -45,6 +49,7 @@ function(siftkv_add_library file name)
     install(DIRECTORY ${arg_HEADERS} TYPE INCLUDE)
     list(TRANSFORM arg_LINK PREPEND -l)
     list(JOIN arg_LINK " " private_libraries)
+    list(PREPEND arg_REQUIRES ${arg_USES})
     list(JOIN arg_REQUIRES " " requires)
     file(RELATIVE_PATH to_include
          ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
