@@ -1,0 +1,20 @@
+# Input, output and the file formats. They stand apart so that the fuzzers can link them.
+add_library(siftkv_cli_formats STATIC
+  io/encoding.c io/input.c io/messages.c io/output.c io/progress.c io/signals.c io/terminal.c
+  formats/keys.c)
+target_include_directories(siftkv_cli_formats PUBLIC .)
+target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static)
+
+add_library(siftkv_cli_commands STATIC
+  command.c commands.c help.c spelling.c store.c
+  has.c)
+target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats)
+
+add_executable(siftkv_cli EXCLUDE_FROM_ALL main.c)
+target_link_libraries(siftkv_cli PRIVATE siftkv_cli_commands)
+set_target_properties(siftkv_cli PROPERTIES OUTPUT_NAME siftkv)
+
+foreach(target siftkv_cli_formats siftkv_cli_commands siftkv_cli)
+  siftkv_strict_warnings(${target})
+endforeach()
+

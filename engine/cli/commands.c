@@ -1,0 +1,6 @@
+#include "commands.h"
+
+const command *const commands[] = {
+    &has_command,
+    NULL,
+};

@@ -1,0 +1,125 @@
+#include "formats/keys.h"
+
+#include "io/encoding.h"
+#include "io/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(2 * SIFTKV_MAX_KEY_SIZE + sizeof "\r\n" < INPUT_BUFFER_SIZE, "keys come whole");
+
+typedef struct {
+    input *source;
+    bool hex;
+    size_t count, decoded_size;
+    siftkv_slice lines[KEY_BATCH_MAX_COUNT], keys[KEY_BATCH_MAX_COUNT];
+    char decoded[INPUT_BUFFER_SIZE / 2]; /* a batch comes from one filling of the input's buffer */
+} key_reader;
+
+static bool is_too_long(const key_reader *reader, const piece *line)
+{
+    return line->size > (reader->hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE;
+}
+
+/* With old Mac line ends, the whole file would be taken for one key. */
+static bool is_split_by_cr(const key_reader *reader, const piece *line)
+{
+    return reader->source->line_number == 1 && line->text != NULL &&
+           (line->ending_size == 0 || line->text[line->size + line->ending_size - 1] != '\n') &&
+           memchr(line->text, '\r', line->size) != NULL;
+}
+
+static bool add_line(key_reader *reader, const piece *line)
+{
+    if (line->size == 0) {
+        return true;
+    }
+    if (is_too_long(reader, line) || is_split_by_cr(reader, line)) {
+        return false;
+    }
+    if (reader->hex) {
+        char *key = reader->decoded + reader->decoded_size;
+        if (!hex_decode(line->text, line->size, key)) {
+            return false;
+        }
+        reader->keys[reader->count] = (siftkv_slice){key, line->size / 2};
+        reader->decoded_size += line->size / 2;
+    }
+    reader->lines[reader->count++] = (siftkv_slice){line->text, line->size};
+    return true;
+}
+
+static outcome refuse_line(const key_reader *reader, const piece *line)
+{
+    if (is_split_by_cr(reader, line)) {
+        return FAIL_AT(reader->source, "lines end in CR alone; pipe it through tr '\\r' '\\n'");
+    }
+    if (is_too_long(reader, line)) {
+        return FAIL_AT(reader->source, "the key is longer than the limit of %s",
+                       counted(SIFTKV_MAX_KEY_SIZE, "byte").text);
+    }
+    return FAIL_AT(reader->source, "--hex needs pairs of hex digits, not %s",
+                   quoted((siftkv_slice){line->text, line->size}).text);
+}
+
+static outcome read_batches(key_reader *reader, key_batch_fn visit, void *context)
+{
+    outcome overall = NOTHING;
+    outcome reading;
+    piece line;
+    while ((reading = input_next(reader->source, &line)) == DONE) {
+        reader->count = reader->decoded_size = 0;
+        bool sound;
+        do {
+            sound = add_line(reader, &line);
+        } while (sound && reader->count < KEY_BATCH_MAX_COUNT &&
+                 input_next_buffered(reader->source, &line));
+
+        key_batch batch = {reader->lines, reader->hex ? reader->keys : reader->lines,
+                           reader->count};
+        outcome visited = batch.count > 0 ? visit(context, &batch) : NOTHING;
+        TRY(visited);
+        if (!sound) {
+            return refuse_line(reader, &line);
+        }
+        overall = visited == DONE ? DONE : overall;
+    }
+    return reading == FAILED ? FAILED : overall;
+}
+
+outcome read_keys(input *source, bool hex, key_batch_fn visit, void *context)
+{
+    key_reader *reader = malloc(sizeof *reader);
+    if (reader == NULL) {
+        return FAIL("out of memory");
+    }
+    reader->source = source;
+    reader->hex = hex;
+    outcome result = read_batches(reader, visit, context);
+    free(reader);
+    return result;
+}
+
+outcome read_keys_from(const char *path, bool hex, key_batch_fn visit, void *context)
+{
+    input source;
+    outcome result = input_open(&source, path);
+    if (result == DONE) {
+        result = read_keys(&source, hex, visit, context);
+    }
+    input_close(&source);
+    return result;
+}
+
+outcome print_lines_where(const key_batch *batch, const bool *answers, bool wanted)
+{
+    outcome result = NOTHING;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (answers[i] == wanted) {
+            print_line(batch->lines[i]);
+            result = DONE;
+        }
+    }
+    TRY(output_state());
+    return result;
+}

@@ -1,0 +1,43 @@
+/* How the command's functions end, and what it says on standard error. */
+#ifndef SIFTKV_CLI_MESSAGES_H
+#define SIFTKV_CLI_MESSAGES_H
+
+#include <siftkv/types.h>
+
+/* The exit statuses, as in grep. Whoever first returns FAILED has already said why. */
+typedef enum { DONE = 0, NOTHING = 1, FAILED = 2 } outcome;
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        if ((call) == FAILED) {                                                                    \
+            return FAILED;                                                                         \
+        }                                                                                          \
+    } while (0)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+/* Prints "siftkv: ", the message and a line end. */
+PRINTF_LIKE(1) void note(const char *format, ...);
+
+/* The same, unless a signal has asked us to stop, which is then the real cause. */
+PRINTF_LIKE(1) void complain(const char *format, ...);
+
+/* A macro, so that static analysis sees the result. */
+#define FAIL(...) (complain(__VA_ARGS__), FAILED)
+
+/* Turns the status of a store call into an outcome: OK is DONE, any other answer is NOTHING, and a
+ * failure is reported with siftkv_last_error(). */
+outcome check(siftkv_status status);
+
+/* Short texts, returned by value for use as printf arguments: `grouped(count).text`. */
+typedef struct {
+    char text[184];
+} phrase;
+
+phrase grouped(uint64_t number);                   /* 1,234,567 */
+phrase counted(uint64_t number, const char *noun); /* 1 key; 1,234 keys */
+phrase in_units(uint64_t bytes);                   /* 1.2 MiB */
+phrase quoted(siftkv_slice bytes);                 /* 'a\tb': escaped, and cut short if long */
+
+#endif

@@ -1,0 +1,45 @@
+#include "io/signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+static atomic_int caught;
+
+static void remember(int number)
+{
+    atomic_store_explicit(&caught, number, memory_order_relaxed);
+}
+
+static void catch_unless_ignored(int number)
+{
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
+        /* Without SA_RESTART, so that a blocked write returns. */
+        action = (struct sigaction){.sa_handler = remember};
+        sigaction(number, &action, NULL);
+    }
+}
+
+void signals_catch(void)
+{
+    catch_unless_ignored(SIGINT);
+    catch_unless_ignored(SIGTERM);
+    catch_unless_ignored(SIGHUP);
+    catch_unless_ignored(SIGPIPE);
+    signal(SIGXFSZ, SIG_IGN); /* the file size limit is then a failed write, like a full disk */
+}
+
+bool stop_requested(void)
+{
+    return atomic_load_explicit(&caught, memory_order_relaxed) != 0;
+}
+
+void signals_deliver(void)
+{
+    int number = atomic_load_explicit(&caught, memory_order_relaxed);
+    if (number != 0) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}

@@ -1,0 +1,16 @@
+/* What the terminal behind a descriptor can show. */
+#ifndef SIFTKV_CLI_TERMINAL_H
+#define SIFTKV_CLI_TERMINAL_H
+
+#include <stdbool.h>
+
+/* Whether it is a terminal that understands escape sequences. */
+bool terminal_is_capable(int descriptor);
+
+/* The same, unless NO_COLOR is set. */
+bool terminal_has_color(int descriptor);
+
+/* 80 if it is not a terminal or does not say. */
+int terminal_width(int descriptor);
+
+#endif
