@@ -62,7 +62,7 @@ typedef struct {
     uint64_t items;       /* the distinct keys expected; 0 is sized as 1 */
     double rate;          /* of false positives at that many keys: above 0 and below 1 */
     uint64_t bit_count;   /* rounded up to 512 if blocked, 64 if guava and 8 if bip37 */
-    uint64_t probe_count; /* up to 8 if blocked, 50 if bip37, else 255; 0 picks the best */
+    uint64_t probe_count; /* 0 picks the best; up to 8 if blocked, 50 bip37, 255 guava, else 64 */
     /* Filters with other seeds err on other keys and cannot be merged. Where an adversary picks the
      * keys, use a random one and keep it secret. This is the tweak of bip37; guava has none. */
     uint64_t seed;
