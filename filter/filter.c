@@ -9,8 +9,9 @@
 enum {
     CACHE_LINE_BYTES = 64,
     HUGE_PAGE_BYTES = 2 << 20,
-    LOOKAHEAD = 12,           /* keys whose memory is on its way during a batch */
-    PROBES_OF_MOST_MISSES = 3 /* seven absent keys in eight meet a clear bit by then */
+    CACHED_BIT_COUNT = 16 << 20, /* a smaller filter stays in cache, and prefetching only costs */
+    LOOKAHEAD = 12,              /* keys whose memory is on its way during a batch */
+    PROBES_OF_MOST_MISSES = 3    /* seven absent keys in eight meet a clear bit by then */
 };
 
 const filter_kind *siftkv_filter_find_kind(uint64_t id)
@@ -107,7 +108,8 @@ bool siftkv_filter_may_contain(const siftkv_filter *filter, const void *key, siz
 static void look_ahead(const siftkv_filter *filter, const siftkv_filter_key *keys, size_t count,
                        size_t at, uint64_t probe_count)
 {
-    if (filter->layout.kind->prefetch != NULL && at + LOOKAHEAD < count) {
+    if (filter->layout.bit_count > CACHED_BIT_COUNT && filter->layout.kind->prefetch != NULL &&
+        at + LOOKAHEAD < count) {
         const siftkv_filter_key key = keys[at + LOOKAHEAD];
         filter->layout.kind->prefetch(filter, key.data, key.size, probe_count);
     }

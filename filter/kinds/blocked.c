@@ -6,6 +6,7 @@
 /* A miss waits for memory, and the CPU overlaps only as many misses as fit in its window of
  * instructions. So each entry point is one flat function, the hash included. */
 #define FLAT __attribute__((flatten))
+#define INLINE __attribute__((always_inline)) static inline
 
 static inline blocked_spot locate(const siftkv_filter *filter, const void *key, size_t size)
 {
@@ -34,11 +35,16 @@ FLAT static void prefetch(const siftkv_filter *filter, const void *key, size_t s
     __builtin_prefetch(filter->bits + locate(filter, key, size).offset);
 }
 
+INLINE bool test_one(const siftkv_filter *filter, const void *key, size_t size,
+                     blocked_test_fn test)
+{
+    const blocked_spot spot = locate(filter, key, size);
+    return test(filter->bits + spot.offset, spot.pattern, (uint32_t)filter->layout.probe_count);
+}
+
 /* Locates and prefetches a group of keys, and only then tests them. */
-__attribute__((always_inline)) static inline void test_many(const siftkv_filter *filter,
-                                                            const siftkv_filter_key *keys,
-                                                            size_t count, bool *maybe,
-                                                            blocked_test_fn test)
+INLINE void test_many(const siftkv_filter *filter, const siftkv_filter_key *keys, size_t count,
+                      bool *maybe, blocked_test_fn test)
 {
     enum { GROUP = 64 };
     const uint8_t *const blocks = filter->bits;
@@ -58,17 +64,22 @@ __attribute__((always_inline)) static inline void test_many(const siftkv_filter 
 
 FLAT static bool one_portable(const siftkv_filter *filter, const void *key, size_t size)
 {
-    const blocked_spot spot = locate(filter, key, size);
-    return blocked_test_portable(filter->bits + spot.offset, spot.pattern,
-                                 (uint32_t)filter->layout.probe_count);
+    return test_one(filter, key, size, blocked_test_portable);
 }
 
+__attribute__((noinline)) BLOCKED_VECTOR_TARGET FLAT static bool
+one_long_vector(const siftkv_filter *filter, const void *key, size_t size)
+{
+    return test_one(filter, key, size, blocked_test_vector);
+}
+
+/* Short keys hash in so few registers that, on their own, they need no stack frame. */
 BLOCKED_VECTOR_TARGET FLAT static bool one_vector(const siftkv_filter *filter, const void *key,
                                                   size_t size)
 {
-    const blocked_spot spot = locate(filter, key, size);
-    return blocked_test_vector(filter->bits + spot.offset, spot.pattern,
-                               (uint32_t)filter->layout.probe_count);
+    enum { SHORT_KEY_SIZE = 16 };
+    return size <= SHORT_KEY_SIZE ? test_one(filter, key, size, blocked_test_vector)
+                                  : one_long_vector(filter, key, size);
 }
 
 FLAT static void many_portable(const siftkv_filter *filter, const siftkv_filter_key *keys,
