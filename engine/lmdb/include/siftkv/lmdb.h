@@ -20,7 +20,7 @@ const char *siftkv_lmdb_last_error(void);
 /* Start from SIFTKV_LMDB_OPTIONS_INIT; zero means the default. It grows as siftkv_options does. */
 typedef struct {
     size_t struct_size;
-    const char *database;        /* a named database, or NULL for the unnamed one */
+    const char *database;        /* a name, or NULL for the unnamed database; see below */
     siftkv_load_mode mode;       /* whether the keys that the destination has are kept */
     siftkv_progress_fn progress; /* counts entries; returning false is SIFTKV_CANCELLED */
     void *context;               /* for `progress` */
@@ -37,7 +37,9 @@ typedef struct {
 
 /* Copies one moment of an LMDB database into `db`, as a bulk load, and sets `*count` to the entries
  * copied. `path` is an environment's directory or its data file. This process must not have it
- * open, because LMDB would lose its lock. `options` and `count` may be NULL. */
+ * open, because LMDB would lose its lock. `options` and `count` may be NULL.
+ * An environment with named databases is refused unless `database` chooses one, so that none is
+ * overlooked. The name "" chooses the ordinary keys of the unnamed database beside them. */
 siftkv_status siftkv_lmdb_import(siftkv *db, const char *path, const siftkv_lmdb_options *options,
                                  uint64_t *count);
 

@@ -1,0 +1,54 @@
+/* What import and export share: their options, their progress and their failures. */
+#ifndef SIFTKV_LMDB_TRANSFER_H
+#define SIFTKV_LMDB_TRANSFER_H
+
+#include <siftkv/lmdb.h>
+
+/* Records the cause for siftkv_lmdb_last_error(). */
+__attribute__((format(printf, 1, 2))) void siftkv_lmdb_set_error(const char *format, ...);
+
+#define FAIL(status, ...) (siftkv_lmdb_set_error(__VA_ARGS__), (status))
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const siftkv_status status_ = (call);                                                      \
+        if (status_ < 0) {                                                                         \
+            return status_;                                                                        \
+        }                                                                                          \
+    } while (0)
+
+/* These pass on the result of a call to the store or to LMDB, and record why it failed. */
+siftkv_status siftkv_lmdb_check_store(siftkv_status status);
+siftkv_status siftkv_lmdb_check(int code, const char *subject);
+
+/* A key for a message: quoted, escaped, and cut short if long. */
+typedef struct {
+    char text[168];
+} key_name;
+
+key_name siftkv_lmdb_name_key(const void *key, size_t size);
+
+typedef struct {
+    siftkv *db;
+    siftkv_lmdb_options options;
+    const char *path; /* of the environment, for messages */
+    MDB_txn *txn;
+    MDB_dbi dbi;
+    uint64_t done, total; /* entries */
+} transfer;
+
+/* Checks the caller's arguments, and starts a transfer that has no transaction yet. */
+siftkv_status siftkv_lmdb_start(transfer *work, siftkv *db, const char *path,
+                                const siftkv_lmdb_options *options);
+
+/* The same with the caller's transaction. */
+siftkv_status siftkv_lmdb_start_in(transfer *work, siftkv *db, MDB_txn *txn, MDB_dbi dbi,
+                                   const siftkv_lmdb_options *options);
+
+/* Tells the progress callback, for one `step` in some thousands. */
+siftkv_status siftkv_lmdb_report(const transfer *work, uint64_t step);
+
+/* Gives the caller the count, which is 0 after a failure, and returns `status`. */
+siftkv_status siftkv_lmdb_finish(const transfer *work, siftkv_status status, uint64_t *count);
+
+#endif
