@@ -7,8 +7,8 @@ target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static)
 
 add_library(siftkv_cli_commands STATIC
   command.c commands.c help.c spelling.c store.c
-  has.c)
-target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats)
+  filter.c filter_file.c has.c lmdb.c)
+target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static)
 
 add_executable(siftkv_cli EXCLUDE_FROM_ALL main.c)
 target_link_libraries(siftkv_cli PRIVATE siftkv_cli_commands)

@@ -1,0 +1,83 @@
+/* import-lmdb and export-lmdb. */
+#include "commands.h"
+#include "io/progress.h"
+#include "store.h"
+
+#include <siftkv/lmdb.h>
+
+typedef siftkv_status (*copy_fn)(siftkv *db, const char *path, const siftkv_lmdb_options *options,
+                                 uint64_t *count);
+
+static outcome copy(siftkv *db, const arguments *given, copy_fn run, const char *verb)
+{
+    siftkv_lmdb_options options = SIFTKV_LMDB_OPTIONS_INIT;
+    options.database = option_text(given, "database");
+    options.mode = option_given(given, "replace") ? SIFTKV_LOAD_REPLACE : SIFTKV_LOAD_MERGE;
+    options.progress = progress_report;
+    progress_start("Copying");
+    uint64_t count = 0;
+    if (run(db, given->operands[1], &options, &count) < 0) {
+        return FAIL("%s", siftkv_lmdb_last_error());
+    }
+    note("%s %s", verb, counted(count, "key").text);
+    return DONE;
+}
+
+static outcome import_into(siftkv *db, const arguments *given)
+{
+    return copy(db, given, siftkv_lmdb_import, "imported");
+}
+
+static outcome export_from(siftkv *db, const arguments *given)
+{
+    return copy(db, given, siftkv_lmdb_export, "exported");
+}
+
+static outcome run_import(const arguments *given)
+{
+    return with_store(given, STORE_CREATE, import_into);
+}
+
+static outcome run_export(const arguments *given)
+{
+    return with_store(given, STORE_READ, export_from);
+}
+
+const command import_lmdb_command = {
+    .name = "import-lmdb",
+    .operands = {"STORE", "ENV"},
+    .summary = "Copy an LMDB database into the store",
+    .description = "ENV is an environment's directory or its data file, and may be in use. The "
+                   "import is all or nothing. A key with several values is refused.\n",
+    .options =
+        {
+            {.name = "database",
+             .value = "NAME",
+             .help = "The named database to copy. It is needed if ENV has any; '' takes the "
+                     "ordinary keys beside them."},
+            {.name = "replace", .help = "Drop the keys that the store had."},
+            FILE_OPTIONS,
+        },
+    .examples = {"siftkv import-lmdb seen.db /var/lib/app/lmdb",
+                 "siftkv import-lmdb users.db /var/lib/app/lmdb --database users"},
+    .run = run_import,
+};
+
+const command export_lmdb_command = {
+    .name = "export-lmdb",
+    .operands = {"STORE", "ENV"},
+    .summary = "Copy the store into an LMDB database",
+    .description = "A missing ENV is created as a directory, and its map grows as needed. The "
+                   "export is one transaction. A key that is empty or longer than 511 bytes is "
+                   "refused, because LMDB cannot hold it.\n",
+    .options =
+        {
+            {.name = "database",
+             .value = "NAME",
+             .help = "The named database to write, which is created if need be."},
+            {.name = "replace", .help = "Drop the keys that the database had."},
+        },
+    .examples = {"siftkv export-lmdb seen.db seen.lmdb",
+                 "siftkv export-lmdb users.db app.lmdb --database users --replace"},
+    .run = run_export,
+};
