@@ -1,7 +1,6 @@
 #include "command.h"
 
-#include "io/encoding.h"
-#include "spelling.h"
+#include "suggestion.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -74,15 +73,15 @@ static outcome check_choice(const option_spec *option, const char *value)
 /* Takes the option at `words[*position]`, and the word after it if that is its value. */
 static outcome take_option(arguments *given, int word_count, char **words, int *position)
 {
-    const char *word = words[*position];
-    const char *equals = strchr(word, '=');
+    char *word = words[*position];
+    char *equals = strchr(word, '=');
     size_t found = find_option(given->command, word + 2, strcspn(word + 2, "="));
     if (word[1] != '-' || found == MAX_OPTION_COUNT) {
         return refuse_option(given->command, word);
     }
     const option_spec *option = &given->command->options[found];
     if (option->value == NULL) {
-        given->values[found] = "";
+        given->values[found] = word;
         return equals == NULL ? DONE : FAIL("--%s takes no value", option->name);
     }
     if (equals == NULL && *position + 1 == word_count) {
@@ -134,7 +133,7 @@ outcome parse_arguments(const command *chosen, int word_count, char **words, arg
     return check_complete(given);
 }
 
-const char *option_text(const arguments *given, const char *name)
+char *option_text(const arguments *given, const char *name)
 {
     size_t found = find_option(given->command, name, strlen(name));
     return found < MAX_OPTION_COUNT ? given->values[found] : NULL;
@@ -187,21 +186,5 @@ outcome option_real(const arguments *given, const char *name, double *number)
         return FAIL("--%s takes a number, not %s", name, quoted(siftkv_text(text)).text);
     }
     *number = parsed;
-    return DONE;
-}
-
-outcome argument_bytes(const arguments *given, const char *text, siftkv_buffer *bytes)
-{
-    size_t size = strlen(text);
-    *bytes = (siftkv_buffer){strdup(text), size, size + 1};
-    if (bytes->data == NULL) {
-        return FAIL("out of memory");
-    }
-    if (option_given(given, "hex")) {
-        bytes->size = size / 2;
-        if (!hex_decode(text, size, bytes->data)) {
-            return FAIL("--hex needs pairs of hex digits, not %s", quoted(siftkv_text(text)).text);
-        }
-    }
     return DONE;
 }

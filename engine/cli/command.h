@@ -5,7 +5,9 @@
 
 #include "io/messages.h"
 
-enum { MAX_OPERAND_COUNT = 3, MAX_OPTION_COUNT = 16, MAX_EXAMPLE_COUNT = 6 };
+#include <siftkv/siftkv.h>
+
+enum { MAX_OPERAND_COUNT = 3, MAX_OPTION_COUNT = 20, MAX_EXAMPLE_COUNT = 6 };
 
 typedef struct {
     const char *name;  /* without the dashes */
@@ -17,6 +19,14 @@ typedef struct {
 
 typedef struct arguments arguments;
 
+typedef enum {
+    STORE_READ,  /* read-only, beside any writer */
+    STORE_WRITE, /* the store must exist */
+    STORE_CREATE /* made if need be, and removed again if the work fails with nothing stored */
+} store_use;
+
+typedef outcome (*store_work_fn)(siftkv *db, const arguments *given);
+
 typedef struct {
     const char *name;                        /* one word, or two as in "filter build" */
     const char *operands[MAX_OPERAND_COUNT]; /* optional ones come last, as "[FILE]" */
@@ -24,13 +34,17 @@ typedef struct {
     const char *description;                 /* paragraphs that end in \n; help wraps them */
     option_spec options[MAX_OPTION_COUNT];
     const char *examples[MAX_EXAMPLE_COUNT]; /* shell lines */
+
+    /* Either `run`, or `work` on the store that the first operand names; see with_store. */
     outcome (*run)(const arguments *given);
+    store_work_fn work;
+    store_use use;
 } command;
 
 struct arguments {
     const command *command;
-    char *operands[MAX_OPERAND_COUNT];    /* NULL where an optional one is left out */
-    const char *values[MAX_OPTION_COUNT]; /* read these through the calls below */
+    char *operands[MAX_OPERAND_COUNT]; /* NULL where an optional one is left out */
+    char *values[MAX_OPTION_COUNT];    /* read these through the calls below */
     bool wants_help;
 };
 
@@ -42,7 +56,7 @@ outcome parse_arguments(const command *chosen, int word_count, char **words, arg
 
 /* An option that the command does not have counts as not given. */
 bool option_given(const arguments *given, const char *name);
-const char *option_text(const arguments *given, const char *name); /* or NULL */
+char *option_text(const arguments *given, const char *name); /* or NULL */
 
 /* The value's position among the option's choices, so 0 if it is not given. */
 size_t option_choice(const arguments *given, const char *name);
@@ -51,9 +65,5 @@ size_t option_choice(const arguments *given, const char *name);
 outcome option_integer(const arguments *given, const char *name, uint64_t lowest, uint64_t highest,
                        uint64_t *number);
 outcome option_real(const arguments *given, const char *name, double *number); /* finite */
-
-/* The bytes that `text` stands for: itself, or under --hex what its digits spell. The caller frees
- * `bytes->data` with free(), after a failure too. */
-outcome argument_bytes(const arguments *given, const char *text, siftkv_buffer *bytes);
 
 #endif

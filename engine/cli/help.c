@@ -82,10 +82,10 @@ phrase synopsis(const command *described)
     return line;
 }
 
-static void print_option(const option_spec *option)
+phrase option_usage(const option_spec *option)
 {
     phrase usage = {{0}};
-    append(&usage, "  --", option->name);
+    append(&usage, "--", option->name);
     if (option->choices != NULL) {
         for (const char *const *choice = option->choices; *choice != NULL; choice++) {
             append(&usage, choice == option->choices ? " " : "|", *choice);
@@ -93,10 +93,16 @@ static void print_option(const option_spec *option)
     } else if (option->value != NULL) {
         append(&usage, " ", option->value);
     }
-    if (strlen(usage.text) + 2 > OPTION_HELP_COLUMN) {
-        print("%s\n%*s", usage.text, OPTION_HELP_COLUMN, "");
+    return usage;
+}
+
+static void print_option(const option_spec *option)
+{
+    phrase usage = option_usage(option);
+    if (strlen(usage.text) + 4 > OPTION_HELP_COLUMN) {
+        print("  %s\n%*s", usage.text, OPTION_HELP_COLUMN, "");
     } else {
-        print("%-*s", OPTION_HELP_COLUMN, usage.text);
+        print("  %-*s", OPTION_HELP_COLUMN - 2, usage.text);
     }
     print_wrapped(option->help, OPTION_HELP_COLUMN);
 }

@@ -12,4 +12,7 @@ void print_help(const command *described);
 /* The operands and options that follow the command's name in a usage line. */
 phrase synopsis(const command *described);
 
+/* Such as "--limit N" or "--format mdb|ldb". */
+phrase option_usage(const option_spec *option);
+
 #endif

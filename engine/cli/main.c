@@ -4,7 +4,8 @@
 #include "io/output.h"
 #include "io/progress.h"
 #include "io/signals.h"
-#include "spelling.h"
+#include "store.h"
+#include "suggestion.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -68,7 +69,8 @@ static outcome run_command(const char *name, int word_count, char **words, bool 
         print_help(chosen);
         return DONE;
     }
-    return chosen->run(&given);
+    return chosen->run != NULL ? chosen->run(&given)
+                               : with_store(&given, chosen->use, chosen->work);
 }
 
 static outcome dispatch(int word_count, char **words)

@@ -4,16 +4,6 @@
 
 #include "command.h"
 
-#include <siftkv/siftkv.h>
-
-typedef enum {
-    STORE_READ,  /* read-only, beside any writer */
-    STORE_WRITE, /* the store must exist */
-    STORE_CREATE /* made if need be, and removed again if the work fails with nothing stored */
-} store_use;
-
-typedef outcome (*store_work_fn)(siftkv *db, const arguments *given);
-
 /* Opens the store, under --bits-per-key and --compression if they are given, runs `work` and closes
  * it. The store reports to the progress bar, and Ctrl-C cancels its long calls. */
 outcome with_store(const arguments *given, store_use use, store_work_fn work);

@@ -1,10 +1,10 @@
 #include "formats/keys.h"
 
+#include "formats/entries.h"
 #include "io/encoding.h"
 #include "io/output.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 _Static_assert(2 * SIFTKV_MAX_KEY_SIZE + sizeof "\r\n" < INPUT_BUFFER_SIZE, "keys come whole");
 
@@ -21,20 +21,12 @@ static bool is_too_long(const key_reader *reader, const piece *line)
     return line->size > (reader->hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE;
 }
 
-/* With old Mac line ends, the whole file would be taken for one key. */
-static bool is_split_by_cr(const key_reader *reader, const piece *line)
-{
-    return reader->source->line_number == 1 && line->text != NULL &&
-           (line->ending_size == 0 || line->text[line->size + line->ending_size - 1] != '\n') &&
-           memchr(line->text, '\r', line->size) != NULL;
-}
-
 static bool add_line(key_reader *reader, const piece *line)
 {
     if (line->size == 0) {
         return true;
     }
-    if (is_too_long(reader, line) || is_split_by_cr(reader, line)) {
+    if (is_too_long(reader, line)) {
         return false;
     }
     if (reader->hex) {
@@ -51,15 +43,9 @@ static bool add_line(key_reader *reader, const piece *line)
 
 static outcome refuse_line(const key_reader *reader, const piece *line)
 {
-    if (is_split_by_cr(reader, line)) {
-        return FAIL_AT(reader->source, "lines end in CR alone; pipe it through tr '\\r' '\\n'");
-    }
-    if (is_too_long(reader, line)) {
-        return FAIL_AT(reader->source, "the key is longer than the limit of %s",
-                       counted(SIFTKV_MAX_KEY_SIZE, "byte").text);
-    }
-    return FAIL_AT(reader->source, "--hex needs pairs of hex digits, not %s",
-                   quoted((siftkv_slice){line->text, line->size}).text);
+    return is_too_long(reader, line)
+               ? refuse_too_long(reader->source, "key", SIFTKV_MAX_KEY_SIZE)
+               : refuse_not_hex(reader->source, (siftkv_slice){line->text, line->size}, "");
 }
 
 static outcome read_batches(key_reader *reader, key_batch_fn visit, void *context)
@@ -122,4 +108,20 @@ outcome print_lines_where(const key_batch *batch, const bool *answers, bool want
     }
     TRY(output_state());
     return result;
+}
+
+static outcome add_keys(void *context, const key_batch *batch)
+{
+    const entry_sink *sink = context;
+    for (size_t i = 0; i < batch->count; i++) {
+        TRY(sink->add(sink->context, batch->keys[i], (siftkv_slice){0}));
+    }
+    return DONE;
+}
+
+outcome read_lines(input *source, bool hex, const entry_sink *sink)
+{
+    entry_sink target = *sink;
+    TRY(read_keys(source, hex, add_keys, &target));
+    return DONE;
 }

@@ -55,7 +55,8 @@ void input_complain(const input *source, const char *format, ...)
     va_start(values, format);
     vsnprintf(cause, sizeof cause, format, values);
     va_end(values);
-    complain("%s: line %" PRIu64 ": %s", source->name, source->line_number, cause);
+    complain("%s: line %" PRIu64 ": %s", source->name,
+             source->line_number > 0 ? source->line_number : 1, cause);
 }
 
 /* Polls, because a signal that came just before a blocking read would go unnoticed. */
@@ -134,9 +135,9 @@ bool input_next_buffered(input *source, piece *next)
     return true;
 }
 
-static bool starts_with(const piece *first, const char *prefix)
+bool starts_with(const piece *line, const char *prefix)
 {
-    return first->size >= strlen(prefix) && memcmp(first->text, prefix, strlen(prefix)) == 0;
+    return line->size >= strlen(prefix) && memcmp(line->text, prefix, strlen(prefix)) == 0;
 }
 
 /* Latin text in UTF-16 has a NUL in every other byte. */
@@ -170,7 +171,14 @@ static outcome refuse_if_not_text(const input *source, const piece *first)
             return FAIL_AT(source, "this is %s", forms[i].advice);
         }
     }
-    return alternates_with_nul(first) ? FAIL_AT(source, "this is %s", utf16) : DONE;
+    if (alternates_with_nul(first)) {
+        return FAIL_AT(source, "this is %s", utf16);
+    }
+    bool has_line_feed = memchr(first->text + first->size, '\n', first->ending_size) != NULL;
+    if (!has_line_feed && memchr(first->text, '\r', first->size) != NULL) {
+        return FAIL_AT(source, "lines end in CR alone; pipe it through tr '\\r' '\\n'");
+    }
+    return DONE;
 }
 
 outcome input_next(input *source, piece *next)
@@ -188,4 +196,24 @@ outcome input_next(input *source, piece *next)
         next->size -= strlen(byte_order_mark);
     }
     return first ? refuse_if_not_text(source, next) : DONE;
+}
+
+outcome input_peek(input *source, piece *next)
+{
+    outcome result = input_next(source, next);
+    if (result == DONE) {
+        source->start = (size_t)(next->text - source->buffer);
+        source->line_number--;
+        source->inside_line = false;
+    }
+    return result;
+}
+
+outcome input_skip_lines(input *source, uint64_t count)
+{
+    outcome result = DONE;
+    for (piece next; count > 0 && (result = input_next(source, &next)) == DONE;) {
+        count -= next.ends_line;
+    }
+    return result;
 }

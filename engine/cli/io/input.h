@@ -42,8 +42,15 @@ outcome input_next(input *source, piece *next);
 /* Gives the next piece only if that takes no read, and so leaves earlier pieces valid. */
 bool input_next_buffered(input *source, piece *next);
 
+/* Between lines: shows what input_next will give. */
+outcome input_peek(input *source, piece *next);
+
+outcome input_skip_lines(input *source, uint64_t count);
+
+bool starts_with(const piece *line, const char *prefix);
+
 /* Reports "NAME: line N: " and the message, for the latest line. */
 PRINTF_LIKE(2) void input_complain(const input *source, const char *format, ...);
-#define FAIL_AT(...) (input_complain(__VA_ARGS__), FAILED)
+#define FAIL_AT(...) (input_complain(__VA_ARGS__), (outcome)FAILED)
 
 #endif

@@ -24,7 +24,7 @@ PRINTF_LIKE(1) void note(const char *format, ...);
 PRINTF_LIKE(1) void complain(const char *format, ...);
 
 /* A macro, so that static analysis sees the result. */
-#define FAIL(...) (complain(__VA_ARGS__), FAILED)
+#define FAIL(...) (complain(__VA_ARGS__), (outcome)FAILED)
 
 /* Turns the status of a store call into an outcome: OK is DONE, any other answer is NOTHING, and a
  * failure is reported with siftkv_last_error(). */

@@ -1,5 +1,7 @@
 #include "io/terminal.h"
 
+#include <langinfo.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -15,6 +17,17 @@ bool terminal_has_color(int descriptor)
 {
     const char *no_color = getenv("NO_COLOR");
     return terminal_is_capable(descriptor) && (no_color == NULL || *no_color == '\0');
+}
+
+bool terminal_has_unicode(void)
+{
+    locale_t users = newlocale(LC_CTYPE_MASK, "", NULL);
+    if (users == NULL) {
+        return false;
+    }
+    bool unicode = strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0;
+    freelocale(users);
+    return unicode;
 }
 
 int terminal_width(int descriptor)

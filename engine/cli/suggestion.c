@@ -1,4 +1,4 @@
-#include "spelling.h"
+#include "suggestion.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Finds the known word that a mistyped one was meant to be. */
-#ifndef SIFTKV_CLI_SPELLING_H
-#define SIFTKV_CLI_SPELLING_H
+#ifndef SIFTKV_CLI_SUGGESTION_H
+#define SIFTKV_CLI_SUGGESTION_H
 
 #include <siftkv/types.h>
 

@@ -1,0 +1,247 @@
+/* Splits csv and tsv into fields: csv through libcsv, and tsv at every delimiter. */
+#include "formats/table.h"
+
+#include <csv.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CSV_GROWTH_BYTES = 1 << 20 };
+
+typedef struct {
+    table rows;
+    char delimiter;
+    bool delimiter_given;
+    size_t doubted_line_count; /* how many more lines to search for signs of another dialect */
+    siftkv_buffer field;       /* of the plain splitter */
+    struct csv_parser parser;
+    outcome state;     /* libcsv's callbacks cannot return one */
+    uint64_t row_line; /* where the row that libcsv is in began */
+} splitter;
+
+/* ---- Signs that the file is not what the options say ---- */
+
+/* The first of `candidates` that is outside quotes, or NULL. */
+static const char *find_unquoted(const piece *line, const char *candidates)
+{
+    bool in_quotes = false;
+    for (const char *next = line->text; next < line->text + line->size; next++) {
+        in_quotes ^= *next == '"';
+        if (!in_quotes && *next != '\0' && strchr(candidates, *next) != NULL) {
+            return next;
+        }
+    }
+    return NULL;
+}
+
+static outcome check_delimiter(const splitter *split, const piece *line, const char *first)
+{
+    /* In csv, a;1,5 has a comma, but only as a decimal point. In tsv, a tab settles it. */
+    const char *rivals = first == NULL ? ",;\t|" : split->rows.options->tsv ? "" : ";\t";
+    const char *rival = find_unquoted(line, rivals);
+    if (first == NULL && is_hash_and_count(line)) {
+        rival = ":";
+    }
+    if (split->delimiter_given || rival == NULL || (first != NULL && first < rival)) {
+        return DONE;
+    }
+    phrase seen = quoted((siftkv_slice){rival, 1});
+    return FAIL_AT(split->rows.source,
+                   "fields seem to be separated by %s; pass --delimiter %s, or --delimiter %s if "
+                   "that is data",
+                   seen.text, seen.text, quoted((siftkv_slice){&split->delimiter, 1}).text);
+}
+
+static outcome check_dialect(splitter *split, const piece *line)
+{
+    if (split->doubted_line_count == 0 || line->size == 0) {
+        return DONE;
+    }
+    const char *first = find_unquoted(line, (char[]){split->delimiter, '\0'});
+    bool opens_quote = first == NULL && line->text[0] == '"' && line->text[line->size - 1] != '"';
+    split->doubted_line_count = first != NULL || opens_quote ? 0 : split->doubted_line_count - 1;
+    TRY(check_delimiter(split, line, first));
+
+    const table_options *options = split->rows.options;
+    if (!options->tsv && options->spaces == SPACES_UNSAID && split->delimiter != ' ' &&
+        first != NULL && first + 1 < line->text + line->size && first[1] == ' ') {
+        return FAIL_AT(split->rows.source, "a space follows the delimiter; pass --spaces trim if "
+                                           "it is padding, or --spaces keep if it is data");
+    }
+    return DONE;
+}
+
+/* Spreadsheets read and write a first line of sep=; to name the delimiter. */
+static outcome take_separator_line(splitter *split)
+{
+    piece line;
+    outcome peeked = input_peek(split->rows.source, &line);
+    if (peeked != DONE || line.size != strlen("sep=;") || !starts_with(&line, "sep=") ||
+        isalnum((uint8_t)line.text[line.size - 1])) {
+        return peeked;
+    }
+    if (!split->delimiter_given) {
+        split->delimiter = line.text[line.size - 1];
+        split->delimiter_given = true;
+    }
+    return input_skip_lines(split->rows.source, 1);
+}
+
+/* ---- At every delimiter ---- */
+
+/* Spreadsheets quote tsv fields as they do csv, and other programs never quote. So quotes go only
+ * if they enclose the whole field, with those inside doubled. */
+static outcome unquote(const splitter *split, char *text, size_t *size)
+{
+    size_t closing = 1;
+    while (closing < *size &&
+           (text[closing] != '"' || (closing + 1 < *size && text[closing + 1] == '"'))) {
+        closing += text[closing] == '"' ? 2 : 1;
+    }
+    if (closing >= *size) {
+        return FAIL_AT(split->rows.source,
+                       "a field opens a quote and does not close it; pass --no-quotes if it is "
+                       "data, or --format csv --delimiter %s if the field goes on",
+                       quoted((siftkv_slice){&split->delimiter, 1}).text);
+    }
+    if (closing + 1 == *size) {
+        *size = 0;
+        for (size_t i = 1; i < closing; i += text[i] == '"' ? 2 : 1) {
+            text[(*size)++] = text[i];
+        }
+    }
+    return DONE;
+}
+
+static outcome end_plain_field(splitter *split)
+{
+    const table_options *options = split->rows.options;
+    siftkv_slice field = buffer_slice(&split->field);
+    split->field.size = 0;
+    if (options->spaces == SPACES_TRIM) {
+        field = without_spaces(field);
+    }
+    char *text = split->field.data + ((const char *)field.data - split->field.data);
+    if (!options->no_quotes && field.size > 0 && text[0] == '"') {
+        TRY(unquote(split, text, &field.size));
+    }
+    return table_add_field(&split->rows, field);
+}
+
+static outcome split_plainly(splitter *split, const piece *line)
+{
+    const char *end = line->text + line->size;
+    for (const char *next = line->text;;) {
+        const char *stop = memchr(next, split->delimiter, (size_t)(end - next));
+        TRY(buffer_append(&split->field, next, (size_t)((stop != NULL ? stop : end) - next)));
+        if (stop == NULL) {
+            break;
+        }
+        TRY(end_plain_field(split));
+        next = stop + 1;
+    }
+    if (!line->ends_line) {
+        return table_check_size(&split->rows, split->field.size);
+    }
+    TRY(end_plain_field(split));
+    return table_end_row(&split->rows);
+}
+
+/* ---- Through libcsv ---- */
+
+static void on_field(void *text, size_t size, void *context)
+{
+    splitter *split = context;
+    if (split->state == DONE) {
+        split->state = table_add_field(&split->rows, (siftkv_slice){text, size});
+    }
+}
+
+static void on_row(int terminator, void *context)
+{
+    (void)terminator;
+    splitter *split = context;
+    if (split->state == DONE) {
+        split->state = table_end_row(&split->rows);
+    }
+    split->row_line = 0;
+}
+
+static int is_never_space(unsigned char byte)
+{
+    (void)byte;
+    return 0;
+}
+
+static outcome split_csv(splitter *split, const piece *line)
+{
+    const input *source = split->rows.source;
+    if (split->row_line == 0) {
+        split->row_line = source->line_number;
+    }
+    size_t size = line->size + line->ending_size;
+    size_t parsed = csv_parse(&split->parser, line->text, size, on_field, on_row, split);
+    TRY(split->state);
+    if (parsed == size) {
+        return table_check_size(&split->rows, split->parser.entry_pos);
+    }
+    if (csv_error(&split->parser) != CSV_EPARSE) {
+        return FAIL("out of memory");
+    }
+    if (split->row_line != 0 && split->row_line < source->line_number) {
+        return FAIL_AT(source,
+                       "a quote is out of place, or the one in line %" PRIu64
+                       " is not closed; pass --no-quotes if quotes are data",
+                       split->row_line);
+    }
+    return FAIL_AT(source, "a quote is out of place; check --delimiter and --spaces, or pass "
+                           "--no-quotes if quotes are data");
+}
+
+static outcome finish_csv(splitter *split)
+{
+    if (csv_fini(&split->parser, on_field, on_row, split) != 0) {
+        split->rows.source->line_number = split->row_line;
+        return FAIL_AT(split->rows.source,
+                       "a quote is never closed; pass --no-quotes if quotes are data");
+    }
+    return split->state;
+}
+
+static outcome split_all(splitter *split)
+{
+    const table_options *options = split->rows.options;
+    TRY(take_separator_line(split));
+    csv_set_delim(&split->parser, (unsigned char)split->delimiter);
+    csv_set_blk_size(&split->parser, CSV_GROWTH_BYTES);
+    csv_set_space_func(&split->parser, options->spaces == SPACES_TRIM ? NULL : is_never_space);
+
+    bool plain = options->tsv || options->no_quotes;
+    outcome more;
+    for (piece line; (more = input_next(split->rows.source, &line)) == DONE;) {
+        TRY(check_dialect(split, &line));
+        TRY(plain ? split_plainly(split, &line) : split_csv(split, &line));
+    }
+    TRY(more);
+    return plain ? DONE : finish_csv(split);
+}
+
+outcome read_delimited(input *source, const table_options *options, const entry_sink *sink)
+{
+    splitter split = {.delimiter = options->delimiter,
+                      .delimiter_given = options->delimiter != '\0',
+                      .doubted_line_count = MAX_TITLE_ROW_COUNT};
+    if (!split.delimiter_given) {
+        split.delimiter = options->tsv ? '\t' : ',';
+    }
+    csv_init(&split.parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+    outcome result = table_open(&split.rows, source, options, sink);
+    if (result == DONE) {
+        result = split_all(&split);
+    }
+    table_close(&split.rows);
+    csv_free(&split.parser);
+    free(split.field.data);
+    return result;
+}

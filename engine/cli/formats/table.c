@@ -1,0 +1,227 @@
+#include "formats/table.h"
+
+#include "io/encoding.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+siftkv_slice without_spaces(siftkv_slice text)
+{
+    const char *start = text.data;
+    size_t size = text.size;
+    while (size > 0 && isblank((uint8_t)*start)) {
+        start++, size--;
+    }
+    while (size > 0 && isblank((uint8_t)start[size - 1])) {
+        size--;
+    }
+    return (siftkv_slice){start, size};
+}
+
+static column column_for(const char *text)
+{
+    if (text == NULL) {
+        return (column){0};
+    }
+    bool is_number = *text != '\0' && text[strspn(text, "0123456789")] == '\0';
+    return is_number ? (column){.number = strtoull(text, NULL, 10)} : (column){.name = text};
+}
+
+outcome table_open(table *rows, input *source, const table_options *options, const entry_sink *sink)
+{
+    *rows = (table){.source = source, .options = options, .sink = sink};
+    rows->key = column_for(options->key_column != NULL ? options->key_column : "1");
+    rows->value = column_for(options->value_column);
+    rows->has_header = options->header || rows->key.name != NULL || rows->value.name != NULL;
+    if (options->value_column == NULL) {
+        rows->value.number = rows->key.number == 1 ? 2 : 1;
+    }
+    return rows->key.name != NULL || rows->key.number > 0 ? DONE
+                                                          : FAIL("--key-column counts from 1");
+}
+
+void table_close(table *rows)
+{
+    free(rows->key.bytes.data);
+    free(rows->value.bytes.data);
+}
+
+static bool in_header(const table *rows)
+{
+    return rows->has_header && rows->row_count == 0;
+}
+
+outcome table_check_size(const table *rows, size_t size)
+{
+    bool is_key = rows->field_count + 1 == rows->key.number;
+    if (in_header(rows)) {
+        return size <= SIFTKV_MAX_KEY_SIZE
+                   ? DONE
+                   : refuse_too_long(rows->source, "column's name", SIFTKV_MAX_KEY_SIZE);
+    }
+    if (is_key && size > (rows->options->hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE) {
+        return refuse_too_long(rows->source, "key", SIFTKV_MAX_KEY_SIZE);
+    }
+    return size <= SIFTKV_MAX_VALUE_SIZE
+               ? DONE
+               : refuse_too_long(rows->source, "field", SIFTKV_MAX_VALUE_SIZE);
+}
+
+/* A byte that is not UTF-8 stands for itself. */
+static wint_t take_folded(siftkv_slice *text)
+{
+    const char *next = text->data;
+    wchar_t character;
+    size_t size = mbrtowc(&character, next, text->size, &(mbstate_t){0});
+    if (size == 0 || size > text->size) {
+        character = (uint8_t)*next;
+        size = 1;
+    }
+    *text = (siftkv_slice){next + size, text->size - size};
+    return towlower((wint_t)character);
+}
+
+static bool same_name(siftkv_slice a, siftkv_slice b)
+{
+    while (a.size > 0 && b.size > 0) {
+        if (take_folded(&a) != take_folded(&b)) {
+            return false;
+        }
+    }
+    return a.size == b.size;
+}
+
+static outcome match_name(const table *rows, column *wanted, siftkv_slice field)
+{
+    if (wanted->name == NULL ||
+        !same_name(without_spaces(field), without_spaces(siftkv_text(wanted->name)))) {
+        return DONE;
+    }
+    if (wanted->number != 0) {
+        return FAIL_AT(rows->source, "columns %zu and %zu are both named %s; give one's number",
+                       wanted->number, rows->field_count, quoted(field).text);
+    }
+    wanted->number = rows->field_count;
+    return DONE;
+}
+
+static outcome offer(const table *rows, column *wanted, siftkv_slice field)
+{
+    if (in_header(rows)) {
+        return match_name(rows, wanted, field);
+    }
+    if (rows->field_count != wanted->number) {
+        return DONE;
+    }
+    wanted->bytes.size = 0;
+    return buffer_append(&wanted->bytes, field.data, field.size);
+}
+
+outcome table_add_field(table *rows, siftkv_slice field)
+{
+    TRY(table_check_size(rows, field.size));
+    rows->field_count++;
+    if (without_spaces(field).size > 0) {
+        rows->filled_count = rows->field_count;
+    }
+    TRY(offer(rows, &rows->key, field));
+    return offer(rows, &rows->value, field);
+}
+
+static outcome check_column(const table *rows, const column *wanted, const char *flag)
+{
+    uint64_t line = rows->source->line_number;
+    if (wanted->name != NULL && wanted->number == 0) {
+        return FAIL_AT(rows->source,
+                       "no column is named %s; check %s and --delimiter, or if this line is a "
+                       "title above the header, pass --skip-lines %" PRIu64,
+                       quoted(siftkv_text(wanted->name)).text, flag, line);
+    }
+    if (wanted->number > rows->field_count) {
+        return FAIL_AT(rows->source,
+                       "%s is %zu, but the row has %s; check --delimiter, or if this line is a "
+                       "title, pass --skip-lines %" PRIu64,
+                       flag, wanted->number, counted(rows->field_count, "field").text, line);
+    }
+    return DONE;
+}
+
+/* The first row settles the columns, and the shape that all other rows must have. */
+static outcome settle_shape(table *rows)
+{
+    rows->first_row_line = rows->source->line_number;
+    rows->header_has_one_cell = rows->has_header && rows->filled_count == 1;
+    rows->width = rows->field_count;
+    rows->least_width = rows->has_header ? rows->filled_count : rows->width;
+    if (rows->options->value_column == NULL) {
+        rows->value.number = rows->key.number != 1 ? 1 : rows->width > 1 ? 2 : 0;
+    }
+    TRY(check_column(rows, &rows->key, "--key-column"));
+    TRY(check_column(rows, &rows->value, "--value-column"));
+    if (rows->least_width < rows->key.number || rows->least_width < rows->value.number) {
+        rows->least_width = rows->width;
+    }
+    return DONE;
+}
+
+static outcome check_shape(const table *rows)
+{
+    uint64_t line = rows->source->line_number;
+    bool fits = rows->field_count >= rows->least_width && rows->filled_count <= rows->width;
+    /* A spreadsheet pads a title with delimiters, so it fits. It has one cell, though. */
+    if (fits && rows->header_has_one_cell && rows->row_count == 1 && rows->filled_count > 1) {
+        return FAIL_AT(rows->source,
+                       "the header in line %" PRIu64 " names one column, but this row fills more; "
+                       "if that line is a title, pass --skip-lines %" PRIu64,
+                       rows->first_row_line, line - 1);
+    }
+    if (fits) {
+        return DONE;
+    }
+    phrase advice = {"a field that holds the delimiter needs quotes"};
+    if (rows->field_count < rows->least_width) {
+        advice = (phrase){"an empty field still needs its delimiter"};
+    } else if (rows->row_count <= MAX_TITLE_ROW_COUNT) {
+        snprintf(advice.text, sizeof advice.text,
+                 "if the lines above are a title, pass --skip-lines %" PRIu64, line - 1);
+    }
+    return FAIL_AT(rows->source, "the row has %s, but line %" PRIu64 " has %zu; %s",
+                   counted(rows->field_count, "field").text, rows->first_row_line, rows->width,
+                   advice.text);
+}
+
+static outcome add_entry(table *rows)
+{
+    siftkv_slice key = buffer_slice(&rows->key.bytes);
+    char decoded[SIFTKV_MAX_KEY_SIZE];
+    if (rows->options->hex) {
+        if (!hex_decode(key.data, key.size, decoded)) {
+            return refuse_not_hex(rows->source, key,
+                                  rows->row_count > 0 ? ""
+                                                      : "; if this is a header, pass --header");
+        }
+        key = (siftkv_slice){decoded, key.size / 2};
+    }
+    return rows->sink->add(rows->sink->context, key, buffer_slice(&rows->value.bytes));
+}
+
+static outcome take_row(table *rows)
+{
+    TRY(rows->row_count == 0 ? settle_shape(rows) : check_shape(rows));
+    TRY(in_header(rows) ? DONE : add_entry(rows));
+    rows->row_count++;
+    return DONE;
+}
+
+outcome table_end_row(table *rows)
+{
+    outcome result = rows->filled_count > 0 ? take_row(rows) : DONE;
+    rows->field_count = rows->filled_count = 0;
+    rows->value.bytes.size = 0;
+    return result;
+}

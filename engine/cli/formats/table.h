@@ -1,0 +1,42 @@
+/* Turns rows of fields into entries: finds the key's and the value's columns, and refuses rows that
+ * do not fit the first. delimited.c splits the text and feeds this. */
+#ifndef SIFTKV_CLI_TABLE_H
+#define SIFTKV_CLI_TABLE_H
+
+#include "formats/entries.h"
+
+/* How far into a file a title may reach. */
+enum { MAX_TITLE_ROW_COUNT = 8 };
+
+typedef struct {
+    const char *name; /* to look for in the header, or NULL */
+    size_t number;    /* from 1; 0 while there is none */
+    siftkv_buffer bytes;
+} column;
+
+typedef struct {
+    input *source;
+    const table_options *options;
+    const entry_sink *sink;
+    column key, value;
+    bool has_header, header_has_one_cell;
+    size_t field_count,
+        filled_count;          /* in this row: so far, and up to the last that is not blank */
+    size_t width, least_width; /* the fields that a row may fill, and that it must have */
+    uint64_t row_count, first_row_line;
+} table;
+
+/* Call table_close even if this fails. */
+outcome table_open(table *rows, input *source, const table_options *options,
+                   const entry_sink *sink);
+void table_close(table *rows);
+
+/* Whether the field that comes next may hold `size` bytes. */
+outcome table_check_size(const table *rows, size_t size);
+
+outcome table_add_field(table *rows, siftkv_slice field);
+outcome table_end_row(table *rows);
+
+siftkv_slice without_spaces(siftkv_slice text);
+
+#endif

@@ -1,0 +1,82 @@
+/* put, get and delete. */
+#include "commands.h"
+#include "io/output.h"
+#include "spelled.h"
+
+static outcome put(siftkv *db, const arguments *given)
+{
+    siftkv_slice key, value;
+    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
+    TRY(take_bytes(given, AS_VALUE, given->operands[2], &value));
+    return check(option_given(given, "if-absent") ? siftkv_put_if_absent(db, key, value)
+                                                  : siftkv_put(db, key, value));
+}
+
+static outcome get(siftkv *db, const arguments *given)
+{
+    siftkv_slice key;
+    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
+    siftkv_buffer buffer = {0};
+    outcome result = check(siftkv_get(db, key, &buffer));
+    if (result == DONE) {
+        siftkv_slice value = {buffer.data, buffer.size};
+        if (is_spelled_in_hex(given, AS_VALUE)) {
+            print_hex(value, false);
+        } else {
+            print_bytes(value);
+        }
+        print_text(option_given(given, "no-newline") ? "" : "\n");
+    }
+    siftkv_buffer_free(&buffer);
+    return result;
+}
+
+static outcome delete_key(siftkv *db, const arguments *given)
+{
+    siftkv_slice key;
+    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
+    return check(siftkv_delete(db, key));
+}
+
+const command put_command = {
+    .name = "put",
+    .operands = {"STORE", "KEY", "VALUE"},
+    .summary = "Store one value",
+    .description = "Creates the store if need be. The write is synced before the command ends.\n",
+    .options =
+        {
+            {.name = "if-absent", .help = "If the key is there, leave it and exit with status 1."},
+            HEX_OPTIONS,
+        },
+    .examples = {"siftkv put notes.db greeting hello", "siftkv put notes.db --hex 00ff 0a0b",
+                 "siftkv put notes.db -- -40 cold"},
+    .use = STORE_CREATE,
+    .work = put,
+};
+
+const command get_command = {
+    .name = "get",
+    .operands = {"STORE", "KEY"},
+    .summary = "Print one value",
+    .description = "Prints the value's bytes as they are, and a line end. If the key is not there, "
+                   "prints nothing and exits with status 1.\n",
+    .options =
+        {
+            {.name = "no-newline", .help = "Leave out the line end."},
+            HEX_OPTIONS,
+        },
+    .examples = {"siftkv get notes.db greeting", "siftkv get notes.db --hex 00ff"},
+    .use = STORE_READ,
+    .work = get,
+};
+
+const command delete_command = {
+    .name = "delete",
+    .operands = {"STORE", "KEY"},
+    .summary = "Remove one key",
+    .description = "Deleting a key that is not there succeeds.\n",
+    .options = {{.name = "hex", .help = "The key is spelled in hex digits."}},
+    .examples = {"siftkv delete notes.db greeting"},
+    .use = STORE_WRITE,
+    .work = delete_key,
+};

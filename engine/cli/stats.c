@@ -1,0 +1,209 @@
+#include "commands.h"
+#include "io/output.h"
+#include "io/terminal.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BAR_WIDTH = 24 };
+
+/* clang-format off */
+#define FIELD(name) {#name, offsetof(siftkv_stats, name)}
+/* clang-format on */
+
+static const struct {
+    const char *name;
+    size_t offset;
+} fields[] = {
+    FIELD(entry_count),   FIELD(file_count),        FIELD(run_count),       FIELD(disk_bytes),
+    FIELD(filter_bytes),  FIELD(index_bytes),       FIELD(memtable_bytes),  FIELD(lookups),
+    FIELD(filter_probes), FIELD(filter_rejections), FIELD(false_positives), FIELD(block_reads),
+    FIELD(bytes_written),
+};
+
+_Static_assert(sizeof(siftkv_stats) ==
+                   offsetof(siftkv_stats, lookups) + COUNT_OF(fields) * sizeof(uint64_t),
+               "every field is listed");
+
+static uint64_t field_value(const siftkv_stats *stats, size_t index)
+{
+    uint64_t value;
+    memcpy(&value, (const char *)stats + fields[index].offset, sizeof value);
+    return value;
+}
+
+/* ---- For programs ---- */
+
+static void print_file_json(void *context, const siftkv_file_info *file)
+{
+    bool *first = context;
+    print("%s\n    {\"name\": \"%s\", \"run\": %" PRIu64, *first ? "" : ",", file->name, file->run);
+    print(", \"entry_count\": %" PRIu64 ", \"deletion_count\": %" PRIu64, file->entry_count,
+          file->deletion_count);
+    print(", \"disk_bytes\": %" PRIu64 ", \"filter_bytes\": %" PRIu64 ", \"index_bytes\": %" PRIu64,
+          file->disk_bytes, file->filter_bytes, file->index_bytes);
+    print(", \"probe_count\": %" PRIu64 ", \"filter_bits_per_key\": %.6g, \"expected_rate\": %.6g",
+          file->probe_count, file->filter_bits_per_key, file->expected_rate);
+    print_text(", \"smallest_key_hex\": \"");
+    print_hex(file->smallest_key, false);
+    print_text("\", \"largest_key_hex\": \"");
+    print_hex(file->largest_key, false);
+    print_text("\"}");
+    *first = false;
+}
+
+static outcome print_json(siftkv *db, const siftkv_stats *stats)
+{
+    print_text("{\n");
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        print("  \"%s\": %" PRIu64 ",\n", fields[i].name, field_value(stats, i));
+    }
+    bool first = true;
+    print_text("  \"files\": [");
+    TRY(check(siftkv_list_files(db, print_file_json, &first)));
+    print_text(first ? "]\n}\n" : "\n  ]\n}\n");
+    return DONE;
+}
+
+/* ---- For people ---- */
+
+/* A file, or several. Bits and rates are weighted by entries. */
+typedef struct {
+    double entries, disk_bytes, filter_bits, wasted_reads;
+} totals;
+
+typedef struct {
+    totals *runs;
+    uint64_t next_run;
+    double largest_run; /* its entries fill the bar */
+    double drawn;       /* entries of the present run's files so far */
+    bool unicode;
+} drawing;
+
+static void add_file(totals *sum, const siftkv_file_info *file)
+{
+    double entries = (double)file->entry_count;
+    sum->entries += entries;
+    sum->disk_bytes += (double)file->disk_bytes;
+    sum->filter_bits += entries * file->filter_bits_per_key;
+    sum->wasted_reads += entries * file->expected_rate;
+}
+
+static double rate_of(const totals *sum)
+{
+    return sum->entries > 0 ? sum->wasted_reads / sum->entries : 0;
+}
+
+static void measure_file(void *context, const siftkv_file_info *file)
+{
+    drawing *picture = context;
+    add_file(&picture->runs[file->run], file);
+    picture->largest_run = fmax(picture->largest_run, picture->runs[file->run].entries);
+}
+
+static void print_bar(const drawing *picture, double start, double size, const char *cell)
+{
+    double scale = BAR_WIDTH / fmax(picture->largest_run, 1);
+    long first = lround(fmin(start * scale, BAR_WIDTH - 1));
+    long end = lround((start + size) * scale);
+    for (long i = 0; i < BAR_WIDTH; i++) {
+        print_text(i == first || (i > first && i < end) ? cell : " ");
+    }
+}
+
+static void print_row(const drawing *picture, const totals *sum, const char *cell)
+{
+    double rate = rate_of(sum);
+    print_style(rate < 0.02 ? STYLE_GREEN : rate < 0.2 ? STYLE_YELLOW : STYLE_RED);
+    print_bar(picture, picture->drawn, sum->entries, cell);
+    print_style(STYLE_PLAIN);
+    print(" %13s %10s", grouped((uint64_t)sum->entries).text,
+          in_units((uint64_t)sum->disk_bytes).text);
+    if (sum->filter_bits > 0) {
+        print(" %6.1f %8.3f%%\n", sum->filter_bits / sum->entries, 100 * rate);
+    } else {
+        print(" %16s\n", "no filter");
+    }
+}
+
+static void draw_file(void *context, const siftkv_file_info *file)
+{
+    drawing *picture = context;
+    if (file->run >= picture->next_run) {
+        picture->next_run = file->run + 1;
+        picture->drawn = 0;
+        print_style(STYLE_BOLD);
+        print("run %-10" PRIu64, file->run);
+        print_style(STYLE_PLAIN);
+        print_row(picture, &picture->runs[file->run], picture->unicode ? "\u2588" : "#");
+    }
+    totals own = {0};
+    add_file(&own, file);
+    print(" %-13s", file->name);
+    print_row(picture, &own, picture->unicode ? "\u2500" : "-");
+    picture->drawn += own.entries;
+}
+
+static outcome draw_runs(siftkv *db, drawing *picture, uint64_t run_count)
+{
+    TRY(check(siftkv_list_files(db, measure_file, picture)));
+    print_style(STYLE_DIM);
+    print("%-*s %13s %10s %6s %9s\n", 14 + BAR_WIDTH, "newest first", "entries", "on disk",
+          "filter", "false");
+    print("%*s %6s %9s\n", 14 + BAR_WIDTH + 25, "", "bits", "positives");
+    print_style(STYLE_PLAIN);
+    TRY(check(siftkv_list_files(db, draw_file, picture)));
+
+    double reads = 0;
+    for (uint64_t run = 0; run < run_count; run++) {
+        reads += rate_of(&picture->runs[run]);
+    }
+    print("\nA miss within the range of every run is expected to read %.4f blocks.\n\n", reads);
+    return DONE;
+}
+
+static outcome print_picture(siftkv *db, const siftkv_stats *stats)
+{
+    if (stats->run_count > 0) {
+        /* A read-only handle does not change, so the runs are the ones that were counted. */
+        drawing picture = {.runs = calloc(stats->run_count, sizeof(totals)),
+                           .unicode = terminal_has_unicode()};
+        outcome result = picture.runs != NULL ? draw_runs(db, &picture, stats->run_count)
+                                              : FAIL("out of memory");
+        free(picture.runs);
+        TRY(result);
+    }
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        uint64_t value = field_value(stats, i);
+        print("%-17s %14" PRIu64, fields[i].name, value);
+        if (strstr(fields[i].name, "bytes") != NULL && value >= 1024) {
+            print("  %s", in_units(value).text);
+        }
+        print_text("\n");
+    }
+    return DONE;
+}
+
+static outcome show_stats(siftkv *db, const arguments *given)
+{
+    siftkv_stats stats = SIFTKV_STATS_INIT;
+    TRY(check(siftkv_read_stats(db, &stats)));
+    return option_given(given, "json") ? print_json(db, &stats) : print_picture(db, &stats);
+}
+
+const command stats_command = {
+    .name = "stats",
+    .operands = {"STORE"},
+    .summary = "Draw the runs and their filters, and list the sizes",
+    .description =
+        "Shows each sorted run and its files, with the filter's bits a key and its expected rate "
+        "of false positives. Entries include old versions and deletions until they are compacted. "
+        "The counters, from lookups on, start at zero in each process; has --stats shows them for "
+        "real work.\n",
+    .options = {{.name = "json", .help = "Print one JSON object, for programs."}},
+    .examples = {"siftkv stats seen.db", "siftkv stats seen.db --json | jq .disk_bytes"},
+    .use = STORE_READ,
+    .work = show_stats,
+};
