@@ -41,6 +41,9 @@ static siftkv_filter_fill measure(const siftkv_filter *filter)
     }
     fill.rate /= (double)block_count;
     fill.share = (double)fill.set_count / (double)layout->bit_count;
+    if (layout->kind->excess_rate != NULL) {
+        fill.rate = fmin(fill.rate + layout->kind->excess_rate(layout, fill.share), 1);
+    }
 
     /* Each key leaves a given bit clear with the same chance, so the clear share tells how many. */
     const double key_sets_bit =

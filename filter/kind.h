@@ -55,6 +55,8 @@ struct filter_kind {
 
     /* The expected rate of false positives once the layout's items are in. */
     double (*rate)(const filter_layout *layout);
+    /* What flaws of the hashing add to the rate when `share` of the bits are set. May be NULL. */
+    double (*excess_rate)(const filter_layout *layout, double share);
     /* Sets the bit and probe counts as another program does. NULL to search the `rate` curve. */
     void (*size_as_original)(filter_layout *layout, double rate);
 

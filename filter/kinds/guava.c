@@ -58,6 +58,21 @@ static void prefetch(const siftkv_filter *filter, const void *key, size_t size,
     }
 }
 
+/* The probes lie on a line. About one key in `bit_count` has a step so short that they coincide,
+ * and as many follow the line of a stored key. The true excess depends on the divisors of the bit
+ * count, and this is within a factor of three of it. Two probes are still independent. */
+static double excess_rate(const filter_layout *layout, double share)
+{
+    return layout->probe_count > 2 ? 2 * share / (double)layout->bit_count : 0;
+}
+
+static double expected_rate(const filter_layout *layout)
+{
+    const double throws = (double)layout->items * (double)layout->probe_count;
+    const double share = -expm1(-throws / (double)layout->bit_count);
+    return fmin(siftkv_filter_scattered_rate(layout) + excess_rate(layout, share), 1);
+}
+
 /* As Guava 31 does. Where it arrives at no bits and throws, this gives one word. */
 static void size_as_original(filter_layout *layout, double rate)
 {
@@ -112,7 +127,8 @@ const filter_kind siftkv_filter_guava = {
     .max_bit_count = MAX_BIT_COUNT,
     .max_probe_count = UINT8_MAX,
     .form = &form,
-    .rate = siftkv_filter_scattered_rate,
+    .rate = expected_rate,
+    .excess_rate = excess_rate,
     .size_as_original = size_as_original,
     .add = add,
     .prefetch = prefetch,

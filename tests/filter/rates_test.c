@@ -157,6 +157,30 @@ static void tiny_filters_meet_their_rate(void **state)
     }
 }
 
+/* Its double hashing errs up to hundreds of times more than independent probes would. */
+static void small_guava_filters_own_up_to_their_rate(void **state)
+{
+    (void)state;
+    enum { FILTER_COUNT = 200, QUERY_COUNT = 3000 };
+    for (uint64_t items = 3; items < 300; items = 3 * items + 1) {
+        const siftkv_filter_options *options =
+            OPTIONS(.kind = SIFTKV_FILTER_GUAVA, .items = items, .rate = 1e-4);
+        double passes = 0, from_fill = 0;
+        for (uint64_t run = 0; run < FILTER_COUNT; run++) {
+            siftkv_filter *filter = new_filter(options);
+            const uint64_t absent = (run << 32) + items;
+            add_numbers(filter, run << 32, absent);
+            passes += (double)count_passes(filter, absent, absent + QUERY_COUNT);
+            from_fill += fill_of(filter).rate * QUERY_COUNT;
+            siftkv_filter_free(filter);
+        }
+        const siftkv_filter_shape shape = size_of(options);
+        assert_near(log(passes / (shape.rate * FILTER_COUNT * QUERY_COUNT)), 0, log(3));
+        assert_near(log(passes / from_fill), 0, log(3));
+        assert_non_null(shape.advice);
+    }
+}
+
 enum { PART_COUNT = 5 };
 
 static bool count_in_parts(void *context, const void *bytes, size_t size)
@@ -209,6 +233,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rates_match_for_every_family_of_keys),
         cmocka_unit_test(tiny_filters_meet_their_rate),
+        cmocka_unit_test(small_guava_filters_own_up_to_their_rate),
         cmocka_unit_test(keys_spread_evenly_past_four_billion_bits),
         cmocka_unit_test(a_filter_larger_than_memory_is_an_error),
     };
