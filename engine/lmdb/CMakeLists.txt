@@ -1,4 +1,5 @@
-siftkv_add_objects(siftkv_lmdb_objects environment.c export.c guard.c import.c transfer.c)
+siftkv_add_objects(siftkv_lmdb_objects
+  environment.c export.c guard.c import.c short_file.c transfer.c)
 target_include_directories(siftkv_lmdb_objects PRIVATE include)
 target_link_libraries(siftkv_lmdb_objects PRIVATE siftkv::siftkv siftkv::filter)
 

@@ -1,5 +1,7 @@
 #include "environment.h"
 
+#include "short_file.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,33 +65,6 @@ static siftkv_status check_is_lmdb(const environment *lmdb, const char *path)
                     code == ENOENT ? ": it has no data.mdb" : "");
     }
     return siftkv_lmdb_check(code, path);
-}
-
-static size_t used_bytes(MDB_env *env)
-{
-    MDB_envinfo info;
-    MDB_stat pages;
-    mdb_env_info(env, &info);
-    mdb_env_stat(env, &pages);
-    return (info.me_last_pgno + 1) * pages.ms_psize;
-}
-
-/* LMDB would follow a page number past the end of the file, and die of SIGBUS. A sound file is
- * short too if its last pages were freed before they were written, but LMDB cannot tell us so. */
-static siftkv_status check_is_whole(const environment *lmdb, const char *path)
-{
-    const size_t expected = used_bytes(lmdb->env);
-    struct stat data;
-    if (stat(lmdb->data_path, &data) != 0) {
-        return siftkv_lmdb_check(errno, path);
-    }
-    if ((size_t)data.st_size < expected) {
-        return FAIL(SIFTKV_CORRUPT,
-                    "%s looks cut short: it has %zu of %zu bytes; if only free pages are missing, "
-                    "mdb_copy -c makes a copy that can be read",
-                    path, (size_t)data.st_size, expected);
-    }
-    return SIFTKV_OK;
 }
 
 /* ---- The databases ---- */
@@ -193,7 +168,7 @@ siftkv_status siftkv_lmdb_open_to_read(environment *lmdb, transfer *work)
         code = open_env(lmdb, MDB_RDONLY | MDB_NOLOCK, &lmdb->env);
     }
     TRY(siftkv_lmdb_check(code, code == EACCES ? lmdb->lock_path : work->path));
-    TRY(check_is_whole(lmdb, work->path));
+    TRY(siftkv_lmdb_check_length(lmdb->env, work->path));
     return begin(lmdb, work, false);
 }
 
@@ -201,10 +176,13 @@ siftkv_status siftkv_lmdb_open_to_read(environment *lmdb, transfer *work)
  * pages that hold one entry of a third of their size, with the branches above them. */
 static int make_room(MDB_env *env, uint64_t payload_bytes)
 {
-    const size_t step = (size_t)1 << 20;
-    const size_t needed = (3 * used_bytes(env) + 8 * payload_bytes + 2 * step) / step * step;
     MDB_envinfo info;
+    MDB_stat pages;
     mdb_env_info(env, &info);
+    mdb_env_stat(env, &pages);
+    const size_t used_bytes = (info.me_last_pgno + 1) * pages.ms_psize;
+    const size_t step = (size_t)1 << 20;
+    const size_t needed = (3 * used_bytes + 8 * payload_bytes + 2 * step) / step * step;
     return needed > info.me_mapsize ? mdb_env_set_mapsize(env, needed) : 0;
 }
 
@@ -220,6 +198,7 @@ siftkv_status siftkv_lmdb_open_to_write(environment *lmdb, transfer *work, uint6
         TRY(check_is_lmdb(lmdb, work->path));
     }
     TRY(siftkv_lmdb_check(open_env(lmdb, 0, &lmdb->env), work->path));
+    TRY(siftkv_lmdb_check_length(lmdb->env, work->path));
     TRY(siftkv_lmdb_check(make_room(lmdb->env, payload_bytes), work->path));
     return begin(lmdb, work, true);
 }
