@@ -68,14 +68,10 @@ double siftkv_blocked_rate(double bits_per_key, uint32_t probe_count)
 
 uint32_t siftkv_blocked_best_probe_count(double bits_per_key)
 {
-    /* From here on more probes always win, and the sums above grow too small to compare. */
-    const double plenty_bits_per_key = 16;
-    if (bits_per_key >= plenty_bits_per_key) {
-        return BLOCKED_MAX_PROBES;
-    }
+    /* The bits a key at which the rate above starts to favour one more probe. */
+    static const double crossings[BLOCKED_MAX_PROBES - 1] = {2.08, 3.58, 5.10, 6.67, 8.32, 10.06, 11.92};
     uint32_t best = 1;
-    while (best < BLOCKED_MAX_PROBES &&
-           siftkv_blocked_rate(bits_per_key, best + 1) < siftkv_blocked_rate(bits_per_key, best)) {
+    while (best < BLOCKED_MAX_PROBES && bits_per_key >= crossings[best - 1]) {
         best++;
     }
     return best;

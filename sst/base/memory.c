@@ -4,8 +4,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+enum { SMALLEST_MAPPING = 64 << 10, CACHE_LINE_SIZE = 64 };
+
 static void *map_pages(size_t size)
 {
+    if (size < SMALLEST_MAPPING) {
+        void *small = NULL;
+        return posix_memalign(&small, CACHE_LINE_SIZE, size) == 0 ? memset(small, 0, size) : NULL;
+    }
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) {
         return NULL;
@@ -17,7 +23,11 @@ static void *map_pages(size_t size)
 
 static void unmap_pages(void *pages, size_t size)
 {
-    (void)munmap(pages, size);
+    if (size < SMALLEST_MAPPING) {
+        free(pages);
+    } else {
+        (void)munmap(pages, size);
+    }
 }
 
 const allocator siftkv_system_allocator = {realloc, free, map_pages, unmap_pages};

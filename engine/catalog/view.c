@@ -1,0 +1,211 @@
+#include "engine/catalog/view.h"
+
+#include <stdlib.h>
+
+#include "sst/base/memory.h"
+
+siftkv_status siftkv_view_draft(const view *base, view **draft)
+{
+    view *const made = *draft = siftkv_allocate(1, sizeof *made);
+    if (!made) {
+        return FAIL_NO_MEMORY();
+    }
+    made->references = 1;
+    if (!base) {
+        return SIFTKV_OK;
+    }
+    made->remembered = base->remembered;
+    made->next_file_number = base->next_file_number;
+    for (size_t i = base->log_count; i-- > 0;) {
+        siftkv_view_add_log(made, base->logs[i], base->synced_sizes[i]);
+    }
+    made->run_count = base->run_count;
+    for (size_t i = 0; i < base->run_count; i++) {
+        made->runs[i].is_draining = base->runs[i].is_draining;
+        TRY(siftkv_run_add_all(&made->runs[i], &base->runs[i], (key_range){0}));
+    }
+    return SIFTKV_OK;
+}
+
+void siftkv_view_release(view *released)
+{
+    if (!released || !drop_reference(&released->references)) {
+        return;
+    }
+    while (released->log_count > 0) {
+        siftkv_view_drop_oldest_log(released);
+    }
+    for (size_t i = 0; i < released->run_count; i++) {
+        siftkv_run_free(&released->runs[i]);
+    }
+    siftkv_release(released->candidates);
+    siftkv_release(released->fence_memory);
+    siftkv_release(released->bounds);
+    siftkv_release(released);
+}
+
+siftkv_status siftkv_view_add_run(view *draft, const run *added)
+{
+    if (added->count == 0) {
+        return SIFTKV_OK;
+    }
+    if (draft->run_count == MAX_RUN_COUNT) {
+        return FAIL(SIFTKV_BUSY, "the store has %d runs and must be compacted", MAX_RUN_COUNT);
+    }
+    return siftkv_run_add_all(&draft->runs[draft->run_count++], added, (key_range){0});
+}
+
+void siftkv_view_add_log(view *draft, log_file *added, uint64_t synced_size)
+{
+    _Static_assert(MAX_LOG_COUNT == 2, "only one log can have to move");
+    add_reference(&added->references);
+    draft->logs[1] = draft->logs[0];
+    draft->synced_sizes[1] = draft->synced_sizes[0];
+    draft->logs[0] = added;
+    draft->synced_sizes[0] = synced_size;
+    draft->log_count++;
+}
+
+void siftkv_view_drop_oldest_log(view *draft)
+{
+    siftkv_log_release(draft->logs[--draft->log_count]);
+    draft->logs[draft->log_count] = NULL;
+}
+
+/* An empty run stays while others drain into it. */
+static void drop_empty_runs(view *draft)
+{
+    bool awaits_newer = false;
+    for (size_t i = draft->run_count; i-- > 0;) {
+        run *const next = &draft->runs[i];
+        if (next->count > 0 || (awaits_newer && !next->is_draining)) {
+            awaits_newer = next->is_draining;
+            continue;
+        }
+        siftkv_run_free(next);
+        memmove(next, next + 1, (--draft->run_count - i) * sizeof *next);
+        draft->runs[draft->run_count] = (run){0};
+    }
+}
+
+static int compare_bounds(const void *a, const void *b)
+{
+    return compare_keys(*(const siftkv_slice *)a, *(const siftkv_slice *)b);
+}
+
+static siftkv_status collect_bounds(view *draft, size_t *distinct_count)
+{
+    size_t part_count = 0;
+    for (size_t i = 0; i < draft->run_count; i++) {
+        part_count += draft->runs[i].count;
+    }
+    siftkv_slice *const bounds = draft->bounds = siftkv_allocate(2 * part_count, sizeof *bounds);
+    if (!bounds) {
+        return FAIL_NO_MEMORY();
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < draft->run_count; i++) {
+        for (size_t j = 0; j < draft->runs[i].count; j++) {
+            bounds[count++] = draft->runs[i].parts[j].from;
+            bounds[count++] = draft->runs[i].parts[j].to;
+        }
+    }
+    qsort(bounds, count, sizeof *bounds, compare_bounds);
+    *distinct_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || !keys_equal(bounds[i], bounds[i - 1])) {
+            bounds[(*distinct_count)++] = bounds[i];
+        }
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status build_fences(view *draft, size_t count)
+{
+    const siftkv_slice *const bounds = draft->bounds;
+    siftkv_slice prefix = {0};
+    if (count > 0) {
+        prefix = (siftkv_slice){bounds[0].data, shared_prefix_size(bounds[0], bounds[count - 1])};
+    }
+    size_t suffix_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        suffix_bytes += bounds[i].size - prefix.size;
+    }
+    draft->fence_memory = siftkv_allocate(1, siftkv_fences_size(count, suffix_bytes));
+    if (!draft->fence_memory) {
+        return FAIL_NO_MEMORY();
+    }
+    siftkv_fences_start(&draft->segments, draft->fence_memory, count, prefix);
+    for (size_t i = 0; i < count; i++) {
+        siftkv_fences_add(&draft->segments, bounds[i]);
+    }
+    siftkv_fences_finish(&draft->segments);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_view_finish(view *draft)
+{
+    drop_empty_runs(draft);
+    size_t count = 0;
+    TRY(collect_bounds(draft, &count));
+    TRY(build_fences(draft, count));
+    draft->row_size = draft->run_count + 1;
+    draft->candidates = siftkv_allocate((count + 1) * draft->row_size, sizeof(table *));
+    if (!draft->candidates) {
+        return FAIL_NO_MEMORY();
+    }
+    /* The first segment lies below every bound, and has no candidates. */
+    for (size_t segment = 1; segment <= count; segment++) {
+        table **row = draft->candidates + segment * draft->row_size;
+        for (size_t i = draft->run_count; i-- > 0;) {
+            const part *const found = siftkv_run_part_at(&draft->runs[i], draft->bounds[segment - 1]);
+            if (found) {
+                *row++ = &found->file->contents;
+            }
+        }
+    }
+    return SIFTKV_OK;
+}
+
+table_file *siftkv_view_find_table(const view *in, uint64_t number)
+{
+    for (size_t i = 0; i < in->run_count; i++) {
+        for (size_t j = 0; j < in->runs[i].count; j++) {
+            if (in->runs[i].parts[j].file->contents.info.number == number) {
+                return in->runs[i].parts[j].file;
+            }
+        }
+    }
+    return NULL;
+}
+
+log_file *siftkv_view_find_log(const view *in, uint64_t number)
+{
+    for (size_t i = 0; i < in->log_count; i++) {
+        if (in->logs[i]->info.number == number) {
+            return in->logs[i];
+        }
+    }
+    return NULL;
+}
+
+totals siftkv_view_total(const view *of, size_t first, size_t end)
+{
+    totals sum = {0};
+    for (size_t i = first; i < end; i++) {
+        siftkv_run_total(&of->runs[i], &sum);
+    }
+    return sum;
+}
+
+siftkv_status siftkv_view_each_table(const view *of, table_fn visit, void *context)
+{
+    for (size_t i = of->run_count; i-- > 0;) {
+        for (size_t j = 0; j < of->runs[i].count; j++) {
+            if (!of->runs[i].parts[j].repeats_file) {
+                TRY(visit(context, of->runs[i].parts[j].file, i));
+            }
+        }
+    }
+    return SIFTKV_OK;
+}

@@ -1,0 +1,17 @@
+/* Carrying out compaction. Any thread may; they take turns, a step at a time. */
+#ifndef SIFTKV_ENGINE_COMPACTION_COMPACT_H
+#define SIFTKV_ENGINE_COMPACTION_COMPACT_H
+
+#include "engine/compaction/plan.h"
+
+/* Writers help with compaction before they add to this many runs. */
+enum { STALL_RUN_COUNT = 32 };
+_Static_assert(STALL_RUN_COUNT + 3 < MAX_RUN_COUNT, "two logs and a load can always be added");
+
+/* SIFTKV_END if nothing was due. A failure ends writing. */
+siftkv_status siftkv_compaction_step(store *of, mood now);
+
+/* Takes steps while there are more runs than that and any step is due. */
+siftkv_status siftkv_compact_down_to(store *of, size_t run_count);
+
+#endif

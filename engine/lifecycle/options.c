@@ -1,0 +1,89 @@
+#include "engine/lifecycle/options.h"
+
+#include "engine/os/random.h"
+
+enum {
+    SMALLEST_WRITE_BUFFER = 256,
+    DEFAULT_WRITE_BUFFER = 64 << 20,
+    DEFAULT_FILTER_BITS_PER_KEY = 10
+};
+
+static siftkv_status copy_known_fields(const siftkv_options *given, siftkv_options *copy)
+{
+    const size_t size = given->struct_size;
+    const size_t first_version_size = offsetof(siftkv_options, hash_seed) + sizeof(uint64_t);
+    if (size < first_version_size || size > MAX_STRUCT_SIZE) {
+        return FAIL(SIFTKV_INVALID, "struct_size is %zu; start from SIFTKV_OPTIONS_INIT", size);
+    }
+    for (size_t at = sizeof *copy; at < size; at++) {
+        if (((const uint8_t *)given)[at] != 0) {
+            return FAIL(SIFTKV_INVALID,
+                        "the option at byte %zu is set, and siftkv " SIFTKV_VERSION
+                        " does not know it",
+                        at);
+        }
+    }
+    memcpy(copy, given, MIN(size, sizeof *copy));
+    return SIFTKV_OK;
+}
+
+static siftkv_status check_choice(const char *name, unsigned value, unsigned highest)
+{
+    return value <= highest ? SIFTKV_OK
+                            : FAIL(SIFTKV_INVALID, "%d is not a choice of `%s`", (int)value, name);
+}
+
+siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options *resolved)
+{
+    *resolved = (siftkv_options)SIFTKV_OPTIONS_INIT;
+    if (given) {
+        TRY(copy_known_fields(given, resolved));
+    }
+    TRY(check_choice("access", resolved->access, SIFTKV_ACCESS_DIRECT));
+    TRY(check_choice("filtering", resolved->filtering, SIFTKV_FILTER_BLOOM));
+    TRY(check_choice("compression", resolved->compression, SIFTKV_COMPRESSION_LZ4));
+    const double bits = resolved->filter_bits_per_key;
+    if (bits != 0 && !(bits >= 1 && bits <= MAX_FILTER_BITS_PER_KEY)) {
+        return FAIL(SIFTKV_INVALID, "filter_bits_per_key is %g; it must be from 1 to %d", bits,
+                    MAX_FILTER_BITS_PER_KEY);
+    }
+    if (resolved->write_buffer_bytes == 0) {
+        resolved->write_buffer_bytes = DEFAULT_WRITE_BUFFER;
+    }
+    if (resolved->write_buffer_bytes < SMALLEST_WRITE_BUFFER ||
+        resolved->write_buffer_bytes > MAX_MEMTABLE_CAPACITY) {
+        return FAIL(SIFTKV_INVALID, "write_buffer_bytes is %zu; it must be from %d to %d (1 GiB)",
+                    resolved->write_buffer_bytes, SMALLEST_WRITE_BUFFER, MAX_MEMTABLE_CAPACITY);
+    }
+    resolved->must_exist |= resolved->read_only;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_settings_new(const siftkv_options *options, settings *made)
+{
+    *made = (settings){.hash_seed = options->hash_seed,
+                       .has_filters = true,
+                       .filter_bits_per_key = DEFAULT_FILTER_BITS_PER_KEY};
+    TRY(random_number(&made->store_id));
+    if (made->hash_seed == 0) {
+        TRY(random_number(&made->hash_seed));
+    }
+    (void)siftkv_settings_update(made, options);
+    return SIFTKV_OK;
+}
+
+bool siftkv_settings_update(settings *updated, const siftkv_options *options)
+{
+    const settings before = *updated;
+    if (options->filtering != SIFTKV_FILTER_DEFAULT) {
+        updated->has_filters = options->filtering == SIFTKV_FILTER_BLOOM;
+    }
+    if (options->compression != SIFTKV_COMPRESSION_DEFAULT) {
+        updated->has_lz4 = options->compression == SIFTKV_COMPRESSION_LZ4;
+    }
+    if (options->filter_bits_per_key != 0) {
+        updated->filter_bits_per_key = options->filter_bits_per_key;
+    }
+    return updated->has_filters != before.has_filters || updated->has_lz4 != before.has_lz4 ||
+           updated->filter_bits_per_key != before.filter_bits_per_key;
+}

@@ -1,0 +1,55 @@
+/* Entries packed one after another in the order they came, each known by its offset. A later entry
+ * has a higher offset, so "everything below this offset" names a moment in time. */
+#ifndef SIFTKV_ENGINE_MEMTABLE_ARENA_H
+#define SIFTKV_ENGINE_MEMTABLE_ARENA_H
+
+#include "sst/base/coding.h"
+#include "sst/iterator.h"
+
+enum {
+    /* An entry starts with a link for its owner's use, its value code and its key's size. */
+    ARENA_CODE_OFFSET = 4,
+    ARENA_KEY_SIZE_OFFSET = 8,
+    ARENA_HEADER_SIZE = 10,
+    /* What an entry costs a write buffer besides its key and value. */
+    ENTRY_CHARGE = 32
+};
+_Static_assert(ARENA_HEADER_SIZE + 2 * sizeof(uint64_t) <= ENTRY_CHARGE, "sorting is paid for");
+
+static inline size_t entry_charge(const entry *of)
+{
+    return ENTRY_CHARGE + of->key.size + of->value.size;
+}
+
+static inline uint32_t arena_link(const uint8_t *arena, uint32_t offset)
+{
+    return (uint32_t)load_fixed(arena + offset, sizeof(uint32_t));
+}
+
+static inline entry arena_entry(const uint8_t *arena, uint32_t offset)
+{
+    const uint8_t *const at = arena + offset;
+    const size_t code = load_fixed(at + ARENA_CODE_OFFSET, sizeof(uint32_t));
+    const size_t key_size = load_fixed(at + ARENA_KEY_SIZE_OFFSET, sizeof(uint16_t));
+    return (entry){{at + ARENA_HEADER_SIZE, key_size},
+                   {at + ARENA_HEADER_SIZE + key_size, code - (code > 0)},
+                   code == 0};
+}
+
+static inline uint32_t arena_next(const uint8_t *arena, uint32_t offset)
+{
+    const entry passed = arena_entry(arena, offset);
+    return offset + (uint32_t)(ARENA_HEADER_SIZE + passed.key.size + passed.value.size);
+}
+
+/* Returns the offset after the entry. */
+static inline uint32_t arena_put(uint8_t *arena, uint32_t offset, uint32_t link, const entry *put)
+{
+    uint8_t *at = store_fixed(arena + offset, link, sizeof link);
+    at = store_fixed(at, entry_value_code(put), sizeof(uint32_t));
+    at = store_fixed(at, put->key.size, sizeof(uint16_t));
+    at = copy_bytes(at, put->key.data, put->key.size);
+    return (uint32_t)(copy_bytes(at, put->value.data, put->value.size) - arena);
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* An open directory. Here and in file.h the seam's error numbers become statuses and messages. */
+#ifndef SIFTKV_ENGINE_OS_DIRECTORY_H
+#define SIFTKV_ENGINE_OS_DIRECTORY_H
+
+#include <stdatomic.h>
+
+#include "engine/os/file_system.h"
+#include "sst/base/bytes.h"
+
+/* All zero is closed. */
+typedef struct {
+    file_system *fs;
+    int descriptor;
+    siftkv_buffer path; /* for messages */
+    _Atomic uint64_t bytes_written;
+} directory;
+
+/* The status for a negated errno; never SIFTKV_OK. */
+siftkv_status siftkv_describe_os_error(int64_t error, const char *action, const char *path,
+                                       const char *name);
+
+/* SIFTKV_OK unless `result` is a negated errno. `name` may be NULL. */
+static inline siftkv_status check_os(int64_t result, const char *action, const char *path,
+                                     const char *name)
+{
+    if (result >= 0) {
+        return SIFTKV_OK;
+    }
+    const siftkv_status status = siftkv_describe_os_error(result, action, path, name);
+    return status < 0 ? status : SIFTKV_IO_ERROR;
+}
+
+/* `within` may be NULL for the working directory. Without `create`, a missing one is
+ * SIFTKV_NO_STORE. A new one is not durable until its parent is synced. */
+siftkv_status siftkv_directory_open(file_system *fs, const directory *within, const char *path,
+                                    bool create, directory *opened);
+void siftkv_directory_close(directory *closed);
+
+siftkv_status siftkv_directory_sync(const directory *synced);
+siftkv_status siftkv_directory_sync_parent(const directory *child);
+siftkv_status siftkv_directory_list(const directory *listed, name_fn visit, void *context);
+siftkv_status siftkv_directory_rename(const directory *in, const char *from, const char *to);
+
+/* Never fails: a file that stays behind is harmless, and the next writable open tries again. */
+void siftkv_directory_unlink(const directory *in, const char *name);
+
+#endif

@@ -1,0 +1,188 @@
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/os/file_system.h"
+#include "engine/os/uring.h"
+
+_Static_assert(WORKING_DIRECTORY == AT_FDCWD, "the seam passes it straight through");
+
+static int result_of(int result)
+{
+    return result < 0 ? -errno : result;
+}
+
+static int posix_open(file_system *fs, int directory, const char *name, open_mode mode)
+{
+    static const int flags[] = {
+        [OPEN_DIRECTORY] = O_RDONLY | O_DIRECTORY, [OPEN_READ] = O_RDONLY,
+        [OPEN_DIRECT] = O_RDONLY | O_DIRECT,       [OPEN_UPDATE] = O_RDWR,
+        [OPEN_CREATE] = O_RDWR | O_CREAT | O_EXCL, [OPEN_LOCK] = O_RDWR | O_CREAT,
+    };
+    (void)fs;
+    const int file = result_of(openat(directory, name, flags[mode] | O_CLOEXEC, 0666));
+    if (file < 0 || file > STDERR_FILENO) {
+        return file;
+    }
+    /* The host has closed a standard stream. Its next printf must not land in our file. */
+    const int moved = result_of(fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    (void)close(file);
+    return moved;
+}
+
+static void posix_close(file_system *fs, int file)
+{
+    (void)fs;
+    (void)close(file); /* what had to be durable has been synced */
+}
+
+static int64_t posix_size(file_system *fs, int file)
+{
+    (void)fs;
+    struct stat status;
+    return fstat(file, &status) < 0 ? -errno : status.st_size;
+}
+
+static int64_t posix_read(file_system *fs, int file, void *data, size_t size, uint64_t offset)
+{
+    (void)fs;
+    const ssize_t done = pread(file, data, size, (off_t)offset);
+    return done < 0 ? -errno : done;
+}
+
+static int64_t posix_write(file_system *fs, int file, const void *data, size_t size,
+                           uint64_t offset)
+{
+    (void)fs;
+    const ssize_t done = pwrite(file, data, size, (off_t)offset);
+    return done < 0 ? -errno : done;
+}
+
+static int posix_sync(file_system *fs, int file)
+{
+    (void)fs;
+    return result_of(fsync(file));
+}
+
+static void posix_read_many(file_system *fs, read_request *requests, size_t count)
+{
+    (void)fs;
+    siftkv_uring_read(requests, count);
+}
+
+/* With this flag alone the call does not consume a write error, so a later sync still sees it. */
+static void posix_start_writeback(file_system *fs, int file, uint64_t offset, uint64_t size)
+{
+    (void)fs;
+    (void)sync_file_range(file, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
+static int posix_map(file_system *fs, int file, size_t size, const void **bytes)
+{
+    (void)fs;
+    *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
+    return *bytes == MAP_FAILED ? -errno : 0;
+}
+
+static void posix_unmap(file_system *fs, const void *bytes, size_t size)
+{
+    (void)fs;
+    const union {
+        const void *given;
+        void *as_munmap_wants;
+    } address = {bytes};
+    (void)munmap(address.as_munmap_wants, size);
+}
+
+/* A classic POSIX lock would be lost when the process closed any descriptor of the file. */
+static int posix_lock(file_system *fs, int file, bool take)
+{
+    (void)fs;
+    const struct flock whole = {.l_type = take ? F_WRLCK : F_UNLCK, .l_whence = SEEK_SET};
+    const int result = result_of(fcntl(file, F_OFD_SETLK, &whole));
+    return result == -EACCES ? -EAGAIN : result;
+}
+
+static int posix_make_directory(file_system *fs, int directory, const char *name)
+{
+    (void)fs;
+    return result_of(mkdirat(directory, name, 0777));
+}
+
+static int posix_remove_directory(file_system *fs, int directory, const char *name)
+{
+    (void)fs;
+    return result_of(unlinkat(directory, name, AT_REMOVEDIR));
+}
+
+static int posix_list(file_system *fs, int directory, name_fn visit, void *context)
+{
+    /* A descriptor of its own, since listing moves its position. */
+    const int copy = posix_open(fs, directory, ".", OPEN_DIRECTORY);
+    if (copy < 0) {
+        return copy;
+    }
+    DIR *const names = fdopendir(copy);
+    if (!names) {
+        const int error = -errno;
+        (void)close(copy);
+        return error;
+    }
+    errno = 0;
+    for (const struct dirent *found; (found = readdir(names)); errno = 0) {
+        if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0) {
+            visit(context, found->d_name);
+        }
+    }
+    const int error = -errno;
+    (void)closedir(names);
+    return error;
+}
+
+static int posix_rename(file_system *fs, int directory, const char *from, const char *to)
+{
+    (void)fs;
+    return result_of(renameat(directory, from, directory, to));
+}
+
+static int posix_link(file_system *fs, int from_directory, const char *from, int to_directory,
+                      const char *to)
+{
+    (void)fs;
+    return result_of(linkat(from_directory, from, to_directory, to, AT_SYMLINK_FOLLOW));
+}
+
+static int posix_unlink(file_system *fs, int directory, const char *name)
+{
+    (void)fs;
+    return result_of(unlinkat(directory, name, 0));
+}
+
+file_system *siftkv_posix_file_system(void)
+{
+    static file_system posix = {
+        .open = posix_open,
+        .close = posix_close,
+        .size = posix_size,
+        .read = posix_read,
+        .write = posix_write,
+        .sync = posix_sync,
+        .read_many = posix_read_many,
+        .start_writeback = posix_start_writeback,
+        .map = posix_map,
+        .unmap = posix_unmap,
+        .lock = posix_lock,
+        .make_directory = posix_make_directory,
+        .remove_directory = posix_remove_directory,
+        .list = posix_list,
+        .rename = posix_rename,
+        .link = posix_link,
+        .unlink = posix_unlink,
+    };
+    return &posix;
+}

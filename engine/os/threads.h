@@ -1,0 +1,63 @@
+/* What the engine needs of threads beyond pthreads. */
+#ifndef SIFTKV_ENGINE_OS_THREADS_H
+#define SIFTKV_ENGINE_OS_THREADS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "sst/base/status.h"
+
+enum { MAX_THREAD_COUNT = 1 << 16 };
+
+/* A small number that no other living thread has, or 0 until this thread has claimed one. It is
+ * given back when the thread exits, and belongs to no store, so either may outlive the other. */
+extern _Thread_local uint32_t siftkv_thread_number;
+siftkv_status siftkv_claim_thread_number(void);
+
+/* No thread has ever had a number as high as this. */
+uint32_t siftkv_thread_number_limit(void);
+
+/* A memory barrier in every thread of the process at once, which spares the others their own. It
+ * may be used only if enabling it gave true. */
+bool siftkv_enable_process_barrier(void);
+void siftkv_process_barrier(void);
+
+/* Starts a thread that takes none of the host's signals. */
+bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
+
+/* A mutex that a thread cannot hog by giving it up and taking it again: a waiter holds `queue`. */
+typedef struct {
+    pthread_mutex_t queue, held;
+} turn;
+
+#define TURN_INITIALIZER                                                                           \
+    {                                                                                              \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER                                       \
+    }
+
+static inline void take_turn(turn *wanted)
+{
+    pthread_mutex_lock(&wanted->queue);
+    pthread_mutex_lock(&wanted->held);
+    pthread_mutex_unlock(&wanted->queue);
+}
+
+static inline void end_turn(turn *taken)
+{
+    pthread_mutex_unlock(&taken->held);
+}
+
+/* Counts the owners of something shared. Dropping tells whether that was the last. */
+typedef _Atomic size_t reference_count;
+
+static inline void add_reference(reference_count *count)
+{
+    atomic_fetch_add_explicit(count, 1, memory_order_relaxed);
+}
+
+static inline bool drop_reference(reference_count *count)
+{
+    return atomic_fetch_sub_explicit(count, 1, memory_order_acq_rel) == 1;
+}
+
+#endif

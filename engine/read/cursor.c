@@ -1,0 +1,164 @@
+/* A cursor: the merge of a moment's memtables and runs, without the deletions. */
+#include "engine/read/moment.h"
+#include "sst/base/memory.h"
+#include "sst/merge.h"
+
+typedef enum {
+    AT_START,
+    AT_END,
+    BEFORE_KEY, /* just below `place` */
+    PAST_ENTRY, /* just beyond the merge's current entry, going `way` */
+    BROKEN
+} stance;
+
+struct siftkv_cursor {
+    siftkv *db;
+    moment seen;
+    iterator *merge;
+    siftkv_buffer bound_bytes[2];
+    siftkv_slice bounds[2];
+    stance stands;
+    direction way;
+    siftkv_buffer place;
+    siftkv_status failure;
+};
+
+static siftkv_status copy_bound(siftkv_cursor *cursor, size_t index, const siftkv_slice **bound)
+{
+    if (*bound) {
+        TRY(check_slice(**bound));
+        TRY(siftkv_buffer_assign(&cursor->bound_bytes[index], **bound));
+        cursor->bounds[index] = buffer_slice(&cursor->bound_bytes[index]);
+        *bound = &cursor->bounds[index];
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status open_merge(siftkv_cursor *cursor, key_range range)
+{
+    TRY(copy_bound(cursor, 0, &range.from));
+    TRY(copy_bound(cursor, 1, &range.to));
+    TRY(siftkv_moment_hold(cursor->db, &cursor->seen));
+    TRY(siftkv_merge_open(&cursor->merge));
+    const view *const files = cursor->seen.files;
+    for (size_t i = 0; i < files->log_count; i++) {
+        TRY(siftkv_memtable_iterate(&files->logs[i]->entries, &cursor->db->shared->sorting_mutex,
+                                    mark_limit(moment_mark(&cursor->seen, i)), range,
+                                    cursor->merge));
+    }
+    for (size_t i = files->run_count; i-- > 0;) {
+        TRY(siftkv_run_iterate(&files->runs[i], range, cursor->merge));
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const siftkv_slice *to,
+                                 siftkv_cursor **cursor)
+{
+    REQUIRE(cursor);
+    *cursor = NULL;
+    TRY(siftkv_check_readable(db));
+    siftkv_cursor *const opened = siftkv_allocate(1, sizeof *opened);
+    if (!opened) {
+        return FAIL_NO_MEMORY();
+    }
+    opened->db = db;
+    db->open_children++;
+    const siftkv_status status = open_merge(opened, (key_range){from, to});
+    if (status == SIFTKV_OK) {
+        *cursor = opened;
+    } else {
+        siftkv_cursor_close(opened);
+    }
+    return status;
+}
+
+void siftkv_cursor_close(siftkv_cursor *cursor)
+{
+    if (cursor) {
+        iterator_close(cursor->merge);
+        siftkv_view_release(cursor->seen.files);
+        siftkv_buffer_free(&cursor->bound_bytes[0]);
+        siftkv_buffer_free(&cursor->bound_bytes[1]);
+        siftkv_buffer_free(&cursor->place);
+        cursor->db->open_children--;
+        siftkv_release(cursor);
+    }
+}
+
+static siftkv_status stand(siftkv_cursor *cursor, stance where, siftkv_status status)
+{
+    cursor->stands = status < 0 ? BROKEN : where;
+    cursor->failure = status;
+    return status;
+}
+
+/* The files are read only once a step shows which way to go. */
+siftkv_status siftkv_cursor_seek(siftkv_cursor *cursor, siftkv_slice key)
+{
+    REQUIRE(cursor);
+    TRY(check_slice(key));
+    return stand(cursor, BEFORE_KEY, siftkv_buffer_assign(&cursor->place, key));
+}
+
+siftkv_status siftkv_cursor_seek_end(siftkv_cursor *cursor)
+{
+    REQUIRE(cursor);
+    return stand(cursor, AT_END, SIFTKV_OK);
+}
+
+/* Seeks from where the cursor stands, when it has been placed or it turns round. */
+static siftkv_status set_out(siftkv_cursor *cursor, direction way)
+{
+    iterator *const merge = cursor->merge;
+    if (cursor->stands == BROKEN) {
+        return FAIL(cursor->failure, "the cursor has failed, and needs a seek");
+    }
+    if (cursor->stands == AT_START || cursor->stands == AT_END) {
+        return (cursor->stands == AT_START) == (way == FORWARD) ? merge->seek(merge, NULL, way)
+                                                                : SIFTKV_END;
+    }
+    if (cursor->stands == PAST_ENTRY) {
+        /* Just above a key is just below that key with a zero byte added. */
+        TRY(siftkv_buffer_assign(&cursor->place, merge->current.key));
+        TRY(buffer_append(&cursor->place, "", cursor->way == FORWARD ? 1 : 0));
+    }
+    const siftkv_slice place = buffer_slice(&cursor->place);
+    return merge->seek(merge, &place, way);
+}
+
+static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_slice *key,
+                                 siftkv_slice *value)
+{
+    iterator *const merge = cursor->merge;
+    siftkv_status status = cursor->stands == PAST_ENTRY && cursor->way == way
+                               ? merge->step(merge)
+                               : set_out(cursor, way);
+    while (status == SIFTKV_OK && merge->current.deleted) {
+        status = merge->step(merge);
+    }
+    if (status != SIFTKV_OK) {
+        return stand(cursor, way == FORWARD ? AT_END : AT_START, status);
+    }
+    cursor->stands = PAST_ENTRY;
+    cursor->way = way;
+    if (key) {
+        *key = merge->current.key;
+    }
+    if (value) {
+        *value = merge->current.value;
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_cursor_next(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value)
+{
+    REQUIRE(cursor);
+    return step(cursor, FORWARD, key, value);
+}
+
+siftkv_status siftkv_cursor_prev(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value)
+{
+    REQUIRE(cursor);
+    return step(cursor, BACKWARD, key, value);
+}

@@ -1,0 +1,211 @@
+/* The path of a miss. It hashes the key once, finds the candidate tables with one search, and tests
+ * one cache line for each. It makes no allocation, system call or write to shared memory. A key
+ * that any filter passes goes on to search.c. */
+#include "engine/read/lookup.h"
+
+#include "engine/read/search.h"
+#include "filter/hash.h"
+
+#define INLINE __attribute__((always_inline)) static inline
+
+enum { STAGE_SIZE = MAX_FETCH_COUNT };
+
+INLINE search start_search(const view *in, siftkv_slice key)
+{
+    return (search){.key = key,
+                    .hash = hash_key(key.data, key.size, in->remembered.hash_seed),
+                    .next = view_candidates(in, key)};
+}
+
+INLINE void prefetch_filters(const moment *at, const search *of)
+{
+    if (mark_limit(at->mark) > 0) {
+        __builtin_prefetch((const void *)memtable_filter_word(&at->files->logs[0]->entries, of->hash));
+    }
+    for (table *const *next = of->next; *next; next++) {
+        const uint8_t *const blocks = atomic_load_explicit(&(*next)->filter, memory_order_relaxed);
+        if (blocks) {
+            __builtin_prefetch(blocks + blocked_locate(&(*next)->info.filter, of->hash).offset);
+        }
+    }
+}
+
+/* Whether every filter says "not here". No branch depends on a filter's bits until the end, so the
+ * cache misses of all the tests overlap. */
+INLINE bool is_ruled_out(const moment *at, const search *of, uint64_t *rejection_count,
+                         blocked_test_fn test)
+{
+    const view *const files = at->files;
+    bool may_be_there = false;
+    table *const *next = of->next;
+    for (; *next; next++) {
+        const uint8_t *const blocks = atomic_load_explicit(&(*next)->filter, memory_order_acquire);
+        if (!blocks) {
+            return false;
+        }
+        const blocked_shape *const shape = &(*next)->info.filter;
+        const blocked_spot spot = blocked_locate(shape, of->hash);
+        may_be_there |= test(blocks + spot.offset, spot.pattern, shape->probe_count);
+    }
+    if (mark_limit(at->mark) > 0) {
+        may_be_there |= memtable_may_hold(&files->logs[0]->entries, of->hash);
+    }
+    if (files->log_count > 1) {
+        may_be_there |= memtable_may_hold(&files->logs[1]->entries, of->hash);
+    }
+    if (may_be_there) {
+        return false;
+    }
+    *rejection_count += (uint64_t)(next - of->next);
+    return true;
+}
+
+INLINE bool uses_filters(const siftkv *db)
+{
+    return atomic_load_explicit(&db->shared->uses_filters, memory_order_relaxed);
+}
+
+INLINE siftkv_status look_up_one(const siftkv *db, siftkv_slice key, bool *found,
+                                 siftkv_buffer *value, blocked_test_fn test)
+{
+    reader_slot *slot = NULL;
+    TRY(find_slot(db, &slot));
+    TRY(check_slice(key));
+    const moment at = begin_visit(db, slot);
+    const search started = start_search(at.files, key);
+    uint64_t rejection_count = 0;
+    siftkv_status status = SIFTKV_OK;
+    if (__builtin_expect(uses_filters(db) && is_ruled_out(&at, &started, &rejection_count, test), 1)) {
+        *found = false;
+        count_up(&slot->filter_rejections, rejection_count);
+    } else {
+        /* Copies, so that the originals can stay in registers. */
+        search exact = {key, started.hash, started.next, value, found};
+        status = siftkv_search_all(db->shared, &(moment){at.files, at.mark}, slot, &exact, 1);
+    }
+    count_up(&slot->lookups, 1);
+    end_visit(slot);
+    return status;
+}
+
+/* Each step runs over all the keys before the next, so that their cache misses overlap too. */
+INLINE siftkv_status look_up_stage(const siftkv *db, const moment *at, reader_slot *slot,
+                                   const siftkv_slice *keys, size_t count, bool *found,
+                                   siftkv_buffer *values, blocked_test_fn test)
+{
+    search searches[STAGE_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        TRY(check_slice(keys[i]));
+        searches[i] = start_search(at->files, keys[i]);
+        prefetch_filters(at, &searches[i]);
+    }
+    const bool asks_filters = uses_filters(db);
+    uint64_t rejection_count = 0;
+    size_t open_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        found[i] = false;
+        if (!asks_filters || !is_ruled_out(at, &searches[i], &rejection_count, test)) {
+            searches[open_count++] = (search){keys[i], searches[i].hash, searches[i].next,
+                                              values ? &values[i] : NULL, &found[i]};
+        }
+    }
+    count_up(&slot->lookups, count);
+    count_up(&slot->filter_rejections, rejection_count);
+    return open_count > 0 ? siftkv_search_all(db->shared, at, slot, searches, open_count)
+                          : SIFTKV_OK;
+}
+
+/* The two functions above are compiled once for each probe, which is then inlined in them. */
+#define DEFINE_LOOKUPS(probe, attributes)                                                          \
+    attributes static siftkv_status one_##probe(const siftkv *db, siftkv_slice key, bool *found,   \
+                                                siftkv_buffer *value)                              \
+    {                                                                                              \
+        return look_up_one(db, key, found, value, blocked_test_##probe);                           \
+    }                                                                                              \
+    attributes static siftkv_status stage_##probe(const siftkv *db, const moment *at,              \
+                                                  reader_slot *slot, const siftkv_slice *keys,     \
+                                                  size_t count, bool *found, siftkv_buffer *values) \
+    {                                                                                              \
+        return look_up_stage(db, at, slot, keys, count, found, values, blocked_test_##probe);      \
+    }
+DEFINE_LOOKUPS(portable, __attribute__((noinline)))
+DEFINE_LOOKUPS(vector, BLOCKED_VECTOR_TARGET __attribute__((flatten)))
+
+const char *siftkv_probe_path(void)
+{
+    return blocked_has_vector() ? BLOCKED_VECTOR_NAME : "portable";
+}
+
+siftkv_status siftkv_has(siftkv *db, siftkv_slice key, bool *found)
+{
+    REQUIRE(found);
+    return (blocked_has_vector() ? one_vector : one_portable)(db, key, found, NULL);
+}
+
+siftkv_status siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *value)
+{
+    REQUIRE(value);
+    bool found = false;
+    TRY((blocked_has_vector() ? one_vector : one_portable)(db, key, &found, value));
+    return found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
+}
+
+siftkv_status siftkv_lookup_at(const siftkv *db, const moment *at, const siftkv_slice *keys,
+                               size_t count, bool *found, siftkv_buffer *values)
+{
+    reader_slot *slot = NULL;
+    TRY(find_slot(db, &slot));
+    for (size_t done = 0; done < count; done += STAGE_SIZE) {
+        TRY((blocked_has_vector() ? stage_vector : stage_portable)(
+            db, at, slot, keys + done, MIN(count - done, (size_t)STAGE_SIZE), found + done,
+            values ? values + done : NULL));
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status look_up_many(const siftkv *db, const siftkv_slice *keys, size_t count,
+                                  bool *found, siftkv_buffer *values)
+{
+    enum { LONGEST_VISIT = 16 * STAGE_SIZE };
+    if (count > 0) {
+        REQUIRE(keys);
+        REQUIRE(found);
+    }
+    reader_slot *slot = NULL;
+    TRY(find_slot(db, &slot));
+    const moment at = begin_visit(db, slot);
+    /* A long visit would hold up a flush, so a long call pays for a reference. */
+    const bool is_long = count > LONGEST_VISIT;
+    if (is_long) {
+        add_reference(&at.files->references);
+        end_visit(slot);
+    }
+    const siftkv_status status = siftkv_lookup_at(db, &at, keys, count, found, values);
+    if (is_long) {
+        siftkv_view_release(at.files);
+    } else {
+        end_visit(slot);
+    }
+    return status;
+}
+
+siftkv_status siftkv_has_many(siftkv *db, const siftkv_slice *keys, size_t count, bool *found)
+{
+    return look_up_many(db, keys, count, found, NULL);
+}
+
+siftkv_status siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_t count, bool *found,
+                              siftkv_buffer *values)
+{
+    if (count > 0) {
+        REQUIRE(values);
+    }
+    return look_up_many(db, keys, count, found, values);
+}
+
+siftkv_status siftkv_use_filters(siftkv *db, bool use)
+{
+    TRY(siftkv_check_readable(db));
+    db->shared->uses_filters = use;
+    return SIFTKV_OK;
+}

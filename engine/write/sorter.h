@@ -1,0 +1,25 @@
+/* An external sort. Entries gather in memory, which is sorted and spilled to a scratch table each
+ * time it is full, and at the end everything is merged. The last of equal keys wins. */
+#ifndef SIFTKV_ENGINE_WRITE_SORTER_H
+#define SIFTKV_ENGINE_WRITE_SORTER_H
+
+#include "engine/store.h"
+
+/* Set `in` and `capacity`, and leave the rest zero. After a failure it can only be freed. */
+typedef struct {
+    store *in;
+    size_t capacity;
+    uint8_t *arena;
+    size_t arena_size, charged;
+    uint32_t used;
+    siftkv_buffer spills; /* oldest first */
+    totals added;         /* duplicates included */
+} sorter;
+
+siftkv_status siftkv_sorter_add(sorter *to, const entry *added);
+
+/* Adds iterators over all the entries to a merge, which must be closed before the sorter is used. */
+siftkv_status siftkv_sorter_iterate(const sorter *over, iterator *merge);
+void siftkv_sorter_free(sorter *freed);
+
+#endif

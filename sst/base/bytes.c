@@ -1,0 +1,40 @@
+#include "sst/base/bytes.h"
+
+#include "sst/base/memory.h"
+
+siftkv_slice siftkv_text(const char *text)
+{
+    return (siftkv_slice){text, text ? strlen(text) : 0};
+}
+
+siftkv_status siftkv_buffer_grow(siftkv_buffer *buffer, size_t capacity)
+{
+    enum { SMALLEST_CAPACITY = 64 };
+    capacity = MAX(capacity, buffer->capacity + buffer->capacity / 2 + SMALLEST_CAPACITY);
+    char *const data = siftkv_allocator->reallocate(buffer->data, capacity);
+    if (!data) {
+        return FAIL_NO_MEMORY();
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_buffer_assign(siftkv_buffer *buffer, siftkv_slice bytes)
+{
+    TRY(buffer_reserve(buffer, bytes.size));
+    if (bytes.size > 0) {
+        memmove(buffer->data, bytes.data, bytes.size);
+    }
+    buffer->size = bytes.size;
+    buffer->data[bytes.size] = '\0';
+    return SIFTKV_OK;
+}
+
+void siftkv_buffer_free(siftkv_buffer *buffer)
+{
+    if (buffer) {
+        siftkv_release(buffer->data);
+        *buffer = (siftkv_buffer){0};
+    }
+}

@@ -1,0 +1,154 @@
+#include <lz4.h>
+
+#include "sst/block.h"
+
+#define FAIL_MALFORMED(block) FAIL_DAMAGED((block)->from, (block)->offset, "the block is malformed")
+
+static siftkv_status expand(block_reader *block, siftkv_slice *payload)
+{
+    enum { LZ4_BEST_RATIO = 255 };
+    const size_t largest_block = 2 * SIFTKV_MAX_VALUE_SIZE;
+    decoder in = decoder_of(*payload);
+    const size_t size = decode_varint(&in, MIN(largest_block, LZ4_BEST_RATIO * payload->size));
+    TRY(buffer_reserve(&block->expanded, size));
+    if (in.failed || in.left > size ||
+        LZ4_decompress_safe((const char *)in.at, block->expanded.data, (int)in.left, (int)size) !=
+            (int)size) {
+        return FAIL_MALFORMED(block);
+    }
+    *payload = (siftkv_slice){block->expanded.data, size};
+    return SIFTKV_OK;
+}
+
+static void stand_before(block_reader *block, size_t offset)
+{
+    block->at = block->next = offset;
+    block->key.size = 0;
+}
+
+siftkv_status siftkv_block_open(block_reader *block, const source *from, const frame *stored)
+{
+    block->from = from;
+    block->offset = stored->offset;
+    siftkv_slice payload = stored->payload;
+    if (stored->kind == FRAME_LZ4_BLOCK) {
+        TRY(expand(block, &payload));
+    } else if (stored->kind != FRAME_BLOCK) {
+        return FAIL_MALFORMED(block);
+    }
+    if (payload.size < BLOCK_RESTART_BYTES) {
+        return FAIL_MALFORMED(block);
+    }
+    block->entries = payload.data;
+    block->restart_count =
+        load_fixed(block->entries + payload.size - BLOCK_RESTART_BYTES, BLOCK_RESTART_BYTES);
+    const size_t trailer_size = (block->restart_count + 1) * BLOCK_RESTART_BYTES;
+    if (block->restart_count == 0 || trailer_size >= payload.size) {
+        return FAIL_MALFORMED(block);
+    }
+    block->entries_size = payload.size - trailer_size;
+    stand_before(block, 0);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_block_next(block_reader *block, entry *found)
+{
+    if (block->next >= block->entries_size) {
+        return SIFTKV_END;
+    }
+    decoder in = {block->entries + block->next, block->entries_size - block->next, false};
+    const size_t shared_size = decode_varint(&in, block->key.size);
+    const size_t rest_size = decode_varint(&in, SIFTKV_MAX_KEY_SIZE - shared_size);
+    const size_t value_code = decode_varint(&in, SIFTKV_MAX_VALUE_SIZE + 1);
+    const siftkv_slice rest = decode_bytes(&in, rest_size);
+    const siftkv_slice value = decode_bytes(&in, value_code - (value_code > 0));
+    if (in.failed) {
+        return FAIL_MALFORMED(block);
+    }
+    block->key.size = shared_size;
+    TRY(buffer_append(&block->key, rest.data, rest.size));
+    block->at = block->next;
+    block->next = block->entries_size - in.left;
+    *found = (entry){buffer_slice(&block->key), value, value_code == 0};
+    return SIFTKV_OK;
+}
+
+static size_t restart_offset(const block_reader *block, size_t index)
+{
+    return load_fixed(block->entries + block->entries_size + index * BLOCK_RESTART_BYTES,
+                      BLOCK_RESTART_BYTES);
+}
+
+/* Keys can only be rebuilt forward, so going back starts again from a restart point. */
+static siftkv_status find_entry_ending_at(block_reader *block, size_t end, entry *found)
+{
+    if (end == 0) {
+        return SIFTKV_END;
+    }
+    size_t restart = block->restart_count - 1;
+    while (restart > 0 && restart_offset(block, restart) >= end) {
+        restart--;
+    }
+    stand_before(block, restart > 0 ? restart_offset(block, restart) : 0);
+    do {
+        TRY(siftkv_block_next(block, found));
+    } while (block->next < end);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_block_previous(block_reader *block, entry *found)
+{
+    return find_entry_ending_at(block, block->at, found);
+}
+
+static siftkv_status find_first_not_below(block_reader *block, siftkv_slice key, entry *found)
+{
+    size_t low = 0;
+    for (size_t high = block->restart_count; high - low > 1;) {
+        const size_t middle = low + (high - low) / 2;
+        stand_before(block, restart_offset(block, middle));
+        const siftkv_status status = siftkv_block_next(block, found);
+        TRY(status == SIFTKV_END ? FAIL_MALFORMED(block) : status);
+        *(compare_keys(found->key, key) <= 0 ? &low : &high) = middle;
+    }
+    stand_before(block, restart_offset(block, low));
+    do {
+        TRY(siftkv_block_next(block, found));
+    } while (compare_keys(found->key, key) < 0);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_block_seek(block_reader *block, const siftkv_slice *key, direction way,
+                                entry *found)
+{
+    if (way == FORWARD) {
+        return find_first_not_below(block, key ? *key : siftkv_text(""), found);
+    }
+    const siftkv_status status = key ? find_first_not_below(block, *key, found) : SIFTKV_END;
+    TRY(end_is_ok(status));
+    return find_entry_ending_at(block, status == SIFTKV_OK ? block->at : block->entries_size,
+                                found);
+}
+
+siftkv_status siftkv_block_check_restarts(block_reader *block)
+{
+    size_t restart = 0;
+    stand_before(block, 0);
+    while (block->next < block->entries_size) {
+        if (restart < block->restart_count && restart_offset(block, restart) == block->next) {
+            stand_before(block, block->next);
+            restart++;
+        }
+        entry passed;
+        TRY(siftkv_block_next(block, &passed));
+    }
+    stand_before(block, 0);
+    return restart == block->restart_count && restart_offset(block, 0) == 0 ? SIFTKV_OK
+                                                                            : FAIL_MALFORMED(block);
+}
+
+void siftkv_block_reader_free(block_reader *block)
+{
+    siftkv_buffer_free(&block->key);
+    siftkv_buffer_free(&block->expanded);
+}

@@ -1,0 +1,73 @@
+#include <lz4.h>
+
+#include "sst/block.h"
+
+siftkv_status siftkv_block_add(block_writer *block, siftkv_buffer *out, const entry *added,
+                               size_t shared_size)
+{
+    TRY(buffer_reserve(out, out->size + FRAME_HEADER_SIZE + MAX_ENTRY_OVERHEAD + added->key.size +
+                                added->value.size));
+    if (block->entry_count == 0) {
+        block->frame_start = out->size;
+        block->restarts.size = 0;
+        out->size += FRAME_HEADER_SIZE;
+    }
+    if (block->entry_count++ % BLOCK_RESTART_INTERVAL == 0) {
+        encoder restarts = {.to = &block->restarts};
+        encode_fixed(&restarts, out->size - block->frame_start - FRAME_HEADER_SIZE,
+                     BLOCK_RESTART_BYTES);
+        TRY(restarts.status);
+        shared_size = 0;
+    }
+    const siftkv_slice rest = slice_after(added->key, shared_size);
+    uint8_t *at = store_varint(buffer_end(out), shared_size);
+    at = store_varint(at, rest.size);
+    at = store_varint(at, entry_value_code(added));
+    at = copy_bytes(at, rest.data, rest.size);
+    at = copy_bytes(at, added->value.data, added->value.size);
+    out->size = (size_t)(at - (uint8_t *)out->data);
+    return SIFTKV_OK;
+}
+
+static siftkv_status compress_if_smaller(block_writer *block, siftkv_buffer *out, frame_kind *kind)
+{
+    const size_t start = block->frame_start + FRAME_HEADER_SIZE;
+    const size_t plain_size = out->size - start;
+    siftkv_buffer *const compressed = &block->compressed;
+    TRY(buffer_reserve(compressed, plain_size));
+    compressed->size = 0;
+    encoder header = {.to = compressed};
+    encode_varint(&header, plain_size);
+    TRY(header.status);
+    /* LZ4 gives 0 when its output does not fit. */
+    const int size =
+        LZ4_compress_default(out->data + start, (char *)buffer_end(compressed), (int)plain_size,
+                             (int)(plain_size - compressed->size - 1));
+    if (size <= 0) {
+        return SIFTKV_OK;
+    }
+    *kind = FRAME_LZ4_BLOCK;
+    out->size = start;
+    return buffer_append(out, compressed->data, compressed->size + (size_t)size);
+}
+
+siftkv_status siftkv_block_finish(block_writer *block, siftkv_buffer *out, bool try_lz4,
+                                  uint64_t identity, uint64_t offset)
+{
+    encoder trailer = {.to = out};
+    encode_bytes(&trailer, block->restarts.data, block->restarts.size);
+    encode_fixed(&trailer, block->restarts.size / BLOCK_RESTART_BYTES, BLOCK_RESTART_BYTES);
+    TRY(trailer.status);
+    frame_kind kind = FRAME_BLOCK;
+    if (try_lz4) {
+        TRY(compress_if_smaller(block, out, &kind));
+    }
+    block->entry_count = 0;
+    return siftkv_frame_end(&trailer, block->frame_start, kind, identity, offset);
+}
+
+void siftkv_block_writer_free(block_writer *block)
+{
+    siftkv_buffer_free(&block->restarts);
+    siftkv_buffer_free(&block->compressed);
+}

@@ -1,0 +1,61 @@
+/* Sorted keys, laid out to answer one question fast: how many of them are <= this key?
+ *
+ * A table's index asks it to find a block, and the engine to find a key's candidate files. The
+ * search runs over fixed-width heads, taken after the prefix that all the fences share. A hint
+ * from the head's top bits says where to start, and the number of steps is the same for every key,
+ * so that no branch depends on it. Whole keys are compared only where heads tie. */
+#ifndef SIFTKV_SST_FENCES_H
+#define SIFTKV_SST_FENCES_H
+
+#include "sst/base/bytes.h"
+
+typedef struct {
+    siftkv_slice prefix;
+    uint64_t lowest_head;
+    uint32_t *hints; /* for each bucket of heads, the lowest rank to consider */
+    uint64_t *heads; /* and one more that no head exceeds */
+    uint32_t bucket_shift, last_bucket;
+    uint32_t span; /* how many ranks from the hint on to consider */
+    uint32_t count;
+    uint32_t *suffix_starts; /* and the end of the last */
+    uint8_t *suffixes;       /* the keys without the prefix */
+} fences;
+
+/* The memory that `count` fences need if their suffixes total `suffix_bytes`, a multiple of 8. */
+size_t siftkv_fences_size(size_t count, size_t suffix_bytes);
+
+/* To build: start in that much memory, add exactly those keys in order, and finish. The memory and
+ * the prefix stay the caller's. */
+void siftkv_fences_start(fences *set, void *memory, size_t count, siftkv_slice prefix);
+void siftkv_fences_add(fences *set, siftkv_slice key);
+void siftkv_fences_finish(fences *set);
+
+static inline siftkv_slice fence_suffix(const fences *set, size_t index)
+{
+    const uint32_t start = set->suffix_starts[index];
+    return (siftkv_slice){set->suffixes + start, set->suffix_starts[index + 1] - start};
+}
+
+size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied);
+
+__attribute__((always_inline)) static inline size_t fences_rank(const fences *set, siftkv_slice key)
+{
+    if (set->prefix.size > 0) {
+        const int order =
+            compare_keys((siftkv_slice){key.data, MIN(key.size, set->prefix.size)}, set->prefix);
+        if (order != 0) {
+            return order < 0 ? 0 : set->count;
+        }
+        key = slice_after(key, set->prefix.size);
+    }
+    const uint64_t head = key_head(key);
+    const uint64_t bucket = (MAX(head, set->lowest_head) - set->lowest_head) >> set->bucket_shift;
+    size_t rank = set->hints[MIN(bucket, set->last_bucket)];
+    for (size_t span = set->span; span > 1; span -= span / 2) {
+        const size_t is_below = set->heads[rank + span / 2 - 1] < head;
+        rank += span / 2 & -is_below;
+    }
+    return set->heads[rank] == head ? siftkv_fences_break_tie(set, key, rank) : rank;
+}
+
+#endif

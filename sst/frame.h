@@ -1,0 +1,69 @@
+/* Every file of a store is a sequence of frames: a header, a payload and a checksum.
+ *
+ * The checksum is tied to the file and the offset, so bytes that are whole but in the wrong place
+ * are damage too. The header has a short check of its own, so that a damaged size is never acted
+ * on, and the next frame can be found after damage. */
+#ifndef SIFTKV_SST_FRAME_H
+#define SIFTKV_SST_FRAME_H
+
+#include "sst/base/coding.h"
+#include "sst/source.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    FRAME_HEADER_SIZE = 8,
+    FRAME_CHECKSUM_SIZE = 8,
+    FRAME_OVERHEAD = FRAME_HEADER_SIZE + FRAME_CHECKSUM_SIZE,
+    LABEL_SIZE = 12,
+    /* The identity of frames that must be read before the file's own is known. */
+    NO_IDENTITY = 0
+};
+
+typedef enum {
+    FRAME_BLOCK = 1,
+    FRAME_LZ4_BLOCK = 2,
+    FRAME_INDEX = 3,
+    FRAME_PADDING = 4,
+    FRAME_FILTER = 5,
+    FRAME_FOOTER = 6,
+    FRAME_TAIL = 7,
+    FRAME_LOG_HEADER = 8,
+    FRAME_LOG_RECORD = 9,
+    FRAME_MANIFEST = 10
+} frame_kind;
+
+typedef struct {
+    frame_kind kind;
+    siftkv_slice payload;
+    uint64_t offset, end; /* of the whole frame in its file */
+} frame;
+
+uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number);
+
+/* Fills in the header and the checksum around the payload at `bytes + FRAME_HEADER_SIZE`. */
+void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uint64_t identity,
+                       uint64_t offset);
+
+/* To build a frame in a buffer: begin, append the payload, and end with what begin returned. */
+size_t siftkv_frame_begin(encoder *out);
+siftkv_status siftkv_frame_end(encoder *out, size_t start, frame_kind kind, uint64_t identity,
+                               uint64_t offset);
+
+/* Checks `size` bytes that were read from `offset` and should be exactly one frame. */
+siftkv_status siftkv_frame_check(const source *from, uint64_t offset, const uint8_t *bytes,
+                                 uint64_t size, frame *checked);
+
+/* Reads and checks the frame at `offset`. The payload lies in the window. */
+siftkv_status siftkv_frame_read(window *through, const source *from, uint64_t offset, frame *read);
+
+/* The same for the first sound frame at or after `offset`, where one should start; SIFTKV_END if
+ * there is none. */
+siftkv_status siftkv_frame_find(window *through, const source *from, uint64_t offset, frame *found);
+
+/* A label is eight bytes of magic and the format version. Frames and labels keep their layout in
+ * all versions, so that a newer format is never taken for damage. */
+void siftkv_label_encode(encoder *out, const char *magic);
+siftkv_status siftkv_label_decode(decoder *in, const char *magic, const source *from,
+                                  uint64_t offset);
+
+#endif

@@ -1,0 +1,53 @@
+/* Sorted entries, one at a time, from a memtable, a table, a run or a merge of them. */
+#ifndef SIFTKV_SST_ITERATOR_H
+#define SIFTKV_SST_ITERATOR_H
+
+#include "sst/base/bytes.h"
+
+typedef struct {
+    siftkv_slice key, value;
+    bool deleted; /* a marker that hides the key's older versions; its value is empty */
+} entry;
+
+/* Blocks and logs store "deleted" and the value's size as one number. */
+static inline uint64_t entry_value_code(const entry *of)
+{
+    return of->deleted ? 0 : of->value.size + 1;
+}
+
+typedef enum { FORWARD = 1, BACKWARD = -1 } direction;
+
+/* The keys in [from, to). NULL is no bound. */
+typedef struct {
+    const siftkv_slice *from, *to;
+} key_range;
+
+/* Seek and step return SIFTKV_OK with `current` set until the next call, SIFTKV_END or a failure.
+ * Only a seek may follow the last two. Each key comes at most once. */
+typedef struct iterator iterator;
+struct iterator {
+    /* Forward, finds the first key >= `key`; backward, the last key < `key`. NULL is the start or
+     * the end. `key` must not point into the iterator. */
+    siftkv_status (*seek)(iterator *self, const siftkv_slice *key, direction way);
+    /* Goes on in the direction of the last seek. */
+    siftkv_status (*step)(iterator *self);
+    void (*close)(iterator *self);
+    entry current;
+};
+
+static inline void iterator_close(iterator *self)
+{
+    if (self) {
+        self->close(self);
+    }
+}
+
+/* Where a seek for `key` starts within a range. NULL means the same as in seek. */
+static inline const siftkv_slice *clamp_seek(key_range range, const siftkv_slice *key,
+                                             direction way)
+{
+    const siftkv_slice *const bound = way == FORWARD ? range.from : range.to;
+    return !key || (bound && compare_keys(*bound, *key) * (int64_t)way > 0) ? bound : key;
+}
+
+#endif

@@ -1,0 +1,150 @@
+#include "sst/merge.h"
+
+#include "sst/base/memory.h"
+
+typedef struct {
+    uint64_t head; /* of the current key, inverted going backward, so that lowest always leads */
+    iterator *input;
+    size_t age;
+} contender;
+
+typedef struct {
+    iterator base;
+    siftkv_buffer storage;
+    contender *heap;   /* all the inputs; those past `live_count` have ended */
+    size_t live_count; /* the first of these leads, and each leads its two children */
+    size_t count;
+    direction way;
+} merger;
+
+static inline bool leads(const merger *merge, const contender *a, const contender *b)
+{
+    if (a->head != b->head) {
+        return a->head < b->head;
+    }
+    const int order = compare_keys(a->input->current.key, b->input->current.key);
+    return order == 0 ? a->age < b->age : (order < 0) == (merge->way == FORWARD);
+}
+
+static void take_head(const merger *merge, contender *of)
+{
+    const uint64_t head = key_head(of->input->current.key);
+    of->head = merge->way == FORWARD ? head : ~head;
+}
+
+static inline void sift_down(merger *merge, size_t at)
+{
+    contender *const heap = merge->heap;
+    const contender sinking = heap[at];
+    for (size_t child = 2 * at + 1; child < merge->live_count; child = 2 * at + 1) {
+        child += child + 1 < merge->live_count && leads(merge, &heap[child + 1], &heap[child]);
+        if (!leads(merge, &heap[child], &sinking)) {
+            break;
+        }
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = sinking;
+}
+
+static void retire(merger *merge, size_t at)
+{
+    const contender ended = merge->heap[at];
+    merge->heap[at] = merge->heap[--merge->live_count];
+    merge->heap[merge->live_count] = ended;
+}
+
+/* Steps the leader or one of its children. What takes its place never has to move up. */
+static inline siftkv_status advance(merger *merge, size_t at)
+{
+    iterator *const input = merge->heap[at].input;
+    const siftkv_status status = input->step(input);
+    if (status == SIFTKV_OK) {
+        take_head(merge, &merge->heap[at]);
+    } else {
+        TRY(end_is_ok(status));
+        retire(merge, at);
+    }
+    sift_down(merge, at);
+    return SIFTKV_OK;
+}
+
+static siftkv_status present_leader(merger *merge)
+{
+    if (merge->live_count == 0) {
+        return SIFTKV_END;
+    }
+    merge->base.current = merge->heap[0].input->current;
+    return SIFTKV_OK;
+}
+
+static siftkv_status merge_step(iterator *self)
+{
+    merger *const merge = (merger *)self;
+    const contender *const heap = merge->heap;
+    /* Older versions of the key are passed first, while the leader still holds it. */
+    for (size_t child = 1; child <= 2; child++) {
+        while (child < merge->live_count && heap[child].head == heap[0].head &&
+               keys_equal(heap[child].input->current.key, self->current.key)) {
+            TRY(advance(merge, child));
+        }
+    }
+    TRY(advance(merge, 0));
+    return present_leader(merge);
+}
+
+static siftkv_status merge_seek(iterator *self, const siftkv_slice *key, direction way)
+{
+    merger *const merge = (merger *)self;
+    merge->way = way;
+    merge->live_count = merge->count;
+    for (size_t at = merge->count; at-- > 0;) {
+        iterator *const input = merge->heap[at].input;
+        const siftkv_status status = input->seek(input, key, way);
+        if (status == SIFTKV_OK) {
+            take_head(merge, &merge->heap[at]);
+        } else {
+            TRY(end_is_ok(status));
+            retire(merge, at);
+        }
+    }
+    for (size_t at = merge->live_count / 2; at-- > 0;) {
+        sift_down(merge, at);
+    }
+    return present_leader(merge);
+}
+
+static void merge_close(iterator *self)
+{
+    merger *const merge = (merger *)self;
+    for (size_t i = 0; i < merge->count; i++) {
+        iterator_close(merge->heap[i].input);
+    }
+    siftkv_buffer_free(&merge->storage);
+    siftkv_release(merge);
+}
+
+siftkv_status siftkv_merge_open(iterator **merge)
+{
+    merger *const opened = siftkv_allocate(1, sizeof *opened);
+    if (!opened) {
+        return FAIL_NO_MEMORY();
+    }
+    opened->base = (iterator){.seek = merge_seek, .step = merge_step, .close = merge_close};
+    *merge = &opened->base;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_merge_add(iterator *merge, iterator *input)
+{
+    merger *const into = (merger *)merge;
+    const contender added = {.input = input, .age = into->count};
+    const siftkv_status status = buffer_append(&into->storage, &added, sizeof added);
+    if (status != SIFTKV_OK) {
+        iterator_close(input);
+        return status;
+    }
+    into->heap = (void *)into->storage.data;
+    into->count++;
+    return SIFTKV_OK;
+}

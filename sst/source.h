@@ -1,0 +1,40 @@
+/* Where this layer's bytes come from and go to. The engine puts files behind both. */
+#ifndef SIFTKV_SST_SOURCE_H
+#define SIFTKV_SST_SOURCE_H
+
+#include <inttypes.h>
+
+#include "sst/base/bytes.h"
+
+/* Bytes that do not change. Safe from any thread. */
+typedef struct source source;
+struct source {
+    const char *name; /* for messages */
+    uint64_t size;
+    uint64_t identity;     /* what the checksums of its frames are tied to */
+    const uint8_t *mapped; /* all the bytes, if they are in memory */
+    /* Reads exactly `size` bytes, which the caller has checked to lie within the source. */
+    siftkv_status (*read)(const source *from, uint64_t offset, size_t size, void *to);
+};
+
+typedef struct sink sink;
+struct sink {
+    siftkv_status (*append)(sink *to, const void *data, size_t size);
+};
+
+#define FAIL_DAMAGED(from, offset, cause)                                                          \
+    FAIL(SIFTKV_CORRUPT, "%s: offset %" PRIu64 ": %s", (from)->name, (uint64_t)(offset), (cause))
+
+/* The part of a source that one reader read last. Start it as {0}, and free `bytes` afterwards. A
+ * read that continues the last one, in either direction, fetches further and further ahead. */
+typedef struct {
+    siftkv_buffer bytes;
+    uint64_t offset;
+    size_t readahead_size;
+} window;
+
+/* Points `*bytes` at a range of the source, until the next read through this window. */
+siftkv_status siftkv_window_read(window *through, const source *from, uint64_t offset,
+                                 uint64_t size, const uint8_t **bytes);
+
+#endif

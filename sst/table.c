@@ -1,0 +1,170 @@
+#include "sst/table.h"
+
+#include "sst/base/memory.h"
+
+static size_t filter_memory_size(const table_info *info)
+{
+    return BLOCKED_BLOCK_BYTES + table_filter_bytes(info) + FRAME_CHECKSUM_SIZE;
+}
+
+static void release_filter(const table_info *info, uint8_t *blocks)
+{
+    if (blocks) {
+        siftkv_release_pages(blocks - BLOCKED_BLOCK_BYTES, filter_memory_size(info));
+    }
+}
+
+/* A filter with a cleared bit would say "not here" of a stored key, so it is checked first. */
+static siftkv_status read_filter(const table *of, uint8_t *blocks)
+{
+    const uint64_t offset = of->info.filter_offset;
+    const size_t size = table_filter_bytes(&of->info) + FRAME_OVERHEAD;
+    frame checked;
+    TRY(of->from->read(of->from, offset, size, blocks - FRAME_HEADER_SIZE));
+    TRY(siftkv_frame_check(of->from, offset, blocks - FRAME_HEADER_SIZE, size, &checked));
+    return checked.kind == FRAME_FILTER ? SIFTKV_OK
+                                        : FAIL_DAMAGED(of->from, offset, "the filter is missing");
+}
+
+/* Threads that race to load each do the work and the first one's copy is kept, so none waits. */
+siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks)
+{
+    uint8_t *loaded = atomic_load_explicit(&of->filter, memory_order_acquire);
+    if (!loaded && of->info.filter.block_count > 0) {
+        uint8_t *const memory = siftkv_allocate_pages(filter_memory_size(&of->info));
+        if (!memory) {
+            return FAIL_NO_MEMORY();
+        }
+        uint8_t *const ours = memory + BLOCKED_BLOCK_BYTES;
+        const siftkv_status status = read_filter(of, ours);
+        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&of->filter, &loaded, ours)) {
+            loaded = ours;
+        } else {
+            release_filter(&of->info, ours);
+        }
+        TRY(status);
+    }
+    *blocks = loaded;
+    return SIFTKV_OK;
+}
+
+static size_t suffix_bytes(const table_info *info)
+{
+    return info->separator_bytes - (info->block_count - 1) * table_shared_prefix(info).size;
+}
+
+size_t siftkv_table_index_bytes(const table_info *info)
+{
+    return sizeof(table_index) + (info->block_count + 1) * sizeof(uint64_t) +
+           siftkv_fences_size(info->block_count - 1, suffix_bytes(info));
+}
+
+/* `key` holds the separator before, and `*bytes_left` the room for suffixes. */
+static siftkv_status decode_separator(decoder *in, siftkv_buffer *key, size_t *bytes_left,
+                                      fences *separators)
+{
+    const size_t shared_size = decode_varint(in, key->size);
+    const siftkv_slice rest = decode_string(in, SIFTKV_MAX_KEY_SIZE - shared_size);
+    in->failed |= compare_keys(rest, slice_after(buffer_slice(key), shared_size)) <= 0;
+    key->size = shared_size;
+    TRY(buffer_append(key, rest.data, rest.size));
+    const size_t prefix_size = separators->prefix.size;
+    in->failed |= shared_prefix_size(buffer_slice(key), separators->prefix) < prefix_size ||
+                  key->size - prefix_size > *bytes_left;
+    if (!in->failed) {
+        *bytes_left -= key->size - prefix_size;
+        siftkv_fences_add(separators, buffer_slice(key));
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status read_index(const table *of, window *through, siftkv_buffer *key,
+                                table_index *index)
+{
+    const table_info *const info = &of->info;
+    const uint8_t *bytes = NULL;
+    frame checked;
+    TRY(siftkv_window_read(through, of->from, info->index_offset, info->index_size, &bytes));
+    TRY(siftkv_frame_check(of->from, info->index_offset, bytes, info->index_size, &checked));
+
+    decoder in = decoder_of(checked.payload);
+    size_t bytes_left = suffix_bytes(info);
+    uint64_t offset = 0;
+    siftkv_fences_start(&index->separators, &index->offsets[info->block_count + 1],
+                        info->block_count - 1, table_shared_prefix(info));
+    for (size_t block = 0; block < info->block_count && !in.failed; block++) {
+        if (block > 0) {
+            TRY(decode_separator(&in, key, &bytes_left, &index->separators));
+        }
+        offset += decode_varint(&in, info->index_offset - offset);
+        index->offsets[block + 1] = offset;
+        in.failed |= offset - index->offsets[block] <= FRAME_OVERHEAD;
+    }
+    if (checked.kind != FRAME_INDEX || !decoded_all(&in) || offset != info->index_offset) {
+        return FAIL_DAMAGED(of->from, info->index_offset, "the index is malformed");
+    }
+    siftkv_fences_finish(&index->separators);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_table_index(table *of, const table_index **index)
+{
+    table_index *loaded = atomic_load_explicit(&of->index, memory_order_acquire);
+    if (!loaded) {
+        const size_t size = siftkv_table_index_bytes(&of->info);
+        table_index *const ours = siftkv_allocate_pages(size);
+        if (!ours) {
+            return FAIL_NO_MEMORY();
+        }
+        window through = {0};
+        siftkv_buffer key = {0};
+        const siftkv_status status = read_index(of, &through, &key, ours);
+        siftkv_buffer_free(&through.bytes);
+        siftkv_buffer_free(&key);
+        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&of->index, &loaded, ours)) {
+            loaded = ours;
+        } else {
+            siftkv_release_pages(ours, size);
+        }
+        TRY(status);
+    }
+    *index = loaded;
+    return SIFTKV_OK;
+}
+
+void siftkv_table_unload(table *of)
+{
+    release_filter(&of->info, atomic_exchange(&of->filter, NULL));
+    table_index *const index = atomic_exchange(&of->index, NULL);
+    if (index) {
+        siftkv_release_pages(index, siftkv_table_index_bytes(&of->info));
+    }
+}
+
+siftkv_status siftkv_table_read_block(const table *of, const table_index *index, size_t number,
+                                      table_reader *reader)
+{
+    const uint64_t offset = index->offsets[number];
+    const uint64_t size = index->offsets[number + 1] - offset;
+    const uint8_t *bytes = NULL;
+    frame checked;
+    TRY(siftkv_window_read(&reader->bytes, of->from, offset, size, &bytes));
+    TRY(siftkv_frame_check(of->from, offset, bytes, size, &checked));
+    return siftkv_block_open(&reader->block, of->from, &checked);
+}
+
+siftkv_status siftkv_table_find(table *in, siftkv_slice key, table_reader *reader, entry *found)
+{
+    const table_index *index = NULL;
+    TRY(siftkv_table_index(in, &index));
+    TRY(siftkv_table_read_block(in, index, fences_rank(&index->separators, key), reader));
+    const siftkv_status status = siftkv_block_seek(&reader->block, &key, FORWARD, found);
+    TRY(end_is_ok(status));
+    return status == SIFTKV_OK && keys_equal(found->key, key) ? SIFTKV_OK : SIFTKV_NOT_FOUND;
+}
+
+void siftkv_table_reader_free(table_reader *reader)
+{
+    siftkv_buffer_free(&reader->bytes.bytes);
+    siftkv_block_reader_free(&reader->block);
+}

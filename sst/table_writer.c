@@ -1,0 +1,171 @@
+#include "sst/table_writer.h"
+
+#include <math.h>
+
+#include "filter/hash.h"
+#include "sst/base/memory.h"
+
+enum { SEND_SIZE = 256 << 10 };
+
+static uint64_t identity_of(const table_writer *writer)
+{
+    return siftkv_file_identity(writer->info.store_id, writer->info.number);
+}
+
+static siftkv_status send(table_writer *writer, const void *data, size_t size)
+{
+    writer->sent_size += size;
+    return writer->to->append(writer->to, data, size);
+}
+
+static siftkv_status send_pending(table_writer *writer)
+{
+    const size_t size = writer->pending.size;
+    writer->pending.size = 0;
+    return send(writer, writer->pending.data, size);
+}
+
+static siftkv_status finish_block(table_writer *writer)
+{
+    const uint64_t offset = writer->sent_size + writer->block.frame_start;
+    TRY(siftkv_block_finish(&writer->block, &writer->pending, writer->style.lz4,
+                            identity_of(writer), offset));
+    writer->info.block_count++;
+    encoder index = {.to = &writer->index};
+    encode_varint(&index, table_writer_size(writer) - offset);
+    TRY(index.status);
+    return writer->pending.size >= SEND_SIZE ? send_pending(writer) : SIFTKV_OK;
+}
+
+/* The index needs only as much of a block's first key as tells it from the key before. */
+static siftkv_status add_separator(table_writer *writer, siftkv_slice separator)
+{
+    const size_t shared_size = shared_prefix_size(buffer_slice(&writer->last_separator), separator);
+    encoder index = {.to = &writer->index};
+    encode_varint(&index, shared_size);
+    encode_string(&index, slice_after(separator, shared_size));
+    TRY(index.status);
+    writer->info.separator_bytes += separator.size;
+    return siftkv_buffer_assign(&writer->last_separator, separator);
+}
+
+bool siftkv_table_writer_is_full(const table_writer *writer)
+{
+    enum { MAX_ENTRY_COUNT = 1 << 26, MAX_SEPARATOR_BYTES = 1 << 30 };
+    return writer->info.entry_count >= MAX_ENTRY_COUNT ||
+           writer->info.separator_bytes >= MAX_SEPARATOR_BYTES;
+}
+
+static bool follows(siftkv_slice key, siftkv_slice last, size_t shared_size)
+{
+    return shared_size < key.size &&
+           (shared_size == last.size ||
+            ((const uint8_t *)key.data)[shared_size] > ((const uint8_t *)last.data)[shared_size]);
+}
+
+siftkv_status siftkv_table_writer_add(table_writer *writer, const entry *added)
+{
+    const siftkv_slice key = added->key;
+    const size_t shared_size = shared_prefix_size(buffer_slice(&writer->last_key), key);
+    const size_t block_size = writer->pending.size - writer->block.frame_start;
+    if (writer->info.entry_count == 0) {
+        TRY(siftkv_buffer_assign(&writer->first_key, key));
+    } else if (!follows(key, buffer_slice(&writer->last_key), shared_size)) {
+        return FAIL(SIFTKV_CORRUPT, "the keys for table %" PRIu64 " came out of order",
+                    writer->info.number);
+    } else if (block_size + key.size - shared_size + added->value.size > writer->style.block_size) {
+        TRY(finish_block(writer));
+        TRY(add_separator(writer, (siftkv_slice){key.data, shared_size + 1}));
+    }
+    TRY(siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
+
+    /* Deletions go in too: a lookup that skipped this table would find the value they hide. */
+    if (writer->style.filter_bits_per_key > 0) {
+        const uint64_t hash = hash_key(key.data, key.size, writer->info.hash_seed);
+        TRY(buffer_append(&writer->hashes, &hash, sizeof hash));
+    }
+    writer->info.entry_count++;
+    writer->info.deletion_count += added->deleted;
+    writer->last_key.size = 0;
+    return buffer_append(&writer->last_key, key.data, key.size);
+}
+
+static siftkv_status add_frame(table_writer *writer, frame_kind kind, const void *data, size_t size)
+{
+    const uint64_t offset = table_writer_size(writer);
+    encoder out = {.to = &writer->pending};
+    const size_t start = siftkv_frame_begin(&out);
+    encode_bytes(&out, data, size);
+    return siftkv_frame_end(&out, start, kind, identity_of(writer), offset);
+}
+
+static siftkv_status pad_for_filter(table_writer *writer)
+{
+    static const uint8_t zeros[BLOCKED_BLOCK_BYTES];
+    const uint64_t unpadded = table_writer_size(writer) + FRAME_OVERHEAD + FRAME_HEADER_SIZE;
+    return add_frame(writer, FRAME_PADDING, zeros,
+                     round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded);
+}
+
+static blocked_shape shape_filter(const table_writer *writer)
+{
+    const double bits_per_key = writer->style.filter_bits_per_key;
+    return (blocked_shape){
+        .block_count =
+            (uint64_t)ceil((double)writer->info.entry_count * bits_per_key / BLOCKED_BLOCK_BITS),
+        /* From the seed and not the store's id, so that a run with a fixed seed repeats. */
+        .salt = siftkv_file_identity(writer->info.hash_seed, writer->info.number) | 1,
+        .probe_count = siftkv_blocked_best_probe_count(bits_per_key),
+    };
+}
+
+static siftkv_status write_filter(table_writer *writer)
+{
+    table_info *const info = &writer->info;
+    TRY(pad_for_filter(writer));
+    TRY(send_pending(writer));
+    info->filter = shape_filter(writer);
+    info->filter_offset = writer->sent_size;
+
+    const size_t size = table_filter_bytes(info);
+    const size_t memory_size = BLOCKED_BLOCK_BYTES + size + FRAME_CHECKSUM_SIZE;
+    uint8_t *const memory = siftkv_allocate_pages(memory_size);
+    if (!memory) {
+        return FAIL_NO_MEMORY();
+    }
+    uint8_t *const blocks = memory + BLOCKED_BLOCK_BYTES;
+    siftkv_blocked_add_hashes(&info->filter, blocks, (const void *)writer->hashes.data,
+                              info->entry_count);
+    siftkv_frame_seal(blocks - FRAME_HEADER_SIZE, FRAME_FILTER, size, identity_of(writer),
+                      info->filter_offset);
+    const siftkv_status status = send(writer, blocks - FRAME_HEADER_SIZE, size + FRAME_OVERHEAD);
+    siftkv_release_pages(memory, memory_size);
+    return status;
+}
+
+siftkv_status siftkv_table_writer_finish(table_writer *writer)
+{
+    table_info *const info = &writer->info;
+    TRY(finish_block(writer));
+    info->smallest = buffer_slice(&writer->first_key);
+    info->largest = buffer_slice(&writer->last_key);
+    info->index_offset = table_writer_size(writer);
+    info->index_size = writer->index.size + FRAME_OVERHEAD;
+    TRY(add_frame(writer, FRAME_INDEX, writer->index.data, writer->index.size));
+    if (writer->style.filter_bits_per_key > 0) {
+        TRY(write_filter(writer));
+    }
+    TRY(siftkv_footer_encode(&writer->pending, info, table_writer_size(writer)));
+    return send_pending(writer);
+}
+
+void siftkv_table_writer_free(table_writer *writer)
+{
+    siftkv_block_writer_free(&writer->block);
+    siftkv_buffer_free(&writer->pending);
+    siftkv_buffer_free(&writer->first_key);
+    siftkv_buffer_free(&writer->last_key);
+    siftkv_buffer_free(&writer->last_separator);
+    siftkv_buffer_free(&writer->index);
+    siftkv_buffer_free(&writer->hashes);
+}

@@ -1,0 +1,43 @@
+/* Writes sorted entries as a table: blocks, index, filter, footer. */
+#ifndef SIFTKV_SST_TABLE_WRITER_H
+#define SIFTKV_SST_TABLE_WRITER_H
+
+#include "sst/block.h"
+#include "sst/table_info.h"
+
+typedef struct {
+    size_t block_size;          /* at most MAX_BLOCK_TARGET_SIZE; a larger entry gets its own */
+    double filter_bits_per_key; /* 0 for no filter */
+    bool lz4;
+} table_style;
+
+/* Set `to`, `style` and the first five fields of `info`, and leave the rest zero. After a failure
+ * it can only be freed. */
+typedef struct {
+    sink *to;
+    table_style style;
+    table_info info;
+    uint64_t sent_size;    /* what the sink has */
+    siftkv_buffer pending; /* what follows that */
+    block_writer block;
+    siftkv_buffer first_key, last_key, last_separator;
+    siftkv_buffer index;
+    siftkv_buffer hashes; /* the filter is sized once their number is known */
+} table_writer;
+
+static inline uint64_t table_writer_size(const table_writer *writer)
+{
+    return writer->sent_size + writer->pending.size;
+}
+
+/* Whether one more entry could overflow a field of the format. */
+bool siftkv_table_writer_is_full(const table_writer *writer);
+
+/* Keys must ascend. */
+siftkv_status siftkv_table_writer_add(table_writer *writer, const entry *added);
+
+/* Needs at least one entry. Afterwards `info` is complete, until the writer is freed. */
+siftkv_status siftkv_table_writer_finish(table_writer *writer);
+void siftkv_table_writer_free(table_writer *writer);
+
+#endif
