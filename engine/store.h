@@ -39,8 +39,8 @@ struct store {
     bool has_process_barrier;
     siftkv_options options; /* with the defaults filled in */
     bool may_start_threads; /* not until the open has succeeded */
-    store *next_open;    /* in the list that fork goes through */
-    view *orphaned_view; /* what `current` was before a fork */
+    store *next_open;       /* in the list that fork goes through */
+    view *orphaned_view;    /* what `current` was before a fork */
     file lock;
     directory home;
 

@@ -69,7 +69,8 @@ double siftkv_blocked_rate(double bits_per_key, uint32_t probe_count)
 uint32_t siftkv_blocked_best_probe_count(double bits_per_key)
 {
     /* The bits a key at which the rate above starts to favour one more probe. */
-    static const double crossings[BLOCKED_MAX_PROBES - 1] = {2.08, 3.58, 5.10, 6.67, 8.32, 10.06, 11.92};
+    static const double crossings[BLOCKED_MAX_PROBES - 1] = {2.08, 3.58,  5.10, 6.67,
+                                                             8.32, 10.06, 11.92};
     uint32_t best = 1;
     while (best < BLOCKED_MAX_PROBES && bits_per_key >= crossings[best - 1]) {
         best++;

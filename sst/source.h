@@ -13,6 +13,7 @@ struct source {
     uint64_t size;
     uint64_t identity;     /* what the checksums of its frames are tied to */
     const uint8_t *mapped; /* all the bytes, if they are in memory */
+    const void *context;   /* for `read`, so that a source can be copied */
     /* Reads exactly `size` bytes, which the caller has checked to lie within the source. */
     siftkv_status (*read)(const source *from, uint64_t offset, size_t size, void *to);
 };

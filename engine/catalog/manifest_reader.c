@@ -59,7 +59,8 @@ static siftkv_status decode_part(manifest_decoder *it, run *into)
     table_info info;
     siftkv_table_info_decode(in, size, &info);
     const bool has_bounds = decode_varint(in, 1) != 0;
-    const siftkv_slice from = has_bounds ? decode_string(in, SIFTKV_MAX_KEY_SIZE + 1) : info.smallest;
+    const siftkv_slice from =
+        has_bounds ? decode_string(in, SIFTKV_MAX_KEY_SIZE + 1) : info.smallest;
     const siftkv_slice to = has_bounds ? decode_string(in, SIFTKV_MAX_KEY_SIZE + 1) : info.largest;
     in->failed |= info.store_id != it->draft->remembered.store_id ||
                   info.hash_seed != it->draft->remembered.hash_seed ||

@@ -38,8 +38,9 @@ siftkv_status siftkv_table_file_open(table_file *opened, directory *in, siftkv_a
                          access == SIFTKV_ACCESS_DIRECT ? OPEN_DIRECT : OPEN_READ, &opened->disk));
     bytes->identity = siftkv_file_identity(info->store_id, info->number);
     if (bytes->size != opened->size) {
-        return FAIL(SIFTKV_CORRUPT, "%s: offset %" PRIu64 ": the file should have %" PRIu64 " bytes",
-                    bytes->name, MIN(bytes->size, opened->size), opened->size);
+        return FAIL(SIFTKV_CORRUPT,
+                    "%s: offset %" PRIu64 ": the file should have %" PRIu64 " bytes", bytes->name,
+                    MIN(bytes->size, opened->size), opened->size);
     }
     return access == SIFTKV_ACCESS_MMAP ? siftkv_file_map(&opened->disk) : SIFTKV_OK;
 }

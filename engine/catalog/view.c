@@ -158,7 +158,8 @@ siftkv_status siftkv_view_finish(view *draft)
     for (size_t segment = 1; segment <= count; segment++) {
         table **row = draft->candidates + segment * draft->row_size;
         for (size_t i = draft->run_count; i-- > 0;) {
-            const part *const found = siftkv_run_part_at(&draft->runs[i], draft->bounds[segment - 1]);
+            const part *const found =
+                siftkv_run_part_at(&draft->runs[i], draft->bounds[segment - 1]);
             if (found) {
                 *row++ = &found->file->contents;
             }

@@ -18,7 +18,8 @@ static bool overlaps(const run *in, const part *other)
     return at < in->count && compare_keys(in->parts[at].from, other->to) < 0;
 }
 
-static bool needs_no_rewrite(const view *in, const step_plan *plan, size_t index, const part *judged)
+static bool needs_no_rewrite(const view *in, const step_plan *plan, size_t index,
+                             const part *judged)
 {
     for (size_t i = plan->target; i < plan->end; i++) {
         if (i != index && overlaps(&in->runs[i], judged)) {
@@ -62,8 +63,8 @@ static size_t bound_at(const view *in, siftkv_slice key)
     return fences_rank(&in->segments, key) - 1;
 }
 
-static void extend(const view *in, table_limits limits, siftkv_slice start, const siftkv_slice *stop,
-                   bool may_move, step_plan *plan)
+static void extend(const view *in, table_limits limits, siftkv_slice start,
+                   const siftkv_slice *stop, bool may_move, step_plan *plan)
 {
     const part *const cut = siftkv_run_part_at(&in->runs[plan->target], start);
     plan->from = cut ? cut->from : start;
@@ -79,7 +80,8 @@ static void extend(const view *in, table_limits limits, siftkv_slice start, cons
         }
         const bool is_enough =
             size >= STEP_SIZE || (stop && compare_keys(in->bounds[bound], *stop) >= 0);
-        const bool changes_kind = may_move && (plan->moves_only ? seen.starts_merge : seen.starts_move);
+        const bool changes_kind =
+            may_move && (plan->moves_only ? seen.starts_merge : seen.starts_move);
         if (changes_kind || (is_enough && !seen.cuts_target) || size >= LARGEST_STEP_SIZE) {
             return;
         }

@@ -98,7 +98,8 @@ static bool plan_tidying(const view *in, table_limits limits, mood now, step_pla
             }
             if (starts_small_tables(judged, at, limits)) {
                 *plan = (step_plan){.target = i, .end = in->run_count};
-                siftkv_extend_rewrite(in, limits, first->from, &first[SMALL_TABLE_COUNT - 1].to, plan);
+                siftkv_extend_rewrite(in, limits, first->from, &first[SMALL_TABLE_COUNT - 1].to,
+                                      plan);
                 return true;
             }
         }

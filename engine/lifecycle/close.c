@@ -25,7 +25,8 @@ static siftkv_status put_logs_in_order(store *it)
 {
     TRY(end_is_ok(siftkv_flush_step(it)));
     const log_file *const log = it->active_log;
-    if (log->sound_size > LARGEST_KEPT_LOG || log->entries.deletion_count >= SETTLING_DELETION_COUNT) {
+    if (log->sound_size > LARGEST_KEPT_LOG ||
+        log->entries.deletion_count >= SETTLING_DELETION_COUNT) {
         return siftkv_replace_logs(it, NULL, false);
     }
     const view *const files = it->handle.current;

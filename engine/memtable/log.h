@@ -24,7 +24,8 @@ enum {
 /* How far a log has come, in one word so that it is published at once: the memtable's limit in the
  * high half, the file's size in the low. Later marks are larger. */
 typedef uint64_t log_mark;
-_Static_assert(RECORD_OVERHEAD <= ENTRY_CHARGE, "a log is at most twice its capacity, below 2^32");
+_Static_assert(RECORD_OVERHEAD - ENTRY_CHARGE <= 0,
+               "a log is at most twice its capacity, below 2^32");
 
 static inline uint32_t mark_limit(log_mark mark)
 {

@@ -102,7 +102,8 @@ siftkv_status siftkv_log_salvage(log_file *of)
     window through = {0};
     frame found = {.end = MAX(of->sound_size, LOG_HEADER_SIZE)};
     siftkv_status status = SIFTKV_OK;
-    while ((status = siftkv_frame_find(&through, &of->disk.bytes, found.end, &found)) == SIFTKV_OK) {
+    while ((status = siftkv_frame_find(&through, &of->disk.bytes, found.end, &found)) ==
+           SIFTKV_OK) {
         (void)apply_record(of, &found, true); /* one that makes no sense is passed over too */
     }
     siftkv_buffer_free(&through.bytes);

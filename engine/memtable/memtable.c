@@ -35,12 +35,13 @@ static size_t memory_size(const memtable *of)
 siftkv_status siftkv_memtable_init(memtable *empty, size_t capacity)
 {
     *empty = (memtable){.capacity = capacity, .word_count = capacity / CAPACITY_PER_WORD + 1};
-    empty->filter = siftkv_allocate_pages(memory_size(empty));
-    if (!empty->filter) {
+    uint8_t *const memory = siftkv_allocate_pages(memory_size(empty));
+    if (!memory) {
         return FAIL_NO_MEMORY();
     }
-    empty->buckets = (_Atomic uint32_t *)(empty->filter + empty->word_count);
-    empty->arena = (uint8_t *)(empty->buckets + empty->word_count * BUCKETS_PER_WORD);
+    empty->filter = (void *)memory;
+    empty->buckets = (void *)(memory + empty->word_count * sizeof(uint64_t));
+    empty->arena = memory + empty->word_count * LOOKUP_BYTES_PER_WORD;
     return SIFTKV_OK;
 }
 
@@ -49,7 +50,7 @@ void siftkv_memtable_free(memtable *freed)
     while (freed->ordering_count > 0) {
         siftkv_ordering_release(freed->orderings[--freed->ordering_count]);
     }
-    siftkv_release_pages((void *)freed->filter, memory_size(freed));
+    siftkv_release_pages(freed->filter, memory_size(freed));
     freed->filter = NULL;
 }
 

@@ -67,7 +67,8 @@ static inline const _Atomic uint64_t *memtable_filter_word(const memtable *of, u
 
 static inline bool memtable_may_hold(const memtable *in, uint64_t hash)
 {
-    const uint64_t word = atomic_load_explicit(memtable_filter_word(in, hash), memory_order_relaxed);
+    const uint64_t word =
+        atomic_load_explicit(memtable_filter_word(in, hash), memory_order_relaxed);
     return (memtable_filter_bits(hash) & ~word) == 0;
 }
 

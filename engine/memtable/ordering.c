@@ -135,7 +135,8 @@ siftkv_status siftkv_ordering_make(const uint8_t *arena, uint32_t start, uint32_
         siftkv_release_pages(spare, size_for(count));
         return FAIL_NO_MEMORY();
     }
-    *order = (ordering){.references = 1, .arena = arena, .start = start, .end = end, .count = count};
+    *order =
+        (ordering){.references = 1, .arena = arena, .start = start, .end = end, .count = count};
     uint32_t offset = start;
     for (size_t i = count; i-- > 0; offset = arena_next(arena, offset)) {
         order->items[i] = (uint32_t)~offset;

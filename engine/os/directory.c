@@ -31,14 +31,14 @@ siftkv_status siftkv_directory_open(file_system *fs, const directory *within, co
     TRY(name_directory(within, path, &opened->path));
     const char *const full = opened->path.data;
     const int base = within ? within->descriptor : WORKING_DIRECTORY;
-    int result = fs->open(fs, base, path, OPEN_DIRECTORY);
+    int result = open_retrying(fs, base, path, OPEN_DIRECTORY);
     if (result == -ENOENT && create) {
         result = fs->make_directory(fs, base, path);
         if (result == -ENOENT) {
             return FAIL(SIFTKV_NO_STORE, "%s: cannot create it: its parent does not exist", full);
         }
         TRY(check_os(result == -EEXIST ? 0 : result, "create the directory", full, NULL));
-        result = fs->open(fs, base, path, OPEN_DIRECTORY);
+        result = open_retrying(fs, base, path, OPEN_DIRECTORY);
     }
     if (result == -ENOENT || result == -ENOTDIR) {
         return FAIL(SIFTKV_NO_STORE, "%s: not a store: %s", full,

@@ -2,6 +2,7 @@
 #ifndef SIFTKV_ENGINE_OS_DIRECTORY_H
 #define SIFTKV_ENGINE_OS_DIRECTORY_H
 
+#include <errno.h>
 #include <stdatomic.h>
 
 #include "engine/os/file_system.h"
@@ -14,6 +15,15 @@ typedef struct {
     siftkv_buffer path; /* for messages */
     _Atomic uint64_t bytes_written;
 } directory;
+
+static inline int open_retrying(file_system *fs, int within, const char *name, open_mode mode)
+{
+    int result = -EINTR;
+    while (result == -EINTR) {
+        result = fs->open(fs, within, name, mode);
+    }
+    return result;
+}
 
 /* The status for a negated errno; never SIFTKV_OK. */
 siftkv_status siftkv_describe_os_error(int64_t error, const char *action, const char *path,

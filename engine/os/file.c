@@ -54,7 +54,7 @@ static siftkv_status read_direct(const file *from, uint64_t offset, size_t size,
 
 static siftkv_status read_source(const source *bytes, uint64_t offset, size_t size, void *to)
 {
-    const file *const from = (const file *)bytes;
+    const file *const from = bytes->context;
     if (!from->is_direct) {
         return read_at_least(from, offset, to, size, size);
     }
@@ -117,7 +117,7 @@ static siftkv_status append_to_sink(sink *end, const void *data, size_t size)
 
 siftkv_status siftkv_file_open(directory *in, const char *name, open_mode mode, file *opened)
 {
-    *opened = (file){.bytes.read = read_source,
+    *opened = (file){.bytes = {.context = opened, .read = read_source},
                      .end.append = append_to_sink,
                      .is_direct = mode == OPEN_DIRECT};
     TRY(buffer_append(&opened->path, in->path.data, in->path.size));
@@ -126,7 +126,7 @@ siftkv_status siftkv_file_open(directory *in, const char *name, open_mode mode, 
     const char *const path = opened->bytes.name = opened->path.data;
 
     const bool creates = mode == OPEN_CREATE || mode == OPEN_LOCK;
-    const int result = in->fs->open(in->fs, in->descriptor, name, mode);
+    const int result = open_retrying(in->fs, in->descriptor, name, mode);
     if (result == -ENOENT && !creates) {
         return FAIL(SIFTKV_CORRUPT, "%s: the file is missing", path);
     }
@@ -200,7 +200,7 @@ siftkv_status siftkv_file_copy(const file *from, uint64_t size, directory *to, c
 siftkv_status siftkv_file_link(const file *from, const char *name, directory *to,
                                const char *new_name)
 {
-    const bool linked = to->fs->link(to->fs, from->in->descriptor, name, to->descriptor,
-                                     new_name) == 0;
+    const bool linked =
+        to->fs->link(to->fs, from->in->descriptor, name, to->descriptor, new_name) == 0;
     return linked ? SIFTKV_OK : siftkv_file_copy(from, from->bytes.size, to, new_name);
 }

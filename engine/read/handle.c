@@ -3,10 +3,10 @@
 #include "engine/read/moment.h"
 #include "sst/base/memory.h"
 
-siftkv_status siftkv_snapshot(siftkv *db, siftkv **view)
+siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot)
 {
-    REQUIRE(view);
-    *view = NULL;
+    REQUIRE(snapshot);
+    *snapshot = NULL;
     moment now;
     TRY(siftkv_moment_hold(db, &now));
     siftkv *const made = siftkv_allocate(1, sizeof *made);
@@ -16,7 +16,7 @@ siftkv_status siftkv_snapshot(siftkv *db, siftkv **view)
     }
     *made = (siftkv){.current = now.files, .ceiling = now.mark, .shared = db->shared, .parent = db};
     db->open_children++;
-    *view = made;
+    *snapshot = made;
     return SIFTKV_OK;
 }
 

@@ -20,7 +20,7 @@ INLINE search start_search(const view *in, siftkv_slice key)
 INLINE void prefetch_filters(const moment *at, const search *of)
 {
     if (mark_limit(at->mark) > 0) {
-        __builtin_prefetch((const void *)memtable_filter_word(&at->files->logs[0]->entries, of->hash));
+        __builtin_prefetch(memtable_filter_word(&at->files->logs[0]->entries, of->hash));
     }
     for (table *const *next = of->next; *next; next++) {
         const uint8_t *const blocks = atomic_load_explicit(&(*next)->filter, memory_order_relaxed);
@@ -75,7 +75,8 @@ INLINE siftkv_status look_up_one(const siftkv *db, siftkv_slice key, bool *found
     const search started = start_search(at.files, key);
     uint64_t rejection_count = 0;
     siftkv_status status = SIFTKV_OK;
-    if (__builtin_expect(uses_filters(db) && is_ruled_out(&at, &started, &rejection_count, test), 1)) {
+    if (__builtin_expect(uses_filters(db) && is_ruled_out(&at, &started, &rejection_count, test),
+                         1)) {
         *found = false;
         count_up(&slot->filter_rejections, rejection_count);
     } else {
@@ -122,9 +123,9 @@ INLINE siftkv_status look_up_stage(const siftkv *db, const moment *at, reader_sl
     {                                                                                              \
         return look_up_one(db, key, found, value, blocked_test_##probe);                           \
     }                                                                                              \
-    attributes static siftkv_status stage_##probe(const siftkv *db, const moment *at,              \
-                                                  reader_slot *slot, const siftkv_slice *keys,     \
-                                                  size_t count, bool *found, siftkv_buffer *values) \
+    attributes static siftkv_status stage_##probe(                                                 \
+        const siftkv *db, const moment *at, reader_slot *slot, const siftkv_slice *keys,           \
+        size_t count, bool *found, siftkv_buffer *values)                                          \
     {                                                                                              \
         return look_up_stage(db, at, slot, keys, count, found, values, blocked_test_##probe);      \
     }

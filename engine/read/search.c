@@ -108,7 +108,7 @@ static siftkv_status plan_fetch(const search *of, table_reader *reader, fetch *p
     const table_index *index = NULL;
     TRY(siftkv_table_index(candidate, &index));
     const uint64_t *const block = &index->offsets[fences_rank(&index->separators, of->key)];
-    *planned = (fetch){(const file *)candidate->from, block[0], block[1] - block[0], &reader->bytes};
+    *planned = (fetch){candidate->from->context, block[0], block[1] - block[0], &reader->bytes};
     return SIFTKV_OK;
 }
 

@@ -28,7 +28,7 @@ static void note_any_name(void *context, const char *name)
 
 static siftkv_status check_destination_is_free(file_system *fs, const char *path)
 {
-    const int found = fs->open(fs, WORKING_DIRECTORY, path, OPEN_DIRECTORY);
+    const int found = open_retrying(fs, WORKING_DIRECTORY, path, OPEN_DIRECTORY);
     bool is_free = found != -ENOTDIR;
     int result = found == -ENOENT || found == -ENOTDIR ? 0 : found;
     if (found >= 0) {
@@ -36,8 +36,9 @@ static siftkv_status check_destination_is_free(file_system *fs, const char *path
         fs->close(fs, found);
     }
     TRY(check_os(result, "look into the directory", path, NULL));
-    return is_free ? SIFTKV_OK
-                   : FAIL(SIFTKV_INVALID, "%s: it already exists, and is not an empty directory", path);
+    return is_free
+               ? SIFTKV_OK
+               : FAIL(SIFTKV_INVALID, "%s: it already exists, and is not an empty directory", path);
 }
 
 static siftkv_status make_partial_directory(file_system *fs, backup *it)

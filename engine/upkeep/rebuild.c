@@ -13,8 +13,8 @@ typedef struct {
 
 static siftkv_status hear(wreck *of, numbered_file witness, testimony *heard)
 {
-    TRY(siftkv_file_open(&of->in->home, siftkv_name_of(witness.kind, witness.number).text, OPEN_READ,
-                         &heard->disk));
+    TRY(siftkv_file_open(&of->in->home, siftkv_name_of(witness.kind, witness.number).text,
+                         OPEN_READ, &heard->disk));
     const bool is_log = witness.kind == LOG_FILE;
     TRY(is_log ? siftkv_log_read_header(&heard->disk.bytes, &heard->log)
                : siftkv_footer_read(&heard->bytes, &heard->disk.bytes, &heard->table));
@@ -130,11 +130,11 @@ static siftkv_status take_file(wreck *of, numbered_file taken, testimony *heard)
                heard->disk.bytes.name, objection);
         return siftkv_set_aside(of, siftkv_name_of(taken.kind, taken.number).text);
     }
-    table_file *table = NULL;
+    table_file *sorted = NULL;
     log_file *log = NULL;
     of->watching.progress.total += heard->disk.bytes.size;
-    status = taken.kind == LOG_FILE ? take_log(of, heard, &log) : take_table(of, heard, &table);
-    siftkv_table_file_release(table);
+    status = taken.kind == LOG_FILE ? take_log(of, heard, &log) : take_table(of, heard, &sorted);
+    siftkv_table_file_release(sorted);
     siftkv_log_release(log);
     return status;
 }
@@ -148,8 +148,9 @@ siftkv_status siftkv_rebuild_from_files(wreck *of)
         const numbered_file next = of->present.files[i];
         testimony heard = {0};
         const siftkv_status status =
-            was_retired(of, next) ? siftkv_set_aside(of, siftkv_name_of(next.kind, next.number).text)
-                                  : take_file(of, next, &heard);
+            was_retired(of, next)
+                ? siftkv_set_aside(of, siftkv_name_of(next.kind, next.number).text)
+                : take_file(of, next, &heard);
         dismiss(&heard);
         TRY(status);
     }

@@ -16,7 +16,8 @@ static siftkv_status read_if_sound(wreck *of, const char *name, view **read)
 static siftkv_status judge_manifest(wreck *of, bool *is_current)
 {
     const view *const listed = of->manifest;
-    const siftkv_status status = siftkv_survey_check_is_current(&of->present, &of->in->home, listed);
+    const siftkv_status status =
+        siftkv_survey_check_is_current(&of->present, &of->in->home, listed);
     TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
     size_t known_count = 0;
     for (size_t i = 0; i < of->present.count; i++) {

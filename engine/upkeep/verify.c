@@ -113,7 +113,8 @@ static siftkv_status inspect(inspection *it)
     TRY(note(it, check_receipt(it->in)));
     if (it->listed) {
         TRY(note(it, check_logs(it->listed)));
-        it->watching->progress.total += siftkv_view_total(it->listed, 0, it->listed->run_count).bytes;
+        it->watching->progress.total +=
+            siftkv_view_total(it->listed, 0, it->listed->run_count).bytes;
         TRY(siftkv_view_each_table(it->listed, check_table, it));
     }
     report_findings(it);

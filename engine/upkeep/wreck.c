@@ -41,9 +41,9 @@ siftkv_status siftkv_set_aside(wreck *of, const char *name)
 
 siftkv_status siftkv_examine_table(wreck *of, table_file *examined, bool *is_damaged)
 {
-    siftkv_status status = examined->disk.in
-                               ? SIFTKV_OK
-                               : siftkv_table_file_open(examined, &of->in->home, SIFTKV_ACCESS_PREAD);
+    siftkv_status status =
+        examined->disk.in ? SIFTKV_OK
+                          : siftkv_table_file_open(examined, &of->in->home, SIFTKV_ACCESS_PREAD);
     if (status == SIFTKV_OK) {
         status = siftkv_table_check(&examined->contents);
         siftkv_table_unload(&examined->contents);

@@ -63,7 +63,8 @@ static siftkv_status write_table(builder *it, run *built)
 static siftkv_status add_table(builder *it, run *built)
 {
     const uint64_t number = it->in->next_file_number++;
-    it->writer = (table_writer){.to = &it->disk.end, .style = it->how->style, .info = it->how->stamp};
+    it->writer =
+        (table_writer){.to = &it->disk.end, .style = it->how->style, .info = it->how->stamp};
     it->writer.info.number = number;
     it->finished = NULL;
     const siftkv_status status = write_table(it, built);

@@ -25,7 +25,8 @@ static siftkv_status iterate_from(const sorter *over, size_t first, iterator *me
     ordering *order = NULL;
     iterator *entries = NULL;
     TRY(siftkv_ordering_make(over->arena, 0, over->used, &order));
-    const siftkv_status status = siftkv_ordering_iterate(order, over->used, (key_range){0}, &entries);
+    const siftkv_status status =
+        siftkv_ordering_iterate(order, over->used, (key_range){0}, &entries);
     siftkv_ordering_release(order);
     TRY(status);
     TRY(siftkv_merge_add(merge, entries));

@@ -18,7 +18,8 @@ typedef struct {
 
 siftkv_status siftkv_sorter_add(sorter *to, const entry *added);
 
-/* Adds iterators over all the entries to a merge, which must be closed before the sorter is used. */
+/* Adds iterators over all the entries to a merge, which must be closed before the sorter is used.
+ */
 siftkv_status siftkv_sorter_iterate(const sorter *over, iterator *merge);
 void siftkv_sorter_free(sorter *freed);
 

@@ -89,7 +89,8 @@ siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch)
     store *const to = db->shared;
     pthread_mutex_lock(&to->write_mutex);
     const siftkv_status status = siftkv_begin_write(to, batch->charge);
-    for (decoder in = decoder_of(buffer_slice(&batch->entries)); status == SIFTKV_OK && in.left > 0;) {
+    for (decoder in = decoder_of(buffer_slice(&batch->entries));
+         status == SIFTKV_OK && in.left > 0;) {
         const entry next = siftkv_entry_decode(&in);
         siftkv_log_stage(to->active_log, &to->record, &next);
     }

@@ -165,7 +165,7 @@ void siftkv_cursor_close(siftkv_cursor *cursor);
 
 /* Makes a read-only handle that is fixed at this moment. Close it with siftkv_close. It shares the
  * counters and the siftkv_use_filters switch of `db`. */
-siftkv_status siftkv_snapshot(siftkv *db, siftkv **view);
+siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot);
 
 /* A handle opened read-only sees the store as it was then. This catches it up with the writer, and
  * is cheap when nothing changed. On failure it keeps what it saw before. It does nothing on a
