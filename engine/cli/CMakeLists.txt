@@ -11,11 +11,29 @@ add_library(siftkv_cli_commands STATIC
   upkeep.c)
 target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static)
 
-add_executable(siftkv_cli EXCLUDE_FROM_ALL main.c)
+add_executable(siftkv_cli main.c)
 target_link_libraries(siftkv_cli PRIVATE siftkv_cli_commands)
 set_target_properties(siftkv_cli PROPERTIES OUTPUT_NAME siftkv)
 
-foreach(target siftkv_cli_formats siftkv_cli_commands siftkv_cli)
+add_executable(siftkv_write_manual write_manual.c)
+target_link_libraries(siftkv_write_manual PRIVATE siftkv_cli_commands)
+set_target_properties(siftkv_write_manual PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+foreach(target siftkv_cli_formats siftkv_cli_commands siftkv_cli siftkv_write_manual)
   siftkv_strict_warnings(${target})
 endforeach()
 
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  set(manual ${CMAKE_CURRENT_BINARY_DIR}/siftkv.1)
+  add_custom_command(OUTPUT ${manual} COMMAND siftkv_write_manual > ${manual}
+                     DEPENDS siftkv_write_manual)
+  add_custom_target(siftkv_manual ALL DEPENDS ${manual})
+endif()
+
+if(SIFTKV_INSTALL)
+  install(TARGETS siftkv_cli)
+  install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES completion.bash RENAME siftkv
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()

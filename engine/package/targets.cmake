@@ -29,6 +29,9 @@ function(siftkv_add_library file name)
   add_library(${file}_static STATIC ${arg_OBJECTS})
   set_target_properties(${file} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  if(arg_USES) # so that it finds them under any prefix
+    set_target_properties(${file} PROPERTIES INSTALL_RPATH $ORIGIN)
+  endif()
   foreach(suffix "" _static)
     add_library(siftkv::${name}${suffix} ALIAS ${file}${suffix})
     set_target_properties(${file}${suffix} PROPERTIES

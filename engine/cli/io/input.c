@@ -24,6 +24,13 @@ outcome input_open_memory(input *source, siftkv_slice bytes)
     return source->buffer != NULL ? DONE : FAIL("out of memory");
 }
 
+static bool is_standard_output(const struct stat *file)
+{
+    struct stat target;
+    return fstat(STDOUT_FILENO, &target) == 0 && target.st_dev == file->st_dev &&
+           target.st_ino == file->st_ino;
+}
+
 outcome input_open(input *source, const char *path)
 {
     TRY(input_open_memory(source, (siftkv_slice){0}));
@@ -33,6 +40,9 @@ outcome input_open(input *source, const char *path)
     struct stat file;
     if (source->descriptor < 0 || fstat(source->descriptor, &file) != 0) {
         return FAIL("%s: %s", source->name, strerror(errno));
+    }
+    if (S_ISREG(file.st_mode) && is_standard_output(&file)) {
+        return FAIL("%s is the output too", source->name);
     }
     source->total_bytes = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
     source->typed = isatty(source->descriptor);
@@ -63,19 +73,18 @@ void input_complain(const input *source, const char *format, ...)
 static outcome wait_until_readable(const input *source)
 {
     struct pollfd watched = {.fd = source->descriptor, .events = POLLIN};
-    for (int wait_ms = 0;; wait_ms = POLL_MS) {
-        int ready = poll(&watched, 1, wait_ms);
+    int ready;
+    do {
+        TRY(output_flush());
+        ready = poll(&watched, 1, POLL_MS);
         if (ready < 0 && errno != EINTR) {
             return FAIL("%s: %s", source->name, strerror(errno));
         }
         if (!source->typed) {
             progress_report(NULL, source->bytes_read, source->total_bytes);
         }
-        if (ready > 0) {
-            return output_state();
-        }
-        TRY(output_flush());
-    }
+    } while (ready <= 0);
+    return DONE;
 }
 
 static ssize_t read_memory(siftkv_slice *memory, char *room, size_t room_size)

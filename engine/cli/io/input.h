@@ -36,7 +36,7 @@ outcome input_open(input *source, const char *path);
 outcome input_open_memory(input *source, siftkv_slice bytes);
 void input_close(input *source);
 
-/* Gives the next piece, or NOTHING at the end. Flushes standard output before it waits for more. */
+/* Gives the next piece, or NOTHING at the end. Flushes standard output before each read. */
 outcome input_next(input *source, piece *next);
 
 /* Gives the next piece only if that takes no read, and so leaves earlier pieces valid. */
