@@ -1,0 +1,143 @@
+#include "bench/data/key_set.h"
+
+#include "bench/harness/support.h"
+
+enum {
+    MAX_ABSENT_KEYS = 10 * 1000 * 1000,
+    ABSENT_KEYS_A_STORED_KEY = 20,
+    MAX_PRESENT_KEYS = 2 * 1000 * 1000,
+    URL_DIGITS = 16
+};
+
+#define FIRST_ABSENT_KEY (FIRST_SPARE_KEY / 2)
+
+static const char URL_PREFIX[] = "https://www.example.com/catalog/departments/products/details?id=";
+_Static_assert(sizeof URL_PREFIX - 1 + URL_DIGITS == URL_KEY_BYTES, "the parts make up the key");
+
+static key_set *sets;
+
+siftkv_slice generate_key(key_shape shape, uint64_t number, key_space *space)
+{
+    const uint64_t words[] = {scramble(2 * number), scramble(2 * number + 1)};
+    if (shape != KEYS_URL) {
+        memcpy(space->bytes, words, RANDOM_KEY_BYTES);
+        return (siftkv_slice){space->bytes, RANDOM_KEY_BYTES};
+    }
+    char *const digits = mempcpy(space->bytes, URL_PREFIX, sizeof URL_PREFIX - 1);
+    for (unsigned i = 0; i < URL_DIGITS; i++) {
+        digits[i] = "0123456789abcdef"[(words[0] >> (4 * i)) % 16];
+    }
+    return (siftkv_slice){space->bytes, URL_KEY_BYTES};
+}
+
+siftkv_slice key_set_stored(const key_set *set, uint64_t index, key_space *space)
+{
+    return set->shape == KEYS_LISTED ? set->listed.keys[index]
+                                     : generate_key(set->shape, index, space);
+}
+
+static void release_lookups(resource *self)
+{
+    key_set *const set = (key_set *)self;
+    key_list_free(&set->present);
+    if (set->shape != KEYS_LISTED) {
+        key_list_free(&set->absent);
+    }
+}
+
+static key_set *new_set(key_shape shape, uint64_t count)
+{
+    key_set *const set = allocate(1, sizeof *set);
+    *set = (key_set){
+        .resource.release = release_lookups, .shape = shape, .count = count, .next = sets};
+    sets = set;
+    return set;
+}
+
+key_set *key_set_generated(key_shape shape, uint64_t count)
+{
+    for (key_set *set = sets; set != NULL; set = set->next) {
+        if (set->shape == shape && set->count == count) {
+            return set;
+        }
+    }
+    key_set *const set = new_set(shape, count);
+    set->mean_size = set->longest_size = shape == KEYS_URL ? URL_KEY_BYTES : RANDOM_KEY_BYTES;
+    return set;
+}
+
+typedef struct {
+    siftkv_slice lowest, highest;
+    key_space spaces[2];
+} key_range;
+
+static void find_range(const key_set *set, key_range *range)
+{
+    range->lowest = key_set_stored(set, 0, &range->spaces[0]);
+    range->highest = key_set_stored(set, 0, &range->spaces[1]);
+    for (uint64_t i = 1; i < set->count; i++) {
+        key_space space;
+        const siftkv_slice key = key_set_stored(set, i, &space);
+        if (compare_keys(key, range->lowest) < 0) {
+            range->lowest = key_set_stored(set, i, &range->spaces[0]);
+        } else if (compare_keys(key, range->highest) > 0) {
+            range->highest = key_set_stored(set, i, &range->spaces[1]);
+        }
+    }
+}
+
+/* A key outside the stored range would be turned away before it reached any filter. */
+static void offer_absent(key_set *set, const key_range *range, siftkv_slice key)
+{
+    if (compare_keys(key, range->lowest) > 0 && compare_keys(key, range->highest) < 0) {
+        key_list_add(&set->absent, key);
+        set->longest_size = larger(set->longest_size, key.size);
+    }
+}
+
+key_set *key_set_listed(key_list stored, key_list absent)
+{
+    key_set *const set = new_set(KEYS_LISTED, stored.count);
+    set->listed = stored;
+    size_t total_size = 0;
+    for (size_t i = 0; i < stored.count; i++) {
+        total_size += stored.keys[i].size;
+        set->longest_size = larger(set->longest_size, stored.keys[i].size);
+    }
+    set->mean_size = total_size / larger(stored.count, 1);
+    key_range range;
+    find_range(set, &range);
+    for (size_t i = 0; i < absent.count && set->absent.count < MAX_ABSENT_KEYS; i++) {
+        offer_absent(set, &range, absent.keys[i]);
+    }
+    key_list_free(&absent);
+    if (set->absent.count == 0) {
+        die("no absent key falls between the stored ones; more keys are needed");
+    }
+    return set;
+}
+
+const key_list *key_set_absent(key_set *set)
+{
+    if (set->absent.count == 0) {
+        const uint64_t wanted = smaller(ABSENT_KEYS_A_STORED_KEY * set->count, MAX_ABSENT_KEYS);
+        key_range range;
+        find_range(set, &range);
+        for (uint64_t number = FIRST_ABSENT_KEY; set->absent.count < wanted; number++) {
+            key_space space;
+            offer_absent(set, &range, generate_key(set->shape, number, &space));
+        }
+    }
+    return &set->absent;
+}
+
+const key_list *key_set_present(key_set *set)
+{
+    /* Steps of a prime above any count visit every index once. */
+    const uint64_t prime = UINT64_C(1099511628211);
+    for (uint64_t i = set->present.count; i < smaller(set->count, MAX_PRESENT_KEYS); i++) {
+        key_space space;
+        key_list_add(&set->present, key_set_stored(set, i * prime % set->count, &space));
+    }
+    return &set->present;
+}

@@ -1,0 +1,68 @@
+/* A value follows from its key, so that any answer can be checked in a few nanoseconds. */
+#ifndef SIFTKV_BENCH_VALUES_H
+#define SIFTKV_BENCH_VALUES_H
+
+#include "bench/data/key_list.h"
+
+#include <endian.h>
+
+/* A value is empty, or VALUE_BYTES long: its key's tag, then VALUE_FILLER. */
+enum { VALUE_BYTES = 100, TAG_BYTES = sizeof(uint64_t), FILLER_BYTES = VALUE_BYTES - TAG_BYTES };
+
+#define VALUE_FILLER                                                                               \
+    "The rest of every value is this sentence, which is fair because no store here compresses it."
+_Static_assert(sizeof VALUE_FILLER - 1 == FILLER_BYTES, "the filler completes the value");
+
+/* Up to eight bytes of a key, from `offset` on, as a number that sorts as they do. */
+static inline uint64_t key_word(siftkv_slice key, size_t offset)
+{
+    uint64_t word = 0;
+    if (key.size >= TAG_BYTES) {
+        memcpy(&word, (const char *)key.data + offset, TAG_BYTES);
+    } else if (key.size > 0) {
+        memcpy(&word, key.data, key.size);
+    }
+    return be64toh(word);
+}
+
+static inline uint64_t key_tag(siftkv_slice key)
+{
+    return 3 * key_word(key, 0) + key_word(key, key.size - TAG_BYTES) + key.size;
+}
+
+static inline siftkv_slice make_value(siftkv_slice key, size_t size, char space[VALUE_BYTES])
+{
+    if (size > 0) {
+        const uint64_t tag = key_tag(key);
+        memcpy(space, &tag, TAG_BYTES);
+        memcpy(space + TAG_BYTES, VALUE_FILLER, FILLER_BYTES);
+    }
+    return (siftkv_slice){space, size};
+}
+
+static inline bool value_is_right(siftkv_slice key, siftkv_slice value, size_t size)
+{
+    if (size == 0 || value.size != size) {
+        return value.size == size;
+    }
+    const uint64_t tag = key_tag(key);
+    return memcmp(value.data, &tag, TAG_BYTES) == 0 &&
+           memcmp((const char *)value.data + TAG_BYTES, VALUE_FILLER, FILLER_BYTES) == 0;
+}
+
+/* What a scan saw. Order is checked on the first eight bytes, which needs no copy of a key. */
+typedef struct {
+    size_t value_size;
+    uint64_t count, tag_sum, wrong_count, last_word;
+} scan_tally;
+
+static inline void tally_entry(scan_tally *tally, siftkv_slice key, siftkv_slice value)
+{
+    const uint64_t word = key_word(key, 0);
+    tally->wrong_count += word < tally->last_word || !value_is_right(key, value, tally->value_size);
+    tally->last_word = word;
+    tally->tag_sum += key_tag(key);
+    tally->count++;
+}
+
+#endif

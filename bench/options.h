@@ -1,0 +1,23 @@
+/* The command line. */
+#ifndef SIFTKV_BENCH_OPTIONS_H
+#define SIFTKV_BENCH_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t key_count;
+    const char *keys_path, *store_path; /* NULL unless given */
+    const char *scratch_parent;
+    uint64_t chosen_suites; /* bit i stands for suites[i] */
+    bool peers;
+    unsigned rounds, load_rounds;
+    double seconds;   /* for one measurement */
+    bool listing;     /* --benchmark_list_tests */
+    bool raw_display; /* --benchmark_format: Google Benchmark has standard output */
+} bench_options;
+
+/* Dies, naming the cause, on a bad command line. Exits after --help and --version. */
+bench_options parse_options(int argc, char **argv);
+
+#endif

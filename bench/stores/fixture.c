@@ -1,0 +1,233 @@
+#include "bench/stores/fixture.h"
+
+#include "bench/harness/process.h"
+#include "bench/harness/scratch.h"
+#include "bench/harness/support.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { ENTRY_OVERHEAD_BYTES = 12, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
+
+typedef struct {
+    siftkv_slice keys[WRITE_BATCH_KEYS], values[WRITE_BATCH_KEYS];
+    key_space key_spaces[WRITE_BATCH_KEYS];
+    char value_spaces[WRITE_BATCH_KEYS][VALUE_BYTES];
+} entry_batch;
+
+static fixture *fixtures;
+static entry_batch batch; /* only one thread writes at a time */
+
+static size_t data_bytes(const recipe *given)
+{
+    return given->keys->count * (given->keys->mean_size + given->value_size + ENTRY_OVERHEAD_BYTES);
+}
+
+static void close_handles(fixture *self)
+{
+    for (size_t mode = OPEN_MODE_COUNT; mode-- > 0;) {
+        if (self->handles[mode] != NULL) {
+            self->recipe.driver->close(self->handles[mode]);
+        }
+        self->handles[mode] = NULL;
+        self->warm[mode] = false;
+    }
+}
+
+static void release(resource *owned)
+{
+    fixture *const self = (fixture *)owned;
+    close_handles(self);
+    if (self->path != NULL && self->recipe.user_path == NULL) {
+        scratch_remove(self->path);
+    }
+    free(self->path);
+    self->path = NULL;
+    self->count = self->tag_sum = 0;
+}
+
+static bool same_recipe(const recipe *a, const recipe *b)
+{
+    return a->driver == b->driver && a->keys == b->keys && a->value_size == b->value_size &&
+           a->bulk == b->bulk && a->bits_per_key == b->bits_per_key && a->user_path == b->user_path;
+}
+
+fixture *fixture_for(recipe wanted)
+{
+    fixture *self = fixtures;
+    while (self != NULL && !same_recipe(&self->recipe, &wanted)) {
+        self = self->next;
+    }
+    if (self == NULL) {
+        self = allocate(1, sizeof *self);
+        *self = (fixture){.resource.release = release, .recipe = wanted, .next = fixtures};
+        if (wanted.user_path == NULL) {
+            self->resource.disk_bytes = wanted.driver->disk_factor * (double)data_bytes(&wanted);
+        }
+        fixtures = self;
+    }
+    plan_keep(&wanted.keys->resource);
+    plan_keep(&self->resource);
+    return self;
+}
+
+void *fixture_open(const fixture *self, open_mode mode)
+{
+    const open_request request = {mode, data_bytes(&self->recipe), self->recipe.bits_per_key};
+    return self->recipe.driver->open(self->path, &request);
+}
+
+static void set_entry(fixture *self, size_t slot, siftkv_slice key)
+{
+    batch.keys[slot] = key;
+    batch.values[slot] = make_value(key, self->recipe.value_size, batch.value_spaces[slot]);
+    self->tag_sum += key_tag(key);
+    self->count++;
+}
+
+/* Fills the batch with the next keys of the set, and returns how many. */
+static size_t next_batch(fixture *self)
+{
+    const key_set *const keys = self->recipe.keys;
+    if (self->count % PROGRESS_KEYS == 0) {
+        show_progress("%.0f%%", 100 * share(self->count, keys->count));
+    }
+    const size_t count = smaller(WRITE_BATCH_KEYS, keys->count - self->count);
+    for (size_t i = 0; i < count; i++) {
+        set_entry(self, i, key_set_stored(keys, self->count, &batch.key_spaces[i]));
+    }
+    return count;
+}
+
+static void write_randomly(fixture *self, void *store)
+{
+    for (size_t count; (count = next_batch(self)) > 0;) {
+        self->recipe.driver->write(store, batch.keys, batch.values, count);
+    }
+}
+
+static void write_in_bulk(fixture *self, siftkv *db)
+{
+    siftkv_loader *loader;
+    must(siftkv_loader_open(db, SIFTKV_LOAD_MERGE, &loader));
+    for (size_t count; (count = next_batch(self)) > 0;) {
+        for (size_t i = 0; i < count; i++) {
+            must(siftkv_loader_add(loader, batch.keys[i], batch.values[i]));
+        }
+    }
+    show_progress("Merging");
+    must(siftkv_loader_commit(loader));
+    siftkv_loader_close(loader);
+}
+
+static void fill(fixture *self)
+{
+    void *const store = self->handles[OPEN_WRITER] = fixture_open(self, OPEN_WRITER);
+    if (self->recipe.bulk) {
+        write_in_bulk(self, store);
+    } else {
+        write_randomly(self, store);
+    }
+    if (self->recipe.driver->settle != NULL) {
+        show_progress("Waiting for background work");
+        self->recipe.driver->settle(store);
+    }
+}
+
+static void time_fill(fixture *self, stopwatch *watch)
+{
+    scratch_sync();
+    const double resident_bytes = process_reset_peak();
+    const io_counts start = process_io();
+    stopwatch_start(watch, self->recipe.keys->count);
+    fill(self);
+    stopwatch_stop(watch);
+    const double count = (double)self->count;
+    if (!self->recipe.driver->writes_by_mapping) {
+        stopwatch_note(watch, "written_bytes", process_io_since(start).written_bytes / count);
+    }
+    stopwatch_note(watch, "peak_mib", (process_peak_bytes() - resident_bytes) / MIB);
+    stopwatch_note(watch, "disk_bytes", disk_used_bytes(self->path) / count);
+    stopwatch_note(watch, "keys", count);
+}
+
+void fixture_load(fixture *self, stopwatch *watch)
+{
+    release(&self->resource);
+    if (self->recipe.user_path != NULL) {
+        self->path = text_of("%s", self->recipe.user_path);
+        return;
+    }
+    say("Loading %" PRIu64 " keys into %s%s", self->recipe.keys->count, self->recipe.driver->name,
+        self->recipe.bulk ? " in bulk" : "");
+    self->path = scratch_new_path();
+    if (watch != NULL) {
+        time_fill(self, watch);
+    } else {
+        fill(self);
+    }
+    if (!self->recipe.bulk) { /* a bulk load leaves nothing unsynced */
+        scratch_sync();
+    }
+    clear_progress();
+}
+
+void fixture_scan(const fixture *self, void *handle)
+{
+    const store_driver *const driver = self->recipe.driver;
+    scan_tally tally = {.value_size = self->recipe.value_size};
+    void *const reader = driver->open_reader(handle);
+    driver->scan(reader, &tally);
+    driver->close_reader(reader);
+    if (tally.count != self->count || tally.tag_sum != self->tag_sum || tally.wrong_count > 0) {
+        die("wrong answer: a scan of %s gave %" PRIu64 " entries of %" PRIu64
+            ", not all as written",
+            driver->name, tally.count, self->count);
+    }
+}
+
+void *fixture_handle(fixture *self, open_mode mode)
+{
+    if (self->path == NULL) {
+        fixture_load(self, NULL);
+    }
+    if (self->handles[mode] == NULL) {
+        self->handles[mode] = fixture_open(self, mode);
+    }
+    if (!self->warm[mode]) {
+        if (self->recipe.driver == &driver_siftkv) {
+            must(siftkv_preload(self->handles[mode]));
+        }
+        /* A user's store was scanned for its keys already. */
+        if (mode != OPEN_DIRECT && self->recipe.user_path == NULL) {
+            fixture_scan(self, self->handles[mode]);
+        }
+        process_wait_until_quiet();
+        self->warm[mode] = true;
+    }
+    return self->handles[mode];
+}
+
+void *fixture_store(fixture *self)
+{
+    return fixture_handle(self, self->recipe.user_path == NULL ? OPEN_WRITER : OPEN_READER);
+}
+
+void fixture_close(fixture *self)
+{
+    if (self->path == NULL) {
+        fixture_load(self, NULL);
+    }
+    close_handles(self);
+}
+
+void fixture_write_more(fixture *self)
+{
+    const key_shape shape = self->recipe.keys->shape;
+    for (size_t i = 0; i < WRITE_BATCH_KEYS; i++) {
+        set_entry(self, i,
+                  generate_key(shape, FIRST_SPARE_KEY + self->count, &batch.key_spaces[i]));
+    }
+    self->recipe.driver->write(self->handles[OPEN_WRITER], batch.keys, batch.values,
+                               WRITE_BATCH_KEYS);
+}

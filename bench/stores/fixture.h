@@ -1,0 +1,56 @@
+/* A store with a workload's keys in it. It is loaded at first use, and shared by every row that
+ * asks for the same recipe. */
+#ifndef SIFTKV_BENCH_FIXTURE_H
+#define SIFTKV_BENCH_FIXTURE_H
+
+#include "bench/data/key_set.h"
+#include "bench/stores/driver.h"
+
+enum { WRITE_BATCH_KEYS = 1000 };
+
+typedef struct {
+    const store_driver *driver;
+    key_set *keys;
+    size_t value_size;     /* 0 or VALUE_BYTES */
+    bool bulk;             /* siftkv's loader, which leaves one run; otherwise random writes */
+    unsigned bits_per_key; /* as in open_request */
+    const char *user_path; /* a siftkv store that has the keys already, and is only read */
+} recipe;
+
+typedef struct fixture {
+    resource resource;
+    recipe recipe;
+    char *path; /* NULL until loaded */
+    void *handles[OPEN_MODE_COUNT];
+    bool warm[OPEN_MODE_COUNT];
+    uint64_t count, tag_sum; /* what a scan must find */
+    struct fixture *next;
+} fixture;
+
+/* The fixture for a recipe, kept for the row that is being planned. */
+fixture *fixture_for(recipe wanted);
+
+/* Loads the store anew, until its background work has ended. If `watch` is not NULL it times that,
+ * and notes the bytes written and the memory taken. */
+void fixture_load(fixture *self, stopwatch *watch);
+
+/* An open handle, which the fixture owns, with warm caches unless the mode is OPEN_DIRECT. */
+void *fixture_handle(fixture *self, open_mode mode);
+
+/* The handle for ordinary lookups. */
+void *fixture_store(fixture *self);
+
+/* Leaves the store loaded and cleanly closed. */
+void fixture_close(fixture *self);
+
+/* Opens a handle that the caller closes, on a store that is loaded. */
+void *fixture_open(const fixture *self, open_mode mode);
+
+/* Writes one batch of keys that no lookup asks for. It needs an open writer, and one thread may
+ * call it while others look up. */
+void fixture_write_more(fixture *self);
+
+/* Scans the whole store, and dies unless it holds just what was written. */
+void fixture_scan(const fixture *self, void *handle);
+
+#endif

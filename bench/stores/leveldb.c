@@ -1,0 +1,152 @@
+#include "bench/harness/process.h"
+#include "bench/harness/support.h"
+#include "bench/stores/driver.h"
+
+#include <leveldb/c.h>
+#include <stdlib.h>
+
+/* LevelDB maps only its first thousand files, and its default of 2 MiB would make more. */
+enum { FILE_BYTES = 32 << 20, SPARE_CACHE_BYTES = 256 << 20 };
+
+typedef struct {
+    leveldb_t *db;
+    leveldb_cache_t *cache;
+    leveldb_filterpolicy_t *filter;
+    leveldb_writeoptions_t *write_options;
+    leveldb_writebatch_t *batch;
+} store_state;
+
+typedef struct {
+    leveldb_t *db;
+    leveldb_readoptions_t *options;
+    char *value;
+} reader_state;
+
+static void check(const char *error)
+{
+    if (error != NULL) {
+        die("leveldb: %s", error);
+    }
+}
+
+static char *describe(void)
+{
+    return text_of("%d.%d, %d-bit Bloom filters, %d MiB write buffer, %d MiB files, block cache "
+                   "that holds the data, no compression, checksums not verified",
+                   leveldb_major_version(), leveldb_minor_version(), FILTER_BITS_PER_KEY,
+                   WRITE_BUFFER_BYTES >> 20, FILE_BYTES >> 20);
+}
+
+static void *open_store(const char *path, const open_request *request)
+{
+    store_state *const self = allocate(1, sizeof *self);
+    self->cache = leveldb_cache_create_lru(2 * request->data_bytes + SPARE_CACHE_BYTES);
+    self->filter = leveldb_filterpolicy_create_bloom(FILTER_BITS_PER_KEY);
+    self->write_options = leveldb_writeoptions_create();
+    self->batch = leveldb_writebatch_create();
+    leveldb_options_t *const options = leveldb_options_create();
+    leveldb_options_set_create_if_missing(options, true);
+    leveldb_options_set_compression(options, leveldb_no_compression);
+    leveldb_options_set_write_buffer_size(options, WRITE_BUFFER_BYTES);
+    leveldb_options_set_max_file_size(options, FILE_BYTES);
+    leveldb_options_set_cache(options, self->cache);
+    leveldb_options_set_filter_policy(options, self->filter);
+    char *error = NULL;
+    self->db = leveldb_open(options, path, &error);
+    check(error);
+    leveldb_options_destroy(options);
+    return self;
+}
+
+static void close_store(void *store)
+{
+    store_state *const self = store;
+    leveldb_close(self->db);
+    leveldb_writebatch_destroy(self->batch);
+    leveldb_writeoptions_destroy(self->write_options);
+    leveldb_filterpolicy_destroy(self->filter);
+    leveldb_cache_destroy(self->cache);
+    free(self);
+}
+
+static void write_batch(void *store, const siftkv_slice *keys, const siftkv_slice *values,
+                        size_t count)
+{
+    const store_state *const self = store;
+    leveldb_writebatch_clear(self->batch);
+    for (size_t i = 0; i < count; i++) {
+        leveldb_writebatch_put(self->batch, keys[i].data, keys[i].size, values[i].data,
+                               values[i].size);
+    }
+    char *error = NULL;
+    leveldb_write(self->db, self->write_options, self->batch, &error);
+    check(error);
+}
+
+static void settle(void *store)
+{
+    (void)store;
+    process_wait_until_quiet(); /* LevelDB has no call that waits */
+}
+
+static void *open_reader(void *store)
+{
+    reader_state *const self = allocate(1, sizeof *self);
+    self->db = ((const store_state *)store)->db;
+    self->options = leveldb_readoptions_create();
+    return self;
+}
+
+static void close_reader(void *reader)
+{
+    reader_state *const self = reader;
+    leveldb_free(self->value);
+    leveldb_readoptions_destroy(self->options);
+    free(self);
+}
+
+static bool get(void *reader, siftkv_slice key, siftkv_slice *value)
+{
+    reader_state *const self = reader;
+    if (self->value != NULL) {
+        leveldb_free(self->value);
+    }
+    char *error = NULL;
+    self->value = leveldb_get(self->db, self->options, key.data, key.size, &value->size, &error);
+    check(error);
+    value->data = self->value;
+    return self->value != NULL;
+}
+
+static void scan(void *reader, scan_tally *tally)
+{
+    const reader_state *const self = reader;
+    leveldb_iterator_t *const cursor = leveldb_create_iterator(self->db, self->options);
+    for (leveldb_iter_seek_to_first(cursor); leveldb_iter_valid(cursor);
+         leveldb_iter_next(cursor)) {
+        siftkv_slice key, value;
+        key.data = leveldb_iter_key(cursor, &key.size);
+        value.data = leveldb_iter_value(cursor, &value.size);
+        tally_entry(tally, key, value);
+    }
+    char *error = NULL;
+    leveldb_iter_get_error(cursor, &error);
+    check(error);
+    leveldb_iter_destroy(cursor);
+}
+
+const store_driver driver_leveldb = {
+    .name = "leveldb",
+    .max_key_size = SIFTKV_MAX_KEY_SIZE,
+    .disk_factor = 2,
+    .reads_by_mapping = true,
+    .describe = describe,
+    .open = open_store,
+    .close = close_store,
+    .write = write_batch,
+    .settle = settle,
+    .open_reader = open_reader,
+    .close_reader = close_reader,
+    .get = get,
+    .scan = scan,
+};

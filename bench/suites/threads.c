@@ -1,0 +1,168 @@
+/* Misses beside another thread: one that also misses, and one that writes. */
+#include "bench/harness/process.h"
+#include "bench/harness/scratch.h"
+#include "bench/suites/lookups.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    /* A busy turn is longer than the others, so that it takes in flushes and compactions. */
+    BUSY_TURNS = 8,
+    MAX_BUSY_ROUNDS = 3,
+    /* LMDB cannot reuse pages while an old read transaction lives. */
+    LOOKUPS_A_READER = 1024
+};
+
+static pthread_t start_thread(void *(*run)(void *), void *context)
+{
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, run, context);
+    if (error != 0) {
+        die("cannot start a thread: %s", strerror(error));
+    }
+    return thread;
+}
+
+typedef struct {
+    const session *access;
+    const fixture *loaded;
+    key_span span;
+} second_half;
+
+static void *miss_second_half(void *context)
+{
+    const second_half *const half = context;
+    session own = session_open(half->loaded, half->access->store);
+    miss_singly(&own, half->span);
+    session_close(&own);
+    return NULL;
+}
+
+static void miss_on_two_threads(void *context, key_span span)
+{
+    const session *const access = context;
+    second_half half = {access, access->extra, span_part(span, span.count / 2, span.count)};
+    const pthread_t thread = start_thread(miss_second_half, &half);
+    miss_singly(context, span_part(span, 0, span.count / 2));
+    pthread_join(thread, NULL);
+}
+
+static void run_two_threads(const trial *self, stopwatch *watch)
+{
+    const key_span pool = span_of(key_set_absent(work.keys));
+    time_lookups(self, watch, fixture_store(self->store), pool, miss_on_two_threads, self->store);
+}
+
+static void plan_threads(void)
+{
+    enter_each_store((trial){.row = "threads-1", .run = run_misses}, work.keys);
+    enter_each_store((trial){.row = "threads-2", .run = run_two_threads}, work.keys);
+    plan_rounds(work.options.rounds);
+}
+
+static void report_threads(void)
+{
+    print_table("Wall-clock ns for each miss",
+                (const column[]){{"one thread", "threads-1", "ns", 1},
+                                 {"two threads", "threads-2", "ns", 1},
+                                 {0}});
+    print_target("siftkv on two threads, times as fast as on one",
+                 result("threads-1", "siftkv", "ns") / result("threads-2", "siftkv", "ns"),
+                 AT_LEAST, 1.8);
+}
+
+const suite threads_suite = {"threads", "misses on two threads", plan_threads, report_threads};
+
+typedef struct {
+    fixture *store;
+    pthread_barrier_t writing;
+    atomic_bool stop;
+} busy_writer;
+
+static void *write_flat_out(void *context)
+{
+    busy_writer *const writer = context;
+    fixture_write_more(writer->store);
+    pthread_barrier_wait(&writer->writing);
+    while (!atomic_load(&writer->stop)) {
+        fixture_write_more(writer->store);
+    }
+    return NULL;
+}
+
+/* Returns how many misses it timed. Each latency includes one reading of the clock. */
+static size_t time_each_miss(const fixture *loaded, void *store, key_span pool, double *latencies)
+{
+    const uint64_t end = process_now_ns() + (uint64_t)(BUSY_TURNS * work.options.seconds * 1e9);
+    size_t count = 0;
+    do {
+        const key_span part = span_part(pool, count, LOOKUPS_A_READER);
+        session access = session_open(loaded, store);
+        uint64_t before = process_now_ns();
+        for (size_t i = 0; i < part.count; i++) {
+            expect_absent(&access, part.keys[i]);
+            const uint64_t now = process_now_ns();
+            latencies[count++] = (double)(now - before);
+            before = now;
+        }
+        session_close(&access);
+    } while (count < pool.count && process_now_ns() < end);
+    return count;
+}
+
+static void run_busy(const trial *self, stopwatch *watch)
+{
+    const key_span pool = span_of(key_set_absent(work.keys));
+    void *const store = fixture_store(self->store);
+    double *const latencies = reallocate(NULL, pool.count, sizeof *latencies);
+    memset(latencies, 1, pool.count * sizeof *latencies); /* takes the page faults now */
+    const uint64_t earlier_count = self->store->count;
+    busy_writer writer = {.store = self->store};
+    pthread_barrier_init(&writer.writing, NULL, 2);
+    const pthread_t thread = start_thread(write_flat_out, &writer);
+    pthread_barrier_wait(&writer.writing);
+
+    stopwatch_start(watch, 1);
+    const size_t count = time_each_miss(self->store, store, pool, latencies);
+    stopwatch_stop(watch);
+
+    atomic_store(&writer.stop, true);
+    pthread_join(thread, NULL);
+    pthread_barrier_destroy(&writer.writing);
+    if (self->store->recipe.driver->settle != NULL) {
+        self->store->recipe.driver->settle(store);
+    }
+    scratch_sync();
+    sort_doubles(latencies, count);
+    stopwatch_note(watch, "median_ns", quantile(latencies, count, 0.5));
+    stopwatch_note(watch, "p99_ns", quantile(latencies, count, 0.99));
+    stopwatch_note(watch, "p999_ns", quantile(latencies, count, 0.999));
+    stopwatch_note(watch, "misses", (double)count);
+    stopwatch_note(watch, "writes", (double)(self->store->count - earlier_count));
+    free(latencies);
+}
+
+static void plan_busy(void)
+{
+    enter_each_store((trial){.row = "busy", .run = run_busy}, work.keys);
+    plan_rounds((unsigned)smaller(work.options.rounds, MAX_BUSY_ROUNDS));
+}
+
+static void report_busy(void)
+{
+    print_table("ns a miss while another thread writes flat out",
+                (const column[]){{"median", "busy", "median_ns", 0},
+                                 {"99th percentile", "busy", "p99_ns", 0},
+                                 {"99.9th", "busy", "p999_ns", 0},
+                                 {"misses a turn", "busy", "misses", 0},
+                                 {"writes a turn", "busy", "writes", 0},
+                                 {0}});
+    print_target("median, times as fast as the best peer's",
+                 best_peer("busy", "median_ns") / result("busy", "siftkv", "median_ns"), ABOVE, 1);
+    print_target("99th percentile, times as fast as the best peer's",
+                 best_peer("busy", "p99_ns") / result("busy", "siftkv", "p99_ns"), ABOVE, 1);
+}
+
+const suite busy_suite = {"busy", "the latency of misses beside a writer", plan_busy, report_busy};

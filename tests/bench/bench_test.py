@@ -1,0 +1,213 @@
+"""Runs each benchmark at a tiny size. It checks answers and counts, and never a time."""
+
+import gzip
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+BENCH, LYING_BENCH, SIFTKV = (os.environ[name] for name in ("BENCH", "LYING_BENCH", "SIFTKV"))
+SCRIPTS = Path(__file__).resolve().parents[2] / "bench"
+WORDS = "/usr/share/dict/american-english-insane"
+QUICK = ["--benchmark_min_time=0.002", "--benchmark_repetitions=1"]
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+
+
+def figures(text):
+    return {"/".join(each["name"].split("/")[:2]): each for each in json.loads(text)["benchmarks"]}
+
+
+class BenchTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = self.make_folder(None)
+        self.scratch = self.make_folder(None)
+
+    def tearDown(self):
+        self.assertEqual(list(self.scratch.iterdir()), [], "the run left files behind")
+
+    def make_folder(self, parent):
+        folder = Path(tempfile.mkdtemp(dir=parent)).resolve()
+        self.addCleanup(shutil.rmtree, folder)
+        return folder
+
+    def bench(self, *flags, program=BENCH, **options):
+        return run(program, "--dir", self.scratch, *QUICK, *flags, **options)
+
+    def succeeded(self, done):
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def measure(self, *flags, **options):
+        return figures(self.succeeded(self.bench("--benchmark_format=json", *flags, **options)))
+
+    def refused(self, done, cause):
+        self.assertEqual(done.returncode, 2, done.stderr)
+        self.assertIn(cause, done.stderr)
+
+    def write(self, name, data):
+        (self.folder / name).write_bytes(data)
+        return self.folder / name
+
+    def test_default_table_shows_reads_and_rates(self):
+        out = self.folder / "out.json"
+        table = self.succeeded(self.bench("--keys", "20K", f"--benchmark_out={out}"))
+        for words in ("ns a miss", "block reads a miss", "false positives %", "predicted %",
+                      "filter bytes a key", "speed-up", "probe path"):
+            self.assertIn(words, table)
+        got = figures(out.read_text())
+        census = got["filters-rate/on"]
+        self.assertEqual(census["iterations"], 400_000)
+        self.assertAlmostEqual(census["false_positive_percent"], 0.967, delta=0.12)
+        self.assertAlmostEqual(census["predicted_percent"], 0.967, delta=0.02)
+        self.assertAlmostEqual(census["filter_bytes"], 1.25, delta=0.02)
+        self.assertAlmostEqual(100 * census["block_reads"], census["false_positive_percent"])
+        self.assertIn(f"{census['false_positive_percent']:.3f}", table)
+        self.assertEqual(got["filters/off"]["block_reads"], 1, "an absent key was out of range")
+
+    def test_every_suite_runs_with_every_peer_and_is_drawn(self):
+        self.scratch = self.make_folder("/dev/shm")  # syncs cost nothing there
+        names = {line.split()[0] for line in self.succeeded(run(BENCH, "--help")).splitlines()
+                 if line.startswith("      ") and line[6] != " "}
+        suites = ",".join(names - {"cold", "bloom-1970"})  # these have tests of their own
+        out = self.folder / "out.json"
+        tables = self.succeeded(
+            self.bench("--keys", "1000", "--peers", "--suite", suites, f"--benchmark_out={out}"))
+        got = figures(out.read_text())
+        for row in ("write", "miss", "batch", "hit", "scan", "threads-2", "mix-50", "open-reader",
+                    "open-writer", "busy", "url", "small-tenth", "small-hundredth"):
+            for store in ("siftkv", "lmdb", "rocksdb", "leveldb"):
+                self.assertIn(f"{row}/{store}", got)
+        for name in ("shape/siftkv", "memory/siftkv", "scale-miss/10x", "bits/24", "churn/siftkv",
+                     "guard/guarded", "hit/siftkv-mmap", "filter/libbloom", "filter/classic"):
+            self.assertIn(name, got)
+        self.assertEqual(got["filter-add/hash-set"]["false_positive_percent"], 0)
+        self.assertEqual(got["scale-load/10x"]["keys"], 10_000)
+        ratio = min(got[f"miss/{peer}"]["real_time"] for peer in ("lmdb", "rocksdb", "leveldb"))
+        ratio /= got["miss/siftkv"]["real_time"]
+        self.assertIn(f"the fastest peer: {ratio:.{4 if ratio < 0.1 else 2}f} (target", tables)
+
+        self.succeeded(run(SCRIPTS / "charts", self.folder, out))
+        for chart, label in (("misses", "LMDB"), ("peers", "RocksDB"), ("filters", "filters off"),
+                             ("false-positives", "predicted"), ("mix", "LevelDB")):
+            drawing = ElementTree.parse(self.folder / f"{chart}.svg").getroot()
+            self.assertIn(label, "".join(drawing.itertext()))
+
+    def test_cold_misses_go_to_the_device(self):
+        if run("stat", "-f", "-c", "%T", ".").stdout.strip() == "tmpfs":
+            self.skipTest("the build folder is in memory")
+        self.scratch = self.make_folder(".")
+        got = self.measure("--keys", "2000", "--cold", "--peers")
+        self.assertEqual(got["cold/siftkv-filters-off"]["block_reads"], 1)
+        self.assertIn("cold-batch/rocksdb", got)
+
+    def test_cold_refuses_memory(self):
+        self.refused(run(BENCH, "--keys", "100", "--cold", "--dir", "/dev/shm"), "needs a disk")
+
+    def test_1970_savings_are_within_a_point_of_the_table(self):
+        got = self.measure("--bloom-1970", "--keys-from", WORDS)
+        self.assertAlmostEqual(got["bloom-1970/no filter"]["block_reads"], 500_000, delta=100)
+        for error, bits, saved in ((2, 72_800, 45.0), (4, 145_600, 67.5), (8, 218_400, 78.7),
+                                   (16, 291_200, 84.4), (32, 364_000, 87.2), (64, 509_800, 88.5)):
+            line = got[f"bloom-1970/1 in {error}"]
+            self.assertEqual(line["bits"], bits)
+            self.assertAlmostEqual(100 - line["block_reads"] / 5000, saved, delta=1)
+
+    def test_one_wrong_answer_fails_the_run(self):
+        self.succeeded(self.bench("--keys", "500", program=LYING_BENCH))
+        for lie, suite in (("invent", "filters"), ("deny", "filters"), ("invent-in-batch", "batch"),
+                           ("lose", "hit"), ("garble", "hit"), ("skip", "scan")):
+            with self.subTest(lie):
+                done = self.bench("--keys", "500", "--suite", suite, "--benchmark_min_time=0.2",
+                                  program=LYING_BENCH, env=os.environ | {"LIE": lie})
+                self.refused(done, "wrong answer")
+
+    def test_a_filter_loads_only_what_it_names(self):
+        done = self.bench("--keys", "500", "--peers", "--benchmark_filter=^miss/lmdb/")
+        self.assertIn("| lmdb", self.succeeded(done))
+        self.assertEqual(done.stderr, "Loading 500 keys into lmdb\n")
+
+    def test_untidy_lines_give_the_same_keys(self):
+        lines = [b"caf\xe9 #%d" % number for number in range(400)]
+        tidy = self.write("tidy", b"\n".join(lines) + b"\n")
+        untidy = self.write("untidy", b"\xef\xbb\xbf" + b"\r\n\r\n".join(lines + lines[::-1]))
+        with open(untidy) as piped:
+            firsts = [self.succeeded(self.bench("--keys-from", tidy)),
+                      self.succeeded(self.bench("--keys-from", "-", stdin=piped))]
+        firsts = [text.splitlines()[0].replace(str(tidy), "-") for text in firsts]
+        self.assertEqual(firsts[0], firsts[1])
+        self.assertIn("200 lines of", firsts[0])
+
+    def test_a_users_store_is_measured_and_unchanged(self):
+        # Counters leave no gap for an absent key of the same length.
+        for name, pattern in (("sparse", b"user%09d\n"), ("dense", b"%03d\n")):
+            store, step = self.folder / name, 7919 if name == "sparse" else 1
+            keys = self.write("keys", b"".join(pattern % (step * i) for i in range(1000)))
+            self.succeeded(run(SIFTKV, "load", store, keys))
+
+            def state():
+                return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
+                        for path in [store, *store.iterdir()]}
+
+            before = state()
+            got = self.measure("--store", store, "--suite", "filters,hit")
+            self.assertEqual(got["filters/off"]["block_reads"], 1)
+            self.assertGreater(got["filters-rate/on"]["iterations"], 900)
+            self.assertEqual(state(), before)
+
+    def test_bad_requests_name_their_cause(self):
+        text = "".join(f"{number}\n" for number in range(100))
+        for flags, cause in (
+                (["--keys", "0"], "whole number"), (["--keys", "-5"], "whole number"),
+                (["--keys", "1e6"], "whole number"), (["--keys", "9" * 30], "whole number"),
+                (["--suite", "mis"], "no suite 'mis'"), (["--frobnicate"], "--frobnicate"),
+                (["words.txt"], "unexpected argument"), (["--benchmark_min_time=x"], "seconds"),
+                (["--benchmark_filter=nothing"], "nothing was measured"),
+                (["--dir", self.folder / "missing"], "--dir"),
+                (["--store", self.folder / "missing"], "missing"),
+                (["--store", "a", "--keys-from", "b"], "give one"),
+                (["--keys-from", self.folder / "missing"], "No such file"),
+                (["--keys-from", self.folder], "Is a directory"),
+                (["--keys-from", "/dev/zero"], "line 1 is longer"),
+                (["--keys-from", self.write("few", b"a\nb\na\n")], "2 distinct lines"),
+                (["--keys-from", self.write("wide", text.encode("utf-16"))], "UTF-16"),
+                (["--keys-from", self.write("packed", gzip.compress(text.encode()))], "zcat")):
+            with self.subTest(flags):
+                self.refused(self.bench(*flags), cause)
+
+    def test_a_run_too_big_for_the_disk_is_refused_at_once(self):
+        if shutil.disk_usage(self.scratch).free > 10**12:
+            self.skipTest("this disk has room for any run")
+        done = self.bench("--keys", "1000M", "--peers", "--suite", "url", timeout=10)
+        self.refused(done, "MiB free")
+        self.assertNotIn("Loading", done.stderr)
+
+    def test_ctrl_c_removes_the_stores(self):
+        command = [BENCH, "--dir", self.scratch, "--keys", "1000", "--suite", "small",
+                   "--benchmark_repetitions=1000"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
+                              start_new_session=True,
+                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as bench:
+            bench.stderr.readline()
+            bench.stderr.readline()  # the second load has begun, so the first store is there
+            self.assertNotEqual(list(self.scratch.glob("*/*/*")), [])
+            os.killpg(bench.pid, signal.SIGINT)
+            self.assertEqual(bench.wait(), -signal.SIGINT)
+
+    def test_the_command_is_compared_with_grep_and_awk(self):
+        flags = ["--keys", "2000", "--dir", self.scratch]
+        table = self.succeeded(run(SCRIPTS / "command", SIFTKV, *flags))
+        for name in ("siftkv has", "grep -Fxf", "awk"):
+            self.assertIn(name, table)
+        self.assertIn("wrong answer", run(SCRIPTS / "command", "true", *flags).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
