@@ -14,6 +14,8 @@ from xml.etree import ElementTree
 BENCH, LYING_BENCH, SIFTKV = (os.environ[name] for name in ("BENCH", "LYING_BENCH", "SIFTKV"))
 SCRIPTS = Path(__file__).resolve().parents[2] / "bench"
 WORDS = "/usr/share/dict/american-english-insane"
+# Syncs cost nothing in memory, but a container may have too little of it.
+FAST_FOLDER = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 2**30 else None
 QUICK = ["--benchmark_min_time=0.002", "--benchmark_repetitions=1"]
 
 
@@ -28,7 +30,7 @@ def figures(text):
 class BenchTest(unittest.TestCase):
     def setUp(self):
         self.folder = self.make_folder(None)
-        self.scratch = self.make_folder(None)
+        self.scratch = self.make_folder(FAST_FOLDER)
 
     def tearDown(self):
         self.assertEqual(list(self.scratch.iterdir()), [], "the run left files behind")
@@ -73,7 +75,6 @@ class BenchTest(unittest.TestCase):
         self.assertEqual(got["filters/off"]["block_reads"], 1, "an absent key was out of range")
 
     def test_every_suite_runs_with_every_peer_and_is_drawn(self):
-        self.scratch = self.make_folder("/dev/shm")  # syncs cost nothing there
         names = {line.split()[0] for line in self.succeeded(run(BENCH, "--help")).splitlines()
                  if line.startswith("      ") and line[6] != " "}
         suites = ",".join(names - {"cold", "bloom-1970"})  # these have tests of their own
