@@ -1,0 +1,8 @@
+siftkv_add_test(lmdb_guard_test SOURCES guard_test.c LINK siftkv::lmdb_static)
+target_link_options(lmdb_guard_test PRIVATE LINKER:--wrap=mdb_get)
+siftkv_add_test(lmdb_transfer_test SOURCES transfer_test.c LINK siftkv::lmdb)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME lmdb_command_test
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py)
+set_tests_properties(lmdb_command_test PROPERTIES ENVIRONMENT SIFTKV=$<TARGET_FILE:siftkv_cli>)
