@@ -176,6 +176,9 @@ static outcome build(const arguments *given, building *work, filter_output *outp
     progress_start("Reading");
     TRY(read_keys_from(given->operands[1], option_given(given, "hex"), add_batch, work));
     TRY(filter_output_commit(output, work->filter));
+    if (work->key_count == 0) {
+        note("warning: the input has no keys, so the filter is empty");
+    }
     return warn_if_overfull(work, &shape);
 }
 

@@ -54,7 +54,7 @@ class FilterCommands(unittest.TestCase):
             self.assertAlmostEqual(int(info["estimated items"]), 1000, delta=40)
 
     def test_nothing_found_is_status_one(self):
-        self.run_filter(f"build f {SMALL}")
+        self.assertIn(b"no keys", self.run_filter(f"build f {SMALL}").stderr)
         self.run_filter("query f", b"a\n", status=1)
         self.run_filter("query f --absent", b"a\n")
 
