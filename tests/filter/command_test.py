@@ -28,7 +28,8 @@ class FilterCommands(unittest.TestCase):
         return result
 
     def fields(self, words):
-        return dict(line.split(": ") for line in self.run_filter(words).stdout.decode().splitlines())
+        lines = self.run_filter(words).stdout.decode().splitlines()
+        return dict(line.split(": ") for line in lines)
 
     def assert_refused(self, words, cause, keys=b"", **options):
         result = self.run_filter(words, keys, status=2, **options)

@@ -60,7 +60,8 @@ class LmdbCommands(unittest.TestCase):
         self.run_tool("mdb_load env", dump_of(" 61\n 31\n"))
         self.run_tool(f"siftkv put store key {'v' * 100000}")
         for target in "env", "out":
-            self.run_tool(f"siftkv export-lmdb store {target}", status=2, preexec_fn=limit_file_size)
+            self.run_tool(f"siftkv export-lmdb store {target}", status=2,
+                          preexec_fn=limit_file_size)
         self.assertEqual(self.entries_of("env"), " 61\n 31\n")
         self.assertFalse((self.folder / "out").exists())
 
