@@ -9,6 +9,7 @@
 typedef enum { FORMAT_LINES, FORMAT_CSV, FORMAT_TSV, FORMAT_MDB, FORMAT_LDB } format;
 static const char *const format_names[] = {"lines", "csv", "tsv", "mdb", "ldb", NULL};
 static const char *const space_names[] = {"keep", "trim", NULL};
+static const char *const empty_key_names[] = {"refuse", "skip", "keep", NULL};
 
 typedef struct {
     input source;
@@ -30,6 +31,7 @@ static outcome check_options_apply(const arguments *given, format chosen)
         {"header", TABLES, "csv or tsv"},
         {"no-quotes", TABLES, "csv or tsv"},
         {"spaces", TABLES, "csv or tsv"},
+        {"empty-keys", TABLES, "csv or tsv"},
         {"hex", TABLES | 1 << FORMAT_LINES, "lines, csv or tsv"},
         {"no-count", 1 << FORMAT_LDB, "ldb"},
     };
@@ -62,6 +64,7 @@ static outcome read_table(input *source, const arguments *given, const entry_sin
         .value_column = option_text(given, "value-column"),
         .header = option_given(given, "header"),
         .hex = option_given(given, "hex"),
+        .empty_keys = (empty_key_rule)option_choice(given, "empty-keys"),
         .no_quotes = option_given(given, "no-quotes"),
     };
     if (option_given(given, "spaces")) {
@@ -111,13 +114,15 @@ static outcome check_plain_list(input *source)
 
 static outcome read_entries(input *source, const arguments *given, const entry_sink *sink)
 {
+    const format chosen = (format)option_choice(given, "format");
+    source->cr_may_end_lines = chosen != FORMAT_LINES;
     uint64_t skipped_count = 0;
     TRY(option_integer(given, "skip-lines", 0, UINT64_MAX, &skipped_count));
     TRY(input_skip_lines(source, skipped_count));
     if (!option_given(given, "format")) {
         TRY(check_plain_list(source));
     }
-    switch ((format)option_choice(given, "format")) {
+    switch (chosen) {
     case FORMAT_CSV:
     case FORMAT_TSV:
         return read_table(source, given, sink);
@@ -211,6 +216,11 @@ const command load_command = {
              .choices = space_names,
              .help =
                  "csv, tsv: whether spaces around a field are data, as by default, or padding."},
+            {.name = "empty-keys",
+             .value = "E",
+             .choices = empty_key_names,
+             .help =
+                 "csv, tsv: what to do with a row whose key field is empty; refuse by default."},
             {.name = "no-quotes", .help = "csv, tsv: quotes are data like any other byte."},
             {.name = "no-count",
              .help = "ldb: accept input with no closing count, as from ldb scan."},

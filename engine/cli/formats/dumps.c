@@ -132,8 +132,10 @@ static outcome decode_line(dump_reader *reader, siftkv_buffer *bytes)
     if (reader->line.ending_size == 0) {
         return FAIL_AT(reader->source, "the dump is cut short in the middle of a byte");
     }
-    return reader->printable ? refuse_backslash(reader)
-                             : FAIL_AT(reader->source, "the number of hex digits is odd");
+    return reader->printable
+               ? refuse_backslash(reader)
+               : FAIL_AT(reader->source, "an odd character, %s, follows the pairs of hex digits",
+                         quoted((siftkv_slice){bytes->data + decoded, 1}).text);
 }
 
 static outcome add_entry(const dump_reader *reader)

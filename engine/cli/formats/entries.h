@@ -23,6 +23,7 @@ outcome read_mdb(input *source, const entry_sink *sink);
 outcome read_ldb(input *source, bool needs_count, const entry_sink *sink);
 
 typedef enum { SPACES_UNSAID, SPACES_KEEP, SPACES_TRIM } space_rule;
+typedef enum { EMPTY_KEYS_REFUSE, EMPTY_KEYS_SKIP, EMPTY_KEYS_KEEP } empty_key_rule;
 
 /* Zero is the default for each field. */
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     const char *key_column, *value_column; /* a number from 1 or a name; a value of "0" is none */
     bool header, hex, no_quotes;
     space_rule spaces;
+    empty_key_rule empty_keys;
 } table_options;
 
 /* csv and tsv. */

@@ -128,6 +128,9 @@ outcome table_add_field(table *rows, siftkv_slice field)
     rows->field_count++;
     if (without_spaces(field).size > 0) {
         rows->filled_count = rows->field_count;
+        rows->fills_unnamed |= rows->field_count == rows->unnamed_column;
+    } else if (in_header(rows) && rows->filled_count > 0 && rows->unnamed_column == 0) {
+        rows->unnamed_column = rows->field_count;
     }
     TRY(offer(rows, &rows->key, field));
     return offer(rows, &rows->value, field);
@@ -155,7 +158,6 @@ static outcome check_column(const table *rows, const column *wanted, const char 
 static outcome settle_shape(table *rows)
 {
     rows->first_row_line = rows->source->line_number;
-    rows->header_has_one_cell = rows->has_header && rows->filled_count == 1;
     rows->width = rows->field_count;
     rows->least_width = rows->has_header ? rows->filled_count : rows->width;
     if (rows->options->value_column == NULL) {
@@ -173,12 +175,12 @@ static outcome check_shape(const table *rows)
 {
     uint64_t line = rows->source->line_number;
     bool fits = rows->field_count >= rows->least_width && rows->filled_count <= rows->width;
-    /* A spreadsheet pads a title with delimiters, so it fits. It has one cell, though. */
-    if (fits && rows->header_has_one_cell && rows->row_count == 1 && rows->filled_count > 1) {
+    /* A spreadsheet pads a title with delimiters, so it fits. It has gaps, though. */
+    if (fits && rows->row_count == 1 && rows->fills_unnamed && rows->key.name == NULL) {
         return FAIL_AT(rows->source,
-                       "the header in line %" PRIu64 " names one column, but this row fills more; "
-                       "if that line is a title, pass --skip-lines %" PRIu64,
-                       rows->first_row_line, line - 1);
+                       "column %zu has no name in line %" PRIu64 "; if that is a title above the "
+                       "header, pass --skip-lines %" PRIu64 ", or else name the --key-column",
+                       rows->unnamed_column, rows->first_row_line, line - 1);
     }
     if (fits) {
         return DONE;
@@ -198,6 +200,15 @@ static outcome check_shape(const table *rows)
 static outcome add_entry(table *rows)
 {
     siftkv_slice key = buffer_slice(&rows->key.bytes);
+    if (key.size == 0 && rows->options->empty_keys == EMPTY_KEYS_SKIP) {
+        return DONE;
+    }
+    if (key.size == 0 && rows->options->empty_keys == EMPTY_KEYS_REFUSE) {
+        return FAIL_AT(rows->source,
+                       "the key, in column %zu, is empty; pass --empty-keys skip, or "
+                       "--empty-keys keep to store the empty key",
+                       rows->key.number);
+    }
     char decoded[SIFTKV_MAX_KEY_SIZE];
     if (rows->options->hex) {
         if (!hex_decode(key.data, key.size, decoded)) {

@@ -19,7 +19,9 @@ typedef struct {
     const table_options *options;
     const entry_sink *sink;
     column key, value;
-    bool has_header, header_has_one_cell;
+    bool has_header;
+    size_t unnamed_column; /* the header's first blank after a name, or 0 */
+    bool fills_unnamed;
     size_t field_count,
         filled_count;          /* in this row: so far, and up to the last that is not blank */
     size_t width, least_width; /* the fields that a row may fill, and that it must have */

@@ -19,7 +19,7 @@ enum { POLL_MS = 200 };
 
 outcome input_open_memory(input *source, siftkv_slice bytes)
 {
-    *source = (input){.name = "memory", .descriptor = -1, .memory = bytes};
+    *source = (input){.name = "memory", .descriptor = -1, .memory = bytes, .line_end = '\n'};
     source->buffer = malloc(INPUT_BUFFER_SIZE);
     return source->buffer != NULL ? DONE : FAIL("out of memory");
 }
@@ -126,13 +126,13 @@ bool input_next_buffered(input *source, piece *next)
 {
     const char *text = source->buffer + source->start;
     size_t available = source->end - source->start;
-    const char *line_feed = memchr(text, '\n', available);
-    bool ends_line = line_feed != NULL || (source->ended && (available > 0 || source->inside_line));
+    const char *stop = memchr(text, source->line_end, available);
+    bool ends_line = stop != NULL || (source->ended && (available > 0 || source->inside_line));
     if (!ends_line && available < INPUT_BUFFER_SIZE) {
         return false;
     }
-    size_t size = line_feed != NULL ? (size_t)(line_feed - text) : available;
-    size_t taken = size + (line_feed != NULL);
+    size_t size = stop != NULL ? (size_t)(stop - text) : available;
+    size_t taken = size + (stop != NULL);
     if (size > 0 && text[size - 1] == '\r') {
         size--;
         taken -= !ends_line; /* its LF may come with the next read */
@@ -180,13 +180,29 @@ static outcome refuse_if_not_text(const input *source, const piece *first)
             return FAIL_AT(source, "this is %s", forms[i].advice);
         }
     }
-    if (alternates_with_nul(first)) {
-        return FAIL_AT(source, "this is %s", utf16);
+    return alternates_with_nul(first) ? FAIL_AT(source, "this is %s", utf16) : DONE;
+}
+
+static void put_back(input *source, const piece *line)
+{
+    source->start = (size_t)(line->text - source->buffer);
+    source->line_number--;
+    source->inside_line = false;
+}
+
+/* With the line ends of old Macs, the whole file seems to be one line. */
+static outcome settle_line_end(input *source, piece *first)
+{
+    if (memchr(first->text + first->size, '\n', first->ending_size) != NULL ||
+        memchr(first->text, '\r', first->size) == NULL) {
+        return DONE;
     }
-    bool has_line_feed = memchr(first->text + first->size, '\n', first->ending_size) != NULL;
-    if (!has_line_feed && memchr(first->text, '\r', first->size) != NULL) {
+    if (!source->cr_may_end_lines) {
         return FAIL_AT(source, "lines end in CR alone; pipe it through tr '\\r' '\\n'");
     }
+    source->line_end = '\r';
+    put_back(source, first);
+    input_next_buffered(source, first);
     return DONE;
 }
 
@@ -200,20 +216,22 @@ outcome input_next(input *source, piece *next)
         }
         TRY(refill(source));
     }
-    if (first && starts_with(next, byte_order_mark)) {
+    if (!first) {
+        return DONE;
+    }
+    if (starts_with(next, byte_order_mark)) {
         next->text += strlen(byte_order_mark);
         next->size -= strlen(byte_order_mark);
     }
-    return first ? refuse_if_not_text(source, next) : DONE;
+    TRY(refuse_if_not_text(source, next));
+    return settle_line_end(source, next);
 }
 
 outcome input_peek(input *source, piece *next)
 {
     outcome result = input_next(source, next);
     if (result == DONE) {
-        source->start = (size_t)(next->text - source->buffer);
-        source->line_number--;
-        source->inside_line = false;
+        put_back(source, next);
     }
     return result;
 }

@@ -10,8 +10,9 @@
 enum { INPUT_BUFFER_SIZE = 256 * 1024 };
 
 typedef struct {
-    const char *name;     /* for messages */
-    uint64_t line_number; /* of the latest piece; the first line is 1 */
+    const char *name;      /* for messages */
+    uint64_t line_number;  /* of the latest piece; the first line is 1 */
+    bool cr_may_end_lines; /* set before reading, for a format in which a bare CR is not data */
 
     /* The rest is private. */
     int descriptor; /* -1 for memory */
@@ -19,6 +20,7 @@ typedef struct {
     char *buffer;
     size_t start, end; /* of the bytes not yet handed out */
     uint64_t bytes_read, total_bytes;
+    char line_end;
     bool ended, inside_line, typed;
 } input;
 
@@ -26,7 +28,7 @@ typedef struct {
 typedef struct {
     const char *text; /* without the line end, which follows it in memory */
     size_t size;
-    size_t ending_size; /* 1 for LF, 2 for CRLF, and 0 for none */
+    size_t ending_size; /* 1 for LF or CR, 2 for CRLF, and 0 for none */
     bool ends_line;
 } piece;
 
