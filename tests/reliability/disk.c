@@ -1,0 +1,520 @@
+#include "tests/reliability/disk.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/reliability/disk_node.h"
+#include "tests/reliability/harness.h"
+
+enum { FIRST_DESCRIPTOR = 3, DESCRIPTOR_LIMIT = 1024 };
+
+typedef struct {
+    node *target;
+    open_mode mode;
+    bool holds_lock;
+    char name[NAME_CAPACITY];
+} open_file;
+
+struct disk {
+    file_system fs; /* first, so that a pointer to it is a pointer to the disk */
+    pthread_mutex_t mutex;
+    node_tree tree;
+    open_file *files[DESCRIPTOR_LIMIT];
+    size_t open_count;
+    bool refuses_links;
+    disk_hook hook;
+    void *hook_context;
+};
+
+static disk *enter(file_system *fs)
+{
+    disk *self = (disk *)fs;
+    pthread_mutex_lock(&self->mutex);
+    return self;
+}
+
+static int leave(disk *self, int result)
+{
+    pthread_mutex_unlock(&self->mutex);
+    return result;
+}
+
+static int ask_hook(file_system *fs, disk_call call, const char *name)
+{
+    disk *self = enter(fs);
+    disk_hook hook = self->hook;
+    void *context = self->hook_context;
+    leave(self, 0);
+    return hook ? hook(context, call, name) : 0;
+}
+
+static open_file *file_of(file_system *fs, int file)
+{
+    open_file *found = file >= 0 && file < DESCRIPTOR_LIMIT ? ((disk *)fs)->files[file] : NULL;
+    REQUIRE(found, "descriptor %d is used but not open", file);
+    return found;
+}
+
+/* ---- Paths ---- */
+
+typedef struct {
+    int error;
+    node *directory;
+    char name[NAME_CAPACITY];
+    node *target; /* NULL if the last name is missing */
+} place;
+
+static place locate(disk *self, int directory, const char *path)
+{
+    bool from_root = directory == WORKING_DIRECTORY || path[0] == '/';
+    place at = {.target = from_root ? self->tree.root : file_of(&self->fs, directory)->target};
+    at.directory = at.target;
+    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
+        if (!at.target || !at.target->parent) {
+            return (place){.error = at.target ? ENOTDIR : ENOENT};
+        }
+        size_t size = strcspn(path, "/");
+        snprintf(at.name, sizeof at.name, "%.*s", (int)size, path);
+        path += size;
+        at.directory = at.target;
+        if (strcmp(at.name, "..") == 0) {
+            at.target = at.directory->parent;
+        } else if (strcmp(at.name, ".") != 0) {
+            at.target = node_child(at.directory, at.name);
+        }
+    }
+    return at;
+}
+
+static int error_if_missing(const place *at)
+{
+    if (at->error) {
+        return at->error;
+    }
+    return at->target ? 0 : ENOENT;
+}
+
+static int error_if_present(const place *at)
+{
+    return at->target ? EEXIST : at->error;
+}
+
+/* ---- Files ---- */
+
+static int open_at(disk *self, place at, open_mode mode)
+{
+    bool creates = mode == OPEN_CREATE || (mode == OPEN_LOCK && !at.target);
+    int error = creates ? error_if_present(&at) : error_if_missing(&at);
+    if (error) {
+        return -error;
+    }
+    if (creates) {
+        at.target = tree_add(&self->tree, NULL);
+        node_change_name(at.directory, at.target, "", at.name);
+    }
+    if ((mode == OPEN_DIRECTORY) != (at.target->parent != NULL)) {
+        return mode == OPEN_DIRECTORY ? -ENOTDIR : -EISDIR;
+    }
+    for (int file = FIRST_DESCRIPTOR; file < DESCRIPTOR_LIMIT; file++) {
+        if (!self->files[file]) {
+            open_file opened = {.target = at.target, .mode = mode};
+            memcpy(opened.name, at.name, sizeof opened.name);
+            self->files[file] = copy_of(&opened, sizeof opened);
+            self->open_count++;
+            return file;
+        }
+    }
+    return -EMFILE;
+}
+
+static int open_path(file_system *fs, int directory, const char *name, open_mode mode)
+{
+    bool may_create = mode == OPEN_CREATE || mode == OPEN_LOCK;
+    int error = ask_hook(fs, may_create ? CALL_CREATE : CALL_OPEN, name);
+    disk *self = enter(fs);
+    return leave(self, error ? -error : open_at(self, locate(self, directory, name), mode));
+}
+
+static void close_file(file_system *fs, int file)
+{
+    disk *self = enter(fs);
+    open_file *opened = file_of(fs, file);
+    if (opened->holds_lock) {
+        opened->target->locked = false;
+    }
+    free(opened);
+    self->files[file] = NULL;
+    self->open_count--;
+    leave(self, 0);
+}
+
+static int64_t size_of_file(file_system *fs, int file)
+{
+    const open_file *opened = file_of(fs, file);
+    int error = ask_hook(fs, CALL_SIZE, opened->name);
+    disk *self = enter(fs);
+    return leave(self, error ? -error : (int)opened->target->bytes.size);
+}
+
+static int64_t read_file(file_system *fs, int file, void *data, size_t size, uint64_t offset)
+{
+    const open_file *opened = file_of(fs, file);
+    size_t unit = opened->mode == OPEN_DIRECT ? DIRECT_ALIGNMENT : 1;
+    if (((uintptr_t)data | size | offset) % unit != 0) {
+        return -EINVAL;
+    }
+    int error = ask_hook(fs, CALL_READ, opened->name);
+    if (error > 0) {
+        return -error;
+    }
+    if (error == SHORT_TRANSFER) {
+        size = (size / unit + 1) / 2 * unit;
+    }
+    disk *self = enter(fs);
+    byte_string bytes = opened->target->bytes;
+    size_t left = offset < bytes.size ? bytes.size - offset : 0;
+    size = size < left ? size : left;
+    if (size > 0) {
+        memcpy(data, bytes.data + offset, size);
+    }
+    return leave(self, (int)size);
+}
+
+/* Skips every third request, as the seam allows. */
+static void read_many(file_system *fs, read_request *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        read_request *each = &requests[i];
+        int64_t done = 0;
+        if (i % 3 != 2) {
+            done = read_file(fs, each->file, each->data, each->size, each->offset);
+        }
+        each->done = done > 0 ? (size_t)done : 0;
+    }
+}
+
+static int64_t write_file(file_system *fs, int file, const void *data, size_t size, uint64_t offset)
+{
+    const open_file *opened = file_of(fs, file);
+    REQUIRE(opened->mode == OPEN_UPDATE || opened->mode == OPEN_CREATE || opened->mode == OPEN_LOCK,
+            "%s is written but not open for writing", opened->name);
+    int error = ask_hook(fs, CALL_WRITE, opened->name);
+    if (error > 0) {
+        return -error;
+    }
+    if (error == SHORT_TRANSFER) {
+        size = (size + 1) / 2;
+    }
+    disk *self = enter(fs);
+    node_write(opened->target, offset, data, size);
+    return leave(self, (int)size);
+}
+
+static int sync_file(file_system *fs, int file)
+{
+    const open_file *opened = file_of(fs, file);
+    bool is_directory = opened->mode == OPEN_DIRECTORY;
+    int error = ask_hook(fs, is_directory ? CALL_SYNC_DIRECTORY : CALL_SYNC_FILE, opened->name);
+    disk *self = enter(fs);
+    if (!error) {
+        node_sync(opened->target);
+    } else if (error != EINTR) {
+        node_drop_unsynced_writes(opened->target);
+    }
+    return leave(self, -error);
+}
+
+static void start_writeback(file_system *fs, int file, uint64_t offset, uint64_t size)
+{
+    (void)file_of(fs, file);
+    (void)offset;
+    (void)size;
+}
+
+/* A copy of exactly the file's size, so that AddressSanitizer sees any read past its end. */
+static int map_file(file_system *fs, int file, size_t size, const void **bytes)
+{
+    const open_file *opened = file_of(fs, file);
+    int error = size == 0 ? EINVAL : ask_hook(fs, CALL_MAP, opened->name);
+    disk *self = enter(fs);
+    if (!error) {
+        byte_string whole = opened->target->bytes;
+        *bytes = copy_of(whole.data, size < whole.size ? size : whole.size);
+        self->open_count++;
+    }
+    return leave(self, -error);
+}
+
+static void unmap_file(file_system *fs, const void *bytes, size_t size)
+{
+    (void)size;
+    disk *self = enter(fs);
+    free((void *)bytes);
+    self->open_count--;
+    leave(self, 0);
+}
+
+static int lock_file(file_system *fs, int file, bool take)
+{
+    open_file *opened = file_of(fs, file);
+    int error = take ? ask_hook(fs, CALL_LOCK, opened->name) : 0;
+    disk *self = enter(fs);
+    if (!error && take != opened->holds_lock) {
+        if (take && opened->target->locked) {
+            return leave(self, -EAGAIN);
+        }
+        opened->holds_lock = opened->target->locked = take;
+    }
+    return leave(self, -error);
+}
+
+/* ---- Directories ---- */
+
+static int make_directory(file_system *fs, int directory, const char *name)
+{
+    int error = ask_hook(fs, CALL_MAKE_DIRECTORY, name);
+    disk *self = enter(fs);
+    place at = locate(self, directory, name);
+    error = error ? error : error_if_present(&at);
+    if (!error) {
+        node_change_name(at.directory, tree_add(&self->tree, at.directory), "", at.name);
+    }
+    return leave(self, -error);
+}
+
+/* Whether `target` may be removed, or replaced, by a call that is meant for that kind of node. */
+static int error_if_not_removable(const node *target, bool as_directory)
+{
+    if (as_directory != (target->parent != NULL)) {
+        return as_directory ? ENOTDIR : EISDIR;
+    }
+    return target->names.count > 0 ? ENOTEMPTY : 0;
+}
+
+static int remove_name(file_system *fs, int directory, const char *name, bool as_directory)
+{
+    int error = ask_hook(fs, CALL_REMOVE, name);
+    disk *self = enter(fs);
+    place at = locate(self, directory, name);
+    error = error ? error : error_if_missing(&at);
+    error = error ? error : error_if_not_removable(at.target, as_directory);
+    if (!error) {
+        node_change_name(at.directory, at.target, at.name, "");
+    }
+    return leave(self, -error);
+}
+
+static int remove_directory(file_system *fs, int directory, const char *name)
+{
+    return remove_name(fs, directory, name, true);
+}
+
+static int unlink_file(file_system *fs, int directory, const char *name)
+{
+    return remove_name(fs, directory, name, false);
+}
+
+static int list_directory(file_system *fs, int directory, name_fn visit, void *context)
+{
+    const open_file *opened = file_of(fs, directory);
+    int error = ask_hook(fs, CALL_LIST, opened->name);
+    if (error) {
+        return -error;
+    }
+    disk *self = enter(fs);
+    entry_list names = opened->target->names;
+    names.entries = copy_of(names.entries, names.count * sizeof *names.entries);
+    leave(self, 0);
+    /* Newest first, for the most part, so that nothing can lean on the order. */
+    for (size_t i = names.count; i > 0; i--) {
+        visit(context, names.entries[i - 1].name);
+    }
+    free(names.entries);
+    return 0;
+}
+
+static int rename_file(file_system *fs, int directory, const char *from, const char *to)
+{
+    int error = ask_hook(fs, CALL_RENAME, to);
+    disk *self = enter(fs);
+    place source = locate(self, directory, from);
+    place destination = locate(self, directory, to);
+    error = error ? error : error_if_missing(&source);
+    error = error ? error : destination.error;
+    if (!error && destination.target) {
+        error = error_if_not_removable(destination.target, source.target->parent != NULL);
+    }
+    if (!error) {
+        REQUIRE(source.directory == destination.directory, "%s is renamed across directories", to);
+        node_change_name(source.directory, source.target, source.name, destination.name);
+    }
+    return leave(self, -error);
+}
+
+static int link_file(file_system *fs, int from_directory, const char *from, int to_directory,
+                     const char *to)
+{
+    int error = ask_hook(fs, CALL_LINK, to);
+    disk *self = enter(fs);
+    place source = locate(self, from_directory, from);
+    place destination = locate(self, to_directory, to);
+    error = error ? error : error_if_missing(&source);
+    error = error ? error : error_if_present(&destination);
+    error = !error && self->refuses_links ? EXDEV : error;
+    if (!error) {
+        node_change_name(destination.directory, source.target, "", destination.name);
+    }
+    return leave(self, -error);
+}
+
+/* ---- The disk as a whole ---- */
+
+static disk *disk_of(node_tree tree, bool refuses_links)
+{
+    disk *self = calloc(1, sizeof *self);
+    REQUIRE(self, "the test ran out of memory");
+    self->fs = (file_system){
+        .open = open_path,
+        .close = close_file,
+        .size = size_of_file,
+        .read = read_file,
+        .write = write_file,
+        .sync = sync_file,
+        .read_many = read_many,
+        .start_writeback = start_writeback,
+        .map = map_file,
+        .unmap = unmap_file,
+        .lock = lock_file,
+        .make_directory = make_directory,
+        .remove_directory = remove_directory,
+        .list = list_directory,
+        .rename = rename_file,
+        .link = link_file,
+        .unlink = unlink_file,
+    };
+    pthread_mutex_init(&self->mutex, NULL);
+    self->tree = tree;
+    self->refuses_links = refuses_links;
+    return self;
+}
+
+disk *disk_new(void)
+{
+    node_tree tree;
+    tree_init(&tree);
+    return disk_of(tree, false);
+}
+
+void disk_free(disk *self)
+{
+    REQUIRE(self->open_count == 0, "%zu descriptors or mappings leaked", self->open_count);
+    tree_free(&self->tree);
+    pthread_mutex_destroy(&self->mutex);
+    free(self);
+}
+
+file_system *disk_file_system(disk *self)
+{
+    return &self->fs;
+}
+
+void disk_set_hook(disk *self, disk_hook hook, void *context)
+{
+    enter(&self->fs);
+    self->hook = hook;
+    self->hook_context = context;
+    leave(self, 0);
+}
+
+void disk_refuse_links(disk *self)
+{
+    self->refuses_links = true;
+}
+
+size_t disk_open_count(disk *self)
+{
+    enter(&self->fs);
+    return (size_t)leave(self, (int)self->open_count);
+}
+
+disk *disk_after_process_death(disk *self)
+{
+    enter(&self->fs);
+    node_tree tree = tree_copy(&self->tree);
+    leave(self, 0);
+    return disk_of(tree, self->refuses_links);
+}
+
+disk *disk_after_power_cut(disk *self, uint64_t *random)
+{
+    enter(&self->fs);
+    node_tree tree = tree_after_power_cut(&self->tree, random);
+    leave(self, 0);
+    return disk_of(tree, self->refuses_links);
+}
+
+uint64_t disk_hash(disk *self)
+{
+    return node_hash(self->tree.root);
+}
+
+bool disk_has(disk *self, const char *path)
+{
+    return locate(self, WORKING_DIRECTORY, path).target != NULL;
+}
+
+static place locate_existing(disk *self, const char *path)
+{
+    place at = locate(self, WORKING_DIRECTORY, path);
+    REQUIRE(at.target, "%s is missing", path);
+    return at;
+}
+
+siftkv_slice disk_get(disk *self, const char *path)
+{
+    byte_string bytes = locate_existing(self, path).target->bytes;
+    return (siftkv_slice){bytes.data, bytes.size};
+}
+
+void disk_put(disk *self, const char *path, siftkv_slice bytes)
+{
+    place at = locate(self, WORKING_DIRECTORY, path);
+    REQUIRE(!at.error, "the directory of %s is missing", path);
+    node *file = tree_add(&self->tree, NULL);
+    node_write(file, 0, bytes.data, bytes.size);
+    node_sync(file);
+    node_change_name(at.directory, file, "", at.name);
+    node_sync(at.directory);
+}
+
+void disk_remove(disk *self, const char *path)
+{
+    place at = locate_existing(self, path);
+    node_change_name(at.directory, at.target, at.name, "");
+    node_sync(at.directory);
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+void disk_find(disk *self, const char *directory, const char *suffix, path_list *found)
+{
+    entry_list names = locate_existing(self, directory).target->names;
+    found->count = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.entries[i].name;
+        bool matches = strlen(name) >= strlen(suffix) &&
+                       strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
+        if (matches && !names.entries[i].target->parent) {
+            REQUIRE(found->count < COUNT_OF(found->paths), "%s has too many files", directory);
+            snprintf(found->paths[found->count++], sizeof found->paths[0], "%s/%s", directory,
+                     name);
+        }
+    }
+    qsort(found->paths, found->count, sizeof found->paths[0], compare_paths);
+}

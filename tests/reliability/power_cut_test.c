@@ -1,0 +1,226 @@
+/* Cuts the power, or kills the process, before every call that changes the disk. Each state that
+ * this leaves must keep the promise, pass verify, and take more writes. Some are crashed again,
+ * at every call of their recovery. */
+#include <stdlib.h>
+
+#include "tests/reliability/faults.h"
+#include "tests/reliability/harness.h"
+#include "tests/reliability/workload.h"
+
+enum {
+    REQUIRED_STATE_COUNT = 10000,
+    RANDOM_CUTS_AT_EACH_CALL = 3,
+    STATES_PER_SECOND_CRASH = 96 /* one state in this many has its recovery crashed too */
+};
+
+static hash_set distinct_states, checked_cases;
+static size_t crash_point_count, second_crash_count;
+
+/* A crash is caught inside a call of the store, so it is checked once that call has returned. */
+typedef struct {
+    workload *running;
+    uint64_t random;
+    bool is_recovery;
+    workload *caught;
+    size_t caught_count;
+} crash_catcher;
+
+static void crash_everywhere(workload *running, const char *script, bool is_recovery);
+
+static void keep_if_new(crash_catcher *catcher, workload crashed, bool lost_power)
+{
+    /* The same bytes are a new case once more has been promised, or if some are unsynced. */
+    const promise *made = &crashed.promise;
+    uint64_t state = disk_hash(crashed.disk);
+    uint64_t identity = state + lost_power + 2U * made->store_exists + 4U * made->backup_exists;
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        identity = random_next(&identity) + promise_present(made)->versions[key];
+    }
+    hash_set_add(&distinct_states, state);
+    if (!hash_set_add(&checked_cases, identity)) {
+        workload_free(&crashed);
+        return;
+    }
+    catcher->caught = resized(catcher->caught, (catcher->caught_count + 1) * sizeof crashed);
+    catcher->caught[catcher->caught_count++] = crashed;
+}
+
+static void catch_crashes(crash_catcher *catcher)
+{
+    crash_point_count++;
+    keep_if_new(catcher, workload_after_process_death(catcher->running), false);
+    keep_if_new(catcher, workload_after_power_cut(catcher->running, NULL), true);
+    for (size_t i = 0; i < RANDOM_CUTS_AT_EACH_CALL; i++) {
+        keep_if_new(catcher, workload_after_power_cut(catcher->running, &catcher->random), true);
+    }
+}
+
+/* A cut before a call that only reads leaves what a cut before the next change does. */
+static int before_call(void *context, disk_call call, const char *name)
+{
+    (void)name;
+    if (call != CALL_OPEN && call != CALL_SIZE && call != CALL_READ && call != CALL_MAP &&
+        call != CALL_LIST) {
+        catch_crashes(context);
+    }
+    return 0;
+}
+
+static void check_nothing_is_left_over(const workload *recovered)
+{
+    siftkv_stats stats = SIFTKV_STATS_INIT;
+    MUST(siftkv_read_stats(recovered->db, &stats));
+    path_list tables;
+    disk_find(recovered->disk, STORE_PATH, ".table", &tables);
+    REQUIRE(tables.count == stats.file_count, "%zu sorted files are on disk, and %zu in use",
+            tables.count, (size_t)stats.file_count);
+}
+
+static void check_recovery(workload *crashed, uint64_t *random)
+{
+    uint64_t before = disk_hash(crashed->disk);
+    promise_check(&crashed->promise, crashed->disk);
+    workload_run(crashed, "verify");
+    REQUIRE(disk_hash(crashed->disk) == before, "reading changed the store");
+
+    /* The writer must recover just what the reader saw, and make it durable. */
+    crashed->promise.count = crashed->promise.returned + 1;
+    crashed->promise.backup_path[0] = '\0';
+    workload_run(crashed, "open");
+    check_nothing_is_left_over(crashed);
+    if (random_below(random, 2)) {
+        workload_run(crashed, random_below(random, 8) ? "put sync delete" : "read put sync delete");
+    }
+    promise_check_after_power_cut(&crashed->promise, crashed->disk,
+                                  random_below(random, 2) ? random : NULL);
+}
+
+static void check_caught_crashes(workload *running, const char *word)
+{
+    (void)word;
+    crash_catcher *catcher = running->context;
+    catch_crashes(catcher);
+    for (size_t i = 0; i < catcher->caught_count; i++) {
+        workload *crashed = &catcher->caught[i];
+        if (!catcher->is_recovery && random_below(&catcher->random, STATES_PER_SECOND_CRASH) == 0) {
+            workload again = workload_after_process_death(crashed);
+            second_crash_count++;
+            crash_everywhere(&again, "open batch sync put close", true);
+        }
+        check_recovery(crashed, &catcher->random);
+        workload_free(crashed);
+    }
+    catcher->caught_count = 0;
+}
+
+/* Frees `running`. */
+static void crash_everywhere(workload *running, const char *script, bool is_recovery)
+{
+    crash_catcher catcher = {running, ~running->random, is_recovery, NULL, 0};
+    running->after_step = check_caught_crashes;
+    running->context = &catcher;
+    disk_set_hook(running->disk, before_call, &catcher);
+    workload_run(running, script);
+    disk_set_hook(running->disk, NULL, NULL);
+    workload_free(running);
+    free(catcher.caught);
+}
+
+/* Runs `setup` whole, kills the process, and crashes `script` everywhere. */
+static void explore(const char *setup, const char *script, size_t seed_count)
+{
+    static uint64_t workload_count;
+    for (size_t i = 0; i < seed_count * test_rounds(); i++) {
+        describe_case("\"%s\", then \"%s\", workload %zu", setup, script, i);
+        workload running = workload_new(test_seed() + workload_count++);
+        workload_run(&running, setup);
+        workload_run(&running, "kill");
+        crash_everywhere(&running, script, *setup != '\0');
+        REQUIRE(faults_live_allocation_count() == 0, "memory leaked");
+    }
+}
+
+static void creation_is_all_or_nothing(void **state)
+{
+    (void)state;
+    explore("", "open put sync close", 4);
+}
+
+static void synced_writes_survive_and_batches_stay_whole(void **state)
+{
+    (void)state;
+    explore("", "open put*3 sync batch delete insert sync batch*3 put*2 sync delete close", 4);
+}
+
+static void flushes_lose_nothing(void **state)
+{
+    (void)state;
+    explore("", "open batch*3 flush-step put sync batch*2 flush delete*3 flush batch close", 3);
+}
+
+static void compactions_lose_nothing_and_bring_nothing_back(void **state)
+{
+    (void)state;
+    explore("open batch*8 compact delete*4 flush batch flush delete*2 flush batch flush put flush",
+            "open batch flush compaction-step*3 delete sync idle delete*3 compact close", 3);
+}
+
+static void loads_are_all_or_nothing(void **state)
+{
+    (void)state;
+    explore("", "open load commit put close", 1);
+    explore("open batch*3", "open batch load fill put delete commit put sync load drop close", 2);
+    explore("open batch*3", "open batch load-replacing put commit delete sync close", 2);
+}
+
+static void backups_appear_whole_or_not_at_all(void **state)
+{
+    (void)state;
+    explore("open batch*4", "open batch backup put follow flush backup-reader close", 4);
+}
+
+static void close_syncs_everything(void **state)
+{
+    (void)state;
+    explore("", "open put*2 close open delete put reopen batch*4 close", 3);
+}
+
+static void recovery_after_process_death_survives_a_power_cut(void **state)
+{
+    (void)state;
+    explore("open put sync put*2", "open put sync close", 4);
+    explore("open batch*5 put", "open put sync close", 4);
+    explore("open put close open put", "open close", 4);
+}
+
+static void random_workloads_lose_nothing(void **state)
+{
+    (void)state;
+    explore("", "open any*60 close", 2);
+    while (distinct_states.count < REQUIRED_STATE_COUNT * test_rounds()) {
+        explore("", "open any*40 close", 1);
+    }
+}
+
+int main(void)
+{
+    faults_watch_memory();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(creation_is_all_or_nothing),
+        cmocka_unit_test(synced_writes_survive_and_batches_stay_whole),
+        cmocka_unit_test(flushes_lose_nothing),
+        cmocka_unit_test(compactions_lose_nothing_and_bring_nothing_back),
+        cmocka_unit_test(loads_are_all_or_nothing),
+        cmocka_unit_test(backups_appear_whole_or_not_at_all),
+        cmocka_unit_test(close_syncs_everything),
+        cmocka_unit_test(recovery_after_process_death_survives_a_power_cut),
+        cmocka_unit_test(random_workloads_lose_nothing),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    print_message("%zu crash points; %zu states were crashed again in recovery\n",
+                  crash_point_count, second_crash_count);
+    report_count(distinct_states.count, "distinct crash states recovered");
+    hash_set_free(&distinct_states);
+    hash_set_free(&checked_cases);
+    return failed;
+}

@@ -1,0 +1,256 @@
+/* Files whose checksums are right and whose contents are wrong, as a bug or bad memory would leave
+ * them. Only verify can find these. */
+#include <stdlib.h>
+
+#include "tests/reliability/damage.h"
+#include "tests/reliability/faults.h"
+#include "tests/reliability/forgery.h"
+#include "tests/reliability/harness.h"
+
+typedef struct {
+    workload store;
+    path_list tables;
+    const char *table; /* the first, which has several blocks and a filter */
+} sample;
+
+static int set_up(void **state)
+{
+    static sample made;
+    const sample_style style = {1 << 20, 200, SIFTKV_COMPRESSION_NONE};
+    made.store =
+        make_sample(1, style, "open batch*30 compact delete put flush kill open put batch close");
+    disk_find(made.store.disk, STORE_PATH, ".table", &made.tables);
+    made.table = made.tables.paths[0];
+    REQUIRE(made.tables.count == 2 && footer_of(made.store.disk, made.table).block_count > 1,
+            "the sample has another shape than these tests need");
+    MUST(verify_on(made.store.disk).status);
+    *state = &made;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    workload_free(&((sample *)*state)->store);
+    return 0;
+}
+
+static void expect_damage(disk *where, const char *path, const char *cause)
+{
+    describe_case("%s forged, so that: %s", path, cause);
+    findings found = verify_on(where);
+    EXPECT(SIFTKV_CORRUPT, found.status);
+    require_finding(&found, file_name_of(path));
+    require_finding(&found, "offset");
+    require_finding(&found, cause);
+}
+
+static void expect_repair_to_lose_nothing(sample *forged)
+{
+    contents before = *promise_present(&forged->store.promise);
+    check_repair(&forged->store);
+    siftkv *db = NULL;
+    MUST(open_reader_on(forged->store.disk, STORE_PATH, &db));
+    MUST(check_contents(db, &before, SIFTKV_OK));
+    MUST(siftkv_close(db));
+}
+
+static void a_filter_that_lacks_a_key_is_found_and_rebuilt(void **state)
+{
+    sample *forged = *state;
+    static const uint8_t zeros[BLOCKED_BLOCK_BYTES / 2];
+    frame filter = find_frame(forged->store.disk, forged->table, FRAME_FILTER);
+    forge_bytes(forged->store.disk, forged->table, filter.offset + FRAME_HEADER_SIZE,
+                (siftkv_slice){zeros, sizeof zeros});
+    expect_damage(forged->store.disk, forged->table, "filter");
+    expect_repair_to_lose_nothing(forged);
+}
+
+/* The second block starts with a whole key, which is made lower than those of the first. */
+static void keys_out_of_order_are_found(void **state)
+{
+    sample *forged = *state;
+    siftkv_slice file = disk_get(forged->store.disk, forged->table);
+    frame second = frame_at(file.data, frame_at(file.data, 0).end);
+    const char *key = memmem(second.payload.data, second.payload.size, "key-", 4);
+    REQUIRE(key, "the second block has no whole key");
+    forge_bytes(forged->store.disk, forged->table, (size_t)(key - (const char *)file.data),
+                siftkv_text("a"));
+    expect_damage(forged->store.disk, forged->table, "order");
+
+    /* Compaction must not pass the disorder on. */
+    siftkv *db = NULL;
+    MUST(open_on(forged->store.disk, STORE_PATH, &forged->store.options, &db));
+    EXPECT(SIFTKV_CORRUPT, siftkv_compact(db));
+    siftkv_close(db);
+    check_repair(&forged->store);
+}
+
+static void wrong_counts_are_found(void **state)
+{
+    sample *forged = *state;
+    table_info info = footer_of(forged->store.disk, forged->table);
+    info.entry_count++;
+    forge_table_info(forged->store.disk, forged->table, MANIFEST_PATH, &info);
+    expect_damage(forged->store.disk, forged->table, "count");
+    info.entry_count--;
+    info.deletion_count++;
+    forge_table_info(forged->store.disk, forged->table, MANIFEST_PATH, &info);
+    expect_damage(forged->store.disk, forged->table, "count");
+    expect_repair_to_lose_nothing(forged);
+}
+
+static void a_key_range_that_leaves_keys_out_is_found(void **state)
+{
+    sample *forged = *state;
+    table_info info = footer_of(forged->store.disk, forged->table);
+    char *largest = copy_of(info.largest.data, info.largest.size);
+    largest[strlen("key-")]--;
+    info.largest.data = largest;
+    forge_table_info(forged->store.disk, forged->table, MANIFEST_PATH, &info);
+    free(largest);
+    expect_damage(forged->store.disk, forged->table, "last key");
+}
+
+static void files_of_one_run_that_overlap_are_found(void **state)
+{
+    (void)state;
+    const sample_style style = {.write_buffer_bytes = 512, .value_size = 4};
+    workload store = make_sample(1, style, "open batch*20 compact close");
+    path_list tables;
+    disk_find(store.disk, STORE_PATH, ".table", &tables);
+    REQUIRE(tables.count >= 2, "the run has one file");
+    table_info info = footer_of(store.disk, tables.paths[0]);
+    char *largest = copy_of(info.largest.data, info.largest.size);
+    largest[0] = 'z';
+    info.largest.data = largest;
+    forge_table_info(store.disk, tables.paths[0], MANIFEST_PATH, &info);
+    free(largest);
+    expect_damage(store.disk, MANIFEST_PATH, "malformed");
+    workload_free(&store);
+}
+
+static void a_log_record_out_of_sequence_is_found(void **state)
+{
+    sample *forged = *state;
+    path_list logs;
+    disk_find(forged->store.disk, STORE_PATH, ".wal", &logs);
+    frame record = find_frame(forged->store.disk, logs.paths[0], FRAME_LOG_RECORD);
+    forge_bytes(forged->store.disk, logs.paths[0], record.end + FRAME_HEADER_SIZE,
+                (siftkv_slice){record.payload.data, sizeof(uint64_t)});
+    expect_damage(forged->store.disk, logs.paths[0], "sequence");
+    check_repair(&forged->store);
+}
+
+static void every_damaged_file_is_named(void **state)
+{
+    sample *forged = *state;
+    path_list logs;
+    disk_find(forged->store.disk, STORE_PATH, ".wal", &logs);
+    flip_bit(forged->store.disk, forged->tables.paths[0], 30, 0);
+    disk_remove(forged->store.disk, forged->tables.paths[1]);
+    flip_bit(forged->store.disk, logs.paths[0], 80, 0);
+    findings found = verify_on(forged->store.disk);
+    require_finding(&found, file_name_of(forged->tables.paths[0]));
+    require_finding(&found, file_name_of(forged->tables.paths[1]));
+    require_finding(&found, file_name_of(logs.paths[0]));
+}
+
+/* Returns the first failure, or SIFTKV_NOT_FOUND if a lookup disagrees with the scan. */
+static siftkv_status compare_lookups_with_scan(siftkv *db)
+{
+    siftkv_cursor *cursor = NULL;
+    siftkv_buffer found = {0};
+    siftkv_slice key;
+    siftkv_slice value;
+    siftkv_status status = siftkv_cursor_open(db, NULL, NULL, &cursor);
+    while (status == SIFTKV_OK && (status = siftkv_cursor_next(cursor, &key, &value)) == 0) {
+        status = siftkv_get(db, key, &found);
+        if (status == SIFTKV_OK && !slices_equal(value, buffer_slice(&found))) {
+            status = SIFTKV_NOT_FOUND;
+        }
+    }
+    siftkv_cursor_close(cursor);
+    siftkv_buffer_free(&found);
+    return end_is_ok(status);
+}
+
+/* A forged value is just another value. But a store that passes verify must agree with itself, and
+ * one that does not must be repairable. */
+static void check_forged(disk *where, const siftkv_options *options)
+{
+    siftkv_status verdict = verify_on(where).status;
+    siftkv *db = NULL;
+    siftkv_status status = open_reader_on(where, STORE_PATH, &db);
+    status = status == SIFTKV_OK ? compare_lookups_with_scan(db) : status;
+    MUST(siftkv_close(db));
+    if (verdict == SIFTKV_NEWER_FORMAT) {
+        return;
+    }
+    if (verdict != SIFTKV_OK) {
+        EXPECT(SIFTKV_CORRUPT, verdict);
+        MUST(repair_on(where).status);
+        findings after = verify_on(where);
+        REQUIRE(after.status == SIFTKV_OK, "after a repair, verify says:\n%s", after.text);
+    } else {
+        MUST(status);
+    }
+    MUST(open_on(where, STORE_PATH, options, &db));
+    MUST(siftkv_put(db, key_at(1), key_at(1)));
+    MUST(siftkv_compact(db));
+    MUST(compare_lookups_with_scan(db));
+    MUST(siftkv_close(db));
+    MUST(verify_on(where).status);
+}
+
+static void forge_each_payload_byte(workload *store, const char *path)
+{
+    siftkv_slice file = disk_get(store->disk, path);
+    for (frame each = {0}; each.end < file.size;) {
+        each = frame_at(file.data, each.end);
+        for (size_t i = 0; i < each.payload.size; i++) {
+            size_t offset = each.offset + FRAME_HEADER_SIZE + i;
+            uint8_t byte = ((const uint8_t *)file.data)[offset];
+            byte ^= 1U << random_below(&store->random, 8);
+            describe_case("%s forged with %u at offset %zu", path, byte, offset);
+            disk *copy = disk_after_process_death(store->disk);
+            forge_bytes(copy, path, offset, (siftkv_slice){&byte, 1});
+            check_forged(copy, &store->options);
+            disk_free(copy);
+        }
+    }
+}
+
+static void a_forged_store_that_passes_verify_is_consistent(void **state)
+{
+    (void)state;
+    const sample_style style = {.write_buffer_bytes = 4096, .value_size = 4};
+    for (size_t round = 0; round < test_rounds(); round++) {
+        workload store =
+            make_sample(test_seed() + round, style,
+                        "open batch*2 compact delete put flush kill open put delete close");
+        path_list files;
+        disk_find(store.disk, STORE_PATH, "", &files);
+        for (size_t i = 0; i < files.count; i++) {
+            forge_each_payload_byte(&store, files.paths[i]);
+        }
+        workload_free(&store);
+    }
+}
+
+#define SAMPLE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    faults_watch_memory();
+    const struct CMUnitTest tests[] = {
+        SAMPLE_TEST(a_filter_that_lacks_a_key_is_found_and_rebuilt),
+        SAMPLE_TEST(keys_out_of_order_are_found),
+        SAMPLE_TEST(wrong_counts_are_found),
+        SAMPLE_TEST(a_key_range_that_leaves_keys_out_is_found),
+        cmocka_unit_test(files_of_one_run_that_overlap_are_found),
+        SAMPLE_TEST(a_log_record_out_of_sequence_is_found),
+        SAMPLE_TEST(every_damaged_file_is_named),
+        cmocka_unit_test(a_forged_store_that_passes_verify_is_consistent),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,540 @@
+#include "tests/reliability/workload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/seams.h"
+#include "tests/reliability/faults.h"
+#include "tests/reliability/harness.h"
+
+enum { LARGEST_BATCH = 8, KEYS_IN_A_FILL = 14 };
+
+static size_t pick(workload *self, size_t bound)
+{
+    return random_below(&self->random, bound);
+}
+
+static uint32_t new_version(workload *self)
+{
+    size_t limit = pick(self, 12) == 0 ? self->largest_value_size : 24;
+    return make_version(++self->write_count, self->smallest_value_size + pick(self, limit));
+}
+
+/* Reads with no fault in the way, to learn which of the allowed states the handle is in. */
+static void settle(workload *self, siftkv *db)
+{
+    if (self->promise.returned + 1 < self->promise.count) {
+        faults_pause(true);
+        contents found = read_contents(db);
+        faults_pause(false);
+        REQUIRE(promise_settle(&self->promise, &found), "the store is in no state that it may be");
+    }
+}
+
+static siftkv_status finish_write(workload *self, siftkv_status status, bool synced)
+{
+    if (status < 0) {
+        settle(self, self->db);
+        return status;
+    }
+    EXPECT(SIFTKV_OK, self->refusal);
+    promise_write_returned(&self->promise);
+    if (synced) {
+        promise_synced(&self->promise);
+    }
+    return status;
+}
+
+/* A write that reads nothing can fail on disk only in a way that stops all later ones. */
+static siftkv_status finish_blind_write(workload *self, siftkv_status status)
+{
+    if (status == SIFTKV_IO_ERROR || status == SIFTKV_NO_SPACE) {
+        self->refusal = status;
+    }
+    return finish_write(self, status, self->options.sync_writes);
+}
+
+static siftkv_status finish_sync(workload *self, siftkv_status status)
+{
+    if (status == SIFTKV_OK) {
+        promise_synced(&self->promise);
+    }
+    return status;
+}
+
+/* ---- Writes ---- */
+
+static siftkv_status put(workload *self)
+{
+    char storage[VALUE_CAPACITY];
+    size_t key = pick(self, KEY_COUNT);
+    uint32_t version = promise_begin_write(&self->promise)->versions[key] = new_version(self);
+    siftkv_slice value = value_of(key, version, storage);
+    return finish_blind_write(self, siftkv_put(self->db, key_at(key), value));
+}
+
+/* Prefers a key that is there, since only that deletion can be seen to fail. */
+static size_t pick_present_key(workload *self)
+{
+    size_t key = pick(self, KEY_COUNT);
+    for (size_t i = 0; i < KEY_COUNT && !promise_present(&self->promise)->versions[key]; i++) {
+        key = (key + 1) % KEY_COUNT;
+    }
+    return key;
+}
+
+static siftkv_status delete_key(workload *self)
+{
+    size_t key = pick_present_key(self);
+    promise_begin_write(&self->promise)->versions[key] = 0;
+    return finish_blind_write(self, siftkv_delete(self->db, key_at(key)));
+}
+
+static siftkv_status write_batch(workload *self)
+{
+    char storage[VALUE_CAPACITY];
+    contents after = *promise_present(&self->promise);
+    siftkv_batch *batch = NULL;
+    siftkv_status status = siftkv_batch_new(&batch);
+    for (size_t left = 2 + pick(self, LARGEST_BATCH - 1); left > 0 && status == SIFTKV_OK; left--) {
+        size_t key = pick(self, KEY_COUNT);
+        uint32_t version = pick(self, 4) == 0 ? 0 : new_version(self);
+        siftkv_status added =
+            version ? siftkv_batch_put(batch, key_at(key), value_of(key, version, storage))
+                    : siftkv_batch_delete(batch, key_at(key));
+        /* A failed add leaves the batch as it was, so the rest is still written. */
+        if (added == SIFTKV_OK) {
+            after.versions[key] = version;
+        } else {
+            EXPECT(self->tolerated, added);
+        }
+    }
+    if (status == SIFTKV_OK && !contents_equal(&after, promise_present(&self->promise))) {
+        *promise_begin_write(&self->promise) = after;
+        status = finish_blind_write(self, siftkv_write(self->db, batch));
+    }
+    siftkv_batch_free(batch);
+    return status;
+}
+
+static siftkv_status put_many_if_absent(workload *self)
+{
+    enum { COUNT = 3 };
+    char storage[COUNT][VALUE_CAPACITY];
+    siftkv_slice keys[COUNT];
+    siftkv_slice values[COUNT];
+    bool is_new[COUNT];
+    bool inserted[COUNT];
+    contents *after = promise_begin_write(&self->promise);
+    for (size_t i = 0; i < COUNT; i++) {
+        size_t key = pick(self, KEY_COUNT);
+        uint32_t version = new_version(self);
+        keys[i] = key_at(key);
+        values[i] = value_of(key, version, storage[i]);
+        is_new[i] = after->versions[key] == 0;
+        after->versions[key] = is_new[i] ? version : after->versions[key];
+    }
+    bool writes = !contents_equal(after, promise_present(&self->promise));
+    siftkv_status status = siftkv_put_many_if_absent(self->db, keys, values, COUNT, inserted);
+    REQUIRE(status < 0 || memcmp(inserted, is_new, sizeof is_new) == 0, "the wrong keys were new");
+    if (!writes) {
+        self->promise.count--;
+        return status;
+    }
+    return finish_write(self, status, self->options.sync_writes);
+}
+
+static siftkv_status sync_store(workload *self)
+{
+    return finish_sync(self, siftkv_sync(self->db));
+}
+
+/* ---- Background work ---- */
+
+static siftkv_status flush(workload *self)
+{
+    return finish_sync(self, siftkv_flush(self->db));
+}
+
+static siftkv_status compact(workload *self)
+{
+    return finish_sync(self, siftkv_compact(self->db));
+}
+
+static siftkv_status flush_step(workload *self)
+{
+    return self->background_threads ? SIFTKV_END : siftkv_run_flush_step(self->db);
+}
+
+static siftkv_status compaction_step(workload *self)
+{
+    return self->background_threads ? SIFTKV_END : siftkv_run_compaction_step(self->db);
+}
+
+static siftkv_status wait_idle(workload *self)
+{
+    return siftkv_wait_idle(self->db);
+}
+
+/* ---- Bulk load and backup ---- */
+
+static siftkv_status drop_load(workload *self)
+{
+    siftkv_loader_close(self->loader);
+    self->loader = NULL;
+    return SIFTKV_OK;
+}
+
+static siftkv_status fill_load(workload *self)
+{
+    char storage[VALUE_CAPACITY];
+    siftkv_status status = SIFTKV_OK;
+    for (size_t i = 0; i < KEYS_IN_A_FILL && self->loader; i++) {
+        size_t key = pick(self, KEY_COUNT);
+        uint32_t version = self->loaded.versions[key] = new_version(self);
+        status = siftkv_loader_add(self->loader, key_at(key), value_of(key, version, storage));
+        if (status < 0) {
+            REQUIRE(siftkv_loader_commit(self->loader) < 0, "a load that lost a key committed");
+            drop_load(self);
+        }
+    }
+    return status;
+}
+
+static siftkv_status begin_load(workload *self, siftkv_load_mode mode)
+{
+    drop_load(self);
+    self->loaded = (contents){0};
+    self->load_replaces = mode == SIFTKV_LOAD_REPLACE;
+    siftkv_status status = siftkv_loader_open(self->db, mode, &self->loader);
+    return status < 0 ? status : fill_load(self);
+}
+
+static siftkv_status begin_merging_load(workload *self)
+{
+    return begin_load(self, SIFTKV_LOAD_MERGE);
+}
+
+static siftkv_status begin_replacing_load(workload *self)
+{
+    return begin_load(self, SIFTKV_LOAD_REPLACE);
+}
+
+static siftkv_status commit_load(workload *self)
+{
+    if (!self->loader) {
+        return SIFTKV_OK;
+    }
+    contents *after = promise_begin_write(&self->promise);
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        if (self->loaded.versions[key] || self->load_replaces) {
+            after->versions[key] = self->loaded.versions[key];
+        }
+    }
+    siftkv_status status = finish_write(self, siftkv_loader_commit(self->loader), true);
+    drop_load(self);
+    return status;
+}
+
+static siftkv_status back_up(workload *self, siftkv *db, const contents *view)
+{
+    promise *made = &self->promise;
+    snprintf(made->backup_path, sizeof made->backup_path, "backup-%u", ++self->backup_count);
+    made->backup = *view;
+    made->backup_exists = false;
+    siftkv_status status = siftkv_backup(db, made->backup_path);
+    made->backup_exists = status == SIFTKV_OK;
+    return status;
+}
+
+static siftkv_status back_up_writer(workload *self)
+{
+    return back_up(self, self->db, promise_present(&self->promise));
+}
+
+/* ---- Reads ---- */
+
+static siftkv_status read_all(workload *self)
+{
+    return check_contents(self->db, promise_present(&self->promise), self->tolerated);
+}
+
+static void ignore_step(void *context, const siftkv_step *step)
+{
+    (void)context;
+    (void)step;
+}
+
+static void count_file(void *context, const siftkv_file_info *file)
+{
+    (void)file;
+    ++*(size_t *)context;
+}
+
+static siftkv_status inspect(workload *self)
+{
+    size_t key = pick(self, KEY_COUNT);
+    bool present = promise_present(&self->promise)->versions[key] != 0;
+    siftkv_status status = siftkv_explain(self->db, key_at(key), ignore_step, NULL);
+    REQUIRE(status < 0 || (status == SIFTKV_OK) == present, "explain is wrong about key %zu", key);
+    bool found = !present;
+    status = status < 0 ? status : siftkv_has(self->db, key_at(key), &found);
+    REQUIRE(status < 0 || found == present, "has is wrong about key %zu", key);
+    size_t file_count = 0;
+    status = status < 0 ? status : siftkv_list_files(self->db, count_file, &file_count);
+    return status < 0 ? status : siftkv_preload(self->db);
+}
+
+static siftkv_status read_snapshot(workload *self)
+{
+    siftkv *view = NULL;
+    siftkv_status status = siftkv_snapshot(self->db, &view);
+    if (status == SIFTKV_OK) {
+        status = check_contents(view, promise_present(&self->promise), self->tolerated);
+    }
+    MUST(siftkv_close(view));
+    return status;
+}
+
+/* Opens a read-only handle, or refreshes it. After a failure it must show what it did before. */
+static siftkv_status follow(workload *self)
+{
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.read_only = true;
+    options.access = self->options.access;
+    siftkv_status status = self->reader ? siftkv_refresh(self->reader)
+                                        : open_on(self->disk, STORE_PATH, &options, &self->reader);
+    if (status == SIFTKV_NO_STORE && !self->promise.store_exists) {
+        return SIFTKV_OK;
+    }
+    if (status == SIFTKV_OK) {
+        /* The reader may see a failed write that the writer does not, or the other way round. */
+        promise of_writer = self->promise;
+        settle(self, self->reader);
+        self->reader_view = *promise_present(&self->promise);
+        self->promise = of_writer;
+    }
+    siftkv_status read =
+        self->reader ? check_contents(self->reader, &self->reader_view, self->tolerated) : status;
+    return status < 0 ? status : read;
+}
+
+static siftkv_status back_up_reader(workload *self)
+{
+    return self->reader ? back_up(self, self->reader, &self->reader_view) : SIFTKV_OK;
+}
+
+static siftkv_status allow_missing_store(const workload *self, siftkv_status status)
+{
+    return status == SIFTKV_NO_STORE && !self->promise.store_exists ? SIFTKV_OK : status;
+}
+
+static void forbid_finding(void *context, const siftkv_finding *finding)
+{
+    (void)context;
+    REQUIRE(false, "a sound store has a finding: %s", finding->message);
+}
+
+static siftkv_status verify(workload *self)
+{
+    file_system *fs = disk_file_system(self->disk);
+    return allow_missing_store(self, siftkv_verify_in(fs, STORE_PATH, forbid_finding, NULL, NULL));
+}
+
+static siftkv_status repair(workload *self)
+{
+    file_system *fs = disk_file_system(self->disk);
+    return allow_missing_store(self, siftkv_repair_in(fs, STORE_PATH, forbid_finding, NULL, NULL));
+}
+
+/* ---- Opening and closing ---- */
+
+static siftkv_status open_store(workload *self)
+{
+    environment where = {disk_file_system(self->disk), self->background_threads};
+    siftkv_status status = siftkv_open_in(where, STORE_PATH, &self->options, &self->db);
+    REQUIRE((status == SIFTKV_OK) == (self->db != NULL), "the handle disagrees with the status");
+    if (status == SIFTKV_OK) {
+        settle(self, self->db);
+        self->promise.store_exists = true;
+        self->refusal = SIFTKV_OK;
+    }
+    /* What a writer has recovered is durable, or it could not answer EXISTS for it. */
+    return finish_sync(self, status);
+}
+
+static siftkv_status close_store(workload *self)
+{
+    drop_load(self);
+    MUST(siftkv_close(self->reader));
+    self->reader = NULL;
+    if (!self->db) {
+        return SIFTKV_OK;
+    }
+    siftkv_status status = siftkv_close(self->db);
+    self->db = NULL;
+    REQUIRE(status < 0 || self->refusal == SIFTKV_OK, "close hid an earlier failure");
+    return finish_sync(self, status);
+}
+
+static siftkv_status reopen(workload *self)
+{
+    siftkv_status closed = close_store(self);
+    siftkv_status opened = open_store(self);
+    return opened < 0 ? opened : closed;
+}
+
+/* The work goes on with a copy of the disk, so hooks and faults end here. */
+static siftkv_status kill_process(workload *self)
+{
+    workload successor = workload_after_process_death(self);
+    workload_free(self);
+    *self = successor;
+    return SIFTKV_OK;
+}
+
+/* ---- Scripts ---- */
+
+typedef struct {
+    const char *word;
+    siftkv_status (*run)(workload *self);
+    bool needs_writer;
+    size_t weight; /* among the random picks */
+} step;
+
+static const step steps[] = {
+    {"put", put, true, 20},
+    {"delete", delete_key, true, 8},
+    {"batch", write_batch, true, 12},
+    {"insert", put_many_if_absent, true, 4},
+    {"sync", sync_store, true, 6},
+    {"flush", flush, true, 2},
+    {"compact", compact, true, 1},
+    {"flush-step", flush_step, true, 6},
+    {"compaction-step", compaction_step, true, 6},
+    {"idle", wait_idle, true, 1},
+    {"load", begin_merging_load, true, 2},
+    {"load-replacing", begin_replacing_load, true, 1},
+    {"fill", fill_load, true, 2},
+    {"commit", commit_load, true, 5},
+    {"drop", drop_load, true, 1},
+    {"backup", back_up_writer, true, 1},
+    {"read", read_all, true, 1},
+    {"inspect", inspect, true, 1},
+    {"snapshot", read_snapshot, true, 0},
+    {"follow", follow, false, 1},
+    {"backup-reader", back_up_reader, false, 1},
+    {"verify", verify, false, 0},
+    {"repair", repair, false, 0},
+    {"open", open_store, false, 0},
+    {"close", close_store, false, 0},
+    {"reopen", reopen, false, 2},
+    {"kill", kill_process, false, 0},
+};
+
+static const step *find_step(const char *word, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        if (slices_equal(siftkv_text(steps[i].word), (siftkv_slice){word, size})) {
+            return &steps[i];
+        }
+    }
+    violation(__FILE__, __LINE__, "a script has the unknown word %.*s", (int)size, word);
+}
+
+static const step *random_step(workload *self)
+{
+    if (self->promise.count == PROMISE_CAPACITY) {
+        return find_step("sync", strlen("sync"));
+    }
+    size_t total = 0;
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        total += steps[i].weight;
+    }
+    const step *chosen = steps;
+    for (size_t ticket = pick(self, total); ticket >= chosen->weight; chosen++) {
+        ticket -= chosen->weight;
+    }
+    return chosen;
+}
+
+static void run_step(workload *self, const step *chosen)
+{
+    if (chosen->needs_writer && !self->db) {
+        return;
+    }
+    siftkv_status status = chosen->run(self);
+    if (status < 0) {
+        REQUIRE(status == self->tolerated, "%s gave %s", chosen->word, siftkv_status_name(status));
+        REQUIRE(siftkv_last_error()[0] != '\0', "%s failed without a message", chosen->word);
+        self->failure_count++;
+    }
+    if (self->after_step) {
+        self->after_step(self, chosen->word);
+    }
+}
+
+void workload_run(workload *self, const char *script)
+{
+    for (; *script; script += strspn(script, " ")) {
+        size_t size = strcspn(script, " *");
+        bool is_random = slices_equal(siftkv_text("any"), (siftkv_slice){script, size});
+        size_t repeats = script[size] == '*' ? strtoul(script + size + 1, NULL, 10) : 1;
+        for (size_t i = 0; i < repeats; i++) {
+            run_step(self, is_random ? random_step(self) : find_step(script, size));
+        }
+        script += strcspn(script, " ");
+    }
+}
+
+workload workload_new(uint64_t seed)
+{
+    workload self = {.disk = disk_new(), .promise = PROMISE_INIT, .options = SIFTKV_OPTIONS_INIT};
+    self.random = random_next(&seed);
+    self.options.write_buffer_bytes = (size_t)384 << pick(&self, 3);
+    self.options.sync_writes = pick(&self, 4) == 0;
+    self.options.access = (siftkv_access)pick(&self, SIFTKV_ACCESS_DIRECT + 1);
+    self.options.compression = pick(&self, 2) ? SIFTKV_COMPRESSION_LZ4 : SIFTKV_COMPRESSION_NONE;
+    self.options.filtering = pick(&self, 8) ? SIFTKV_FILTER_BLOOM : SIFTKV_FILTER_NONE;
+    self.options.hash_seed = random_next(&self.random) | 1;
+    self.smallest_value_size = SMALLEST_VALUE_SIZE;
+    self.largest_value_size = pick(&self, 4) ? 600 : 5000;
+    if (pick(&self, 3) == 0) {
+        disk_refuse_links(self.disk);
+    }
+    return self;
+}
+
+workload workload_resumed(const workload *self, disk *where)
+{
+    return (workload){
+        .disk = where,
+        .promise = self->promise,
+        .options = self->options,
+        .smallest_value_size = self->smallest_value_size,
+        .largest_value_size = self->largest_value_size,
+        .random = self->random,
+        .write_count = self->write_count,
+        .backup_count = self->backup_count,
+    };
+}
+
+workload workload_after_process_death(const workload *self)
+{
+    return workload_resumed(self, disk_after_process_death(self->disk));
+}
+
+workload workload_after_power_cut(const workload *self, uint64_t *random)
+{
+    workload resumed = workload_resumed(self, disk_after_power_cut(self->disk, random));
+    resumed.promise.returned = 0;
+    return resumed;
+}
+
+void workload_free(workload *self)
+{
+    self->after_step = NULL;
+    workload_run(self, "close");
+    disk_free(self->disk);
+}

@@ -1,0 +1,50 @@
+/* Drives a store on a simulated disk by a script, checks each answer, and keeps track of what the
+ * store has promised.
+ *
+ * A script is a list of words, such as "open put*8 sync flush close". workload.c has the table of
+ * words. "any" is a random one. Keys, values and sizes come from the seed. */
+#ifndef SIFTKV_TESTS_RELIABILITY_WORKLOAD_H
+#define SIFTKV_TESTS_RELIABILITY_WORKLOAD_H
+
+#include "tests/reliability/promise.h"
+
+typedef struct workload workload;
+struct workload {
+    disk *disk; /* owned */
+    promise promise;
+    siftkv_options options;
+    bool background_threads;
+    size_t smallest_value_size, largest_value_size; /* roughly; most are near the smallest */
+
+    /* The one failure that calls may give, and how often they have. */
+    siftkv_status tolerated;
+    size_t failure_count;
+
+    /* Runs after each word, if set. */
+    void (*after_step)(workload *self, const char *word);
+    void *context;
+
+    siftkv *db, *reader;
+    siftkv_loader *loader;
+    contents reader_view, loaded;
+    bool load_replaces;
+    siftkv_status refusal; /* what the writer has given a write since it was opened */
+    uint64_t random;
+    uint32_t write_count, backup_count;
+};
+
+/* An empty disk, and small options that the seed picks. */
+workload workload_new(uint64_t seed);
+
+/* Takes up the work of `self` in a new process, on a disk that it then owns. */
+workload workload_resumed(const workload *self, disk *where);
+workload workload_after_process_death(const workload *self);
+workload workload_after_power_cut(const workload *self, uint64_t *random);
+
+/* Words that need an open handle do nothing without one, as after a failed open. */
+void workload_run(workload *self, const char *script);
+
+/* Closes what is open, and frees the disk. */
+void workload_free(workload *self);
+
+#endif
