@@ -1,0 +1,168 @@
+/* Sorted files. The first byte says whether the rest is a whole file or the payload of one block,
+ * whose size can change freely. Either way it gets right checksums. */
+#include "sst/table_check.h"
+#include "sst/table_writer.h"
+#include "tests/fuzz/target.h"
+#include "tests/reliability/forgery.h"
+
+enum { WHOLE_FILE, PLAIN_BLOCK, LZ4_BLOCK, MODE_COUNT };
+enum { STORE_ID = 7, FILE_NUMBER = 9 };
+
+bool input_was_accepted;
+
+static siftkv_status answer_or_damage(siftkv_status status)
+{
+    RULE(status >= 0 || status == SIFTKV_CORRUPT);
+    return status;
+}
+
+/* Copying makes AddressSanitizer look at every byte. */
+static void keep(siftkv_buffer *key, const entry *found)
+{
+    RULE(siftkv_buffer_assign(key, found->value) == SIFTKV_OK);
+    RULE(siftkv_buffer_assign(key, found->key) == SIFTKV_OK);
+}
+
+static void read_block(frame_kind kind, siftkv_slice payload)
+{
+    const source from = {.name = "block"};
+    block_reader block = {0};
+    siftkv_buffer key = {0};
+    entry found;
+    input_was_accepted = answer_or_damage(siftkv_block_open(
+                             &block, &from, &(frame){.kind = kind, .payload = payload})) == 0;
+    for (int pass = 0; pass < 4 && input_was_accepted; pass++) {
+        const direction way = pass % 2 ? BACKWARD : FORWARD;
+        const siftkv_slice target = siftkv_text("key-020");
+        siftkv_status status = siftkv_block_seek(&block, pass < 2 ? NULL : &target, way, &found);
+        while (answer_or_damage(status) == SIFTKV_OK) {
+            keep(&key, &found);
+            status = way == FORWARD ? siftkv_block_next(&block, &found)
+                                    : siftkv_block_previous(&block, &found);
+        }
+    }
+    if (input_was_accepted) {
+        input_was_accepted = answer_or_damage(siftkv_block_check_restarts(&block)) == SIFTKV_OK;
+    }
+    siftkv_buffer_free(&key);
+    siftkv_block_reader_free(&block);
+}
+
+/* In a table that passed its check, every way of reading must agree. */
+static void walk(table *of, iterator *entries, direction way, bool is_sound, bool is_ordered)
+{
+    siftkv_buffer key = {0};
+    table_reader reader = {0};
+    uint64_t count = 0;
+    siftkv_status status = entries->seek(entries, NULL, way);
+    for (; answer_or_damage(status) == SIFTKV_OK; status = entries->step(entries), count++) {
+        RULE(!is_ordered || count == 0 ||
+             compare_keys(entries->current.key, buffer_slice(&key)) * (int64_t)way > 0);
+        keep(&key, &entries->current);
+        if (count < 64 && way == FORWARD) {
+            entry found;
+            status = answer_or_damage(siftkv_table_find(of, buffer_slice(&key), &reader, &found));
+            RULE(!is_sound || status == SIFTKV_OK);
+            RULE(!is_sound || keys_equal(found.value, entries->current.value));
+        }
+    }
+    RULE(!is_sound || (status == SIFTKV_END && count == of->info.entry_count));
+    siftkv_table_reader_free(&reader);
+    siftkv_buffer_free(&key);
+    iterator_close(entries);
+}
+
+static void note_gap(void *context, const source *in, uint64_t start, uint64_t end)
+{
+    RULE(start < end && end <= in->size);
+    *(bool *)context = true;
+}
+
+static void read_table(table *of)
+{
+    const siftkv_status checked = answer_or_damage(siftkv_table_check(of));
+    const bool is_sound = input_was_accepted = checked == SIFTKV_OK;
+    const uint8_t *filter = NULL;
+    answer_or_damage(siftkv_table_filter(of, &filter));
+    iterator *entries = NULL;
+    RULE(siftkv_table_iterate(of, &entries) == SIFTKV_OK);
+    walk(of, entries, FORWARD, is_sound, is_sound);
+    RULE(siftkv_table_iterate(of, &entries) == SIFTKV_OK);
+    walk(of, entries, BACKWARD, is_sound, is_sound);
+
+    bool has_gap = false;
+    RULE(siftkv_table_salvage(of, note_gap, &has_gap, &entries) == SIFTKV_OK);
+    walk(of, entries, FORWARD, is_sound, true);
+    RULE(!is_sound || !has_gap);
+}
+
+static void read_file(siftkv_slice bytes)
+{
+    const uint64_t identity = siftkv_file_identity(STORE_ID, FILE_NUMBER);
+    uint8_t *sealed = sealed_copy(bytes, identity);
+    const source from = source_in_memory(sealed, bytes.size, identity);
+    table file = {.from = &from};
+    window footer = {0};
+    const siftkv_status status = siftkv_footer_read(&footer, &from, &file.info);
+    RULE(status == SIFTKV_OK || status == SIFTKV_CORRUPT || status == SIFTKV_NEWER_FORMAT);
+    if (status == SIFTKV_OK) {
+        read_table(&file);
+        siftkv_table_unload(&file);
+    }
+    siftkv_buffer_free(&footer.bytes);
+    free(sealed);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    input_was_accepted = false;
+    if (size > 0 && data[0] % MODE_COUNT == WHOLE_FILE) {
+        read_file((siftkv_slice){data + 1, size - 1});
+    } else if (size > 0) {
+        read_block(data[0] % MODE_COUNT == LZ4_BLOCK ? FRAME_LZ4_BLOCK : FRAME_BLOCK,
+                   (siftkv_slice){data + 1, size - 1});
+    }
+    return 0;
+}
+
+typedef struct {
+    sink base;
+    siftkv_buffer bytes;
+} memory_sink;
+
+static siftkv_status append(sink *to, const void *data, size_t size)
+{
+    return buffer_append(&((memory_sink *)to)->bytes, data, size);
+}
+
+static void emit_table(seed_fn emit, table_style style, size_t entry_count)
+{
+    memory_sink out = {.base = {append}};
+    table_writer writer = {.to = &out.base, .style = style};
+    writer.info = (table_info){.store_id = STORE_ID, .number = FILE_NUMBER, .sequence = 5};
+    RULE(append(&out.base, &(uint8_t){WHOLE_FILE}, 1) == SIFTKV_OK);
+    for (size_t i = 0; i < entry_count; i++) {
+        char key[32];
+        snprintf(key, sizeof key, "key-%03zu", i);
+        const bool deleted = i % 5 == 3;
+        const entry added = {siftkv_text(key), siftkv_text(deleted ? "" : "vvvvvv"), deleted};
+        RULE(siftkv_table_writer_add(&writer, &added) == SIFTKV_OK);
+    }
+    RULE(siftkv_table_writer_finish(&writer) == SIFTKV_OK);
+    emit(out.bytes.data, out.bytes.size);
+
+    uint8_t *file = (uint8_t *)out.bytes.data + 1;
+    const frame block = frame_at(file, 0);
+    file[FRAME_HEADER_SIZE - 1] = block.kind == FRAME_LZ4_BLOCK ? LZ4_BLOCK : PLAIN_BLOCK;
+    emit(file + FRAME_HEADER_SIZE - 1, 1 + block.payload.size);
+    siftkv_table_writer_free(&writer);
+    siftkv_buffer_free(&out.bytes);
+}
+
+void make_seeds(seed_fn emit)
+{
+    emit_table(emit, (table_style){.block_size = 4096}, 1);
+    emit_table(emit, (table_style){.block_size = 40, .filter_bits_per_key = 10}, 12);
+    emit_table(emit, (table_style){.block_size = 4096}, 36);
+    emit_table(emit, (table_style){.block_size = 200, .filter_bits_per_key = 4, .lz4 = true}, 36);
+}
