@@ -1,0 +1,194 @@
+/* Every store that an earlier version wrote must open whole, and a later version's must be refused.
+ */
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/golden/history.h"
+#include "tests/reliability/damage.h"
+#include "tests/reliability/forgery.h"
+#include "tests/reliability/harness.h"
+
+static glob_t find_paths(const char *folder, const char *pattern)
+{
+    char whole[PATH_MAX];
+    snprintf(whole, sizeof whole, "%s/%s", folder, pattern);
+    glob_t found;
+    REQUIRE(glob(whole, 0, NULL, &found) == 0, "nothing matches %s", whole);
+    return found;
+}
+
+/* Writes go to a copy in memory, so that the checked-in files never change. */
+static disk *copy_in(const char *folder)
+{
+    disk *copy = disk_new();
+    file_system *fs = disk_file_system(copy);
+    REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH) == 0, "no directory");
+    glob_t files = find_paths(folder, "*");
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, STORE_PATH "/%s", file_name_of(files.gl_pathv[i]));
+        siftkv_slice bytes = read_real_file(files.gl_pathv[i]);
+        disk_put(copy, path, bytes);
+        free((void *)bytes.data);
+    }
+    globfree(&files);
+    return copy;
+}
+
+static void check_whole(siftkv *db)
+{
+    siftkv_cursor *cursor = NULL;
+    siftkv_buffer found = {0};
+    siftkv_slice key;
+    siftkv_slice value;
+    MUST(siftkv_cursor_open(db, NULL, NULL, &cursor));
+    for (size_t i = 0; i < GOLDEN_KEY_COUNT; i++) {
+        golden_entry expected;
+        bool is_there = golden_result(i, &expected);
+        EXPECT(is_there ? SIFTKV_OK : SIFTKV_NOT_FOUND, siftkv_get(db, expected.key, &found));
+        if (is_there) {
+            MUST(siftkv_cursor_next(cursor, &key, &value));
+            REQUIRE(slices_equal(key, expected.key) && slices_equal(value, expected.value) &&
+                        slices_equal(buffer_slice(&found), expected.value),
+                    "entry %zu is wrong", i);
+        }
+    }
+    EXPECT(SIFTKV_END, siftkv_cursor_next(cursor, &key, &value));
+    siftkv_cursor_close(cursor);
+    siftkv_buffer_free(&found);
+}
+
+static void check_whole_on(disk *where)
+{
+    siftkv *db = NULL;
+    MUST(verify_on(where).status);
+    MUST(open_reader_on(where, STORE_PATH, &db));
+    check_whole(db);
+    MUST(siftkv_close(db));
+}
+
+static void for_each_store(void (*check)(const char *folder))
+{
+    glob_t stores = find_paths(GOLDEN_DIRECTORY, "format-*/*");
+    for (size_t i = 0; i < stores.gl_pathc; i++) {
+        describe_case("%s", stores.gl_pathv[i]);
+        check(stores.gl_pathv[i]);
+    }
+    globfree(&stores);
+}
+
+static void read_in_place(const char *folder)
+{
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.read_only = true;
+    siftkv *db = NULL;
+    MUST(siftkv_verify(folder, NULL, NULL, NULL));
+    MUST(siftkv_open(folder, &options, &db));
+    check_whole(db);
+    MUST(siftkv_close(db));
+}
+
+static void compact_a_copy(const char *folder)
+{
+    disk *copy = copy_in(folder);
+    siftkv *db = NULL;
+    MUST(open_on(copy, STORE_PATH, NULL, &db));
+    check_whole(db);
+    MUST(siftkv_put(db, siftkv_text("new"), siftkv_text("for a moment")));
+    MUST(siftkv_wait_idle(db));
+    MUST(siftkv_delete(db, siftkv_text("new")));
+    MUST(siftkv_compact(db));
+    MUST(siftkv_close(db));
+    check_whole_on(copy);
+    disk_free(copy);
+}
+
+static void rebuild_the_manifest_of_a_copy(const char *folder)
+{
+    disk *copy = copy_in(folder);
+    disk_remove(copy, MANIFEST_PATH);
+    MUST(repair_on(copy).status);
+    check_whole_on(copy);
+    disk_free(copy);
+}
+
+static void golden_stores_open_whole(void **state)
+{
+    (void)state;
+    for_each_store(read_in_place);
+}
+
+static void golden_stores_take_writes_and_compact(void **state)
+{
+    (void)state;
+    for_each_store(compact_a_copy);
+}
+
+static void golden_stores_can_be_repaired(void **state)
+{
+    (void)state;
+    for_each_store(rebuild_the_manifest_of_a_copy);
+}
+
+static void the_present_format_has_golden_stores(void **state)
+{
+    (void)state;
+    char pattern[32];
+    snprintf(pattern, sizeof pattern, "format-%d/*", FORMAT_VERSION);
+    glob_t stores = find_paths(GOLDEN_DIRECTORY, pattern);
+    globfree(&stores);
+}
+
+static void expect_refusal(siftkv_status status, const char *path)
+{
+    char version[32];
+    snprintf(version, sizeof version, "version %d", FORMAT_VERSION + 1);
+    EXPECT(SIFTKV_NEWER_FORMAT, status);
+    REQUIRE(strstr(siftkv_last_error(), path) && strstr(siftkv_last_error(), version),
+            "the message does not name the file and its version");
+}
+
+/* A store opens without reading its sorted files, so only verify and repair see their labels. */
+static void a_newer_format_is_refused_by_name_and_left_alone(void **state)
+{
+    (void)state;
+    const struct {
+        const char *suffix;
+        frame_kind labelled;
+    } files[] = {{".manifest", FRAME_MANIFEST}, {".wal", FRAME_LOG_HEADER}, {".table", FRAME_TAIL}};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        describe_case("a newer %s file", files[i].suffix);
+        disk *copy = copy_in(GOLDEN_DIRECTORY "/format-1/live-log");
+        path_list found;
+        disk_find(copy, STORE_PATH, files[i].suffix, &found);
+        const char *path = found.paths[0];
+        uint64_t label = find_frame(copy, path, files[i].labelled).offset + FRAME_HEADER_SIZE;
+        forge_bytes(copy, path, label + LABEL_SIZE - sizeof(uint32_t),
+                    (siftkv_slice){&(uint8_t){FORMAT_VERSION + 1}, 1});
+
+        uint64_t before = disk_hash(copy);
+        if (files[i].labelled != FRAME_TAIL) {
+            siftkv *db = NULL;
+            expect_refusal(open_reader_on(copy, STORE_PATH, &db), path);
+            expect_refusal(open_on(copy, STORE_PATH, NULL, &db), path);
+        }
+        expect_refusal(verify_on(copy).status, path);
+        expect_refusal(repair_on(copy).status, path);
+        REQUIRE(disk_hash(copy) == before, "the store was changed");
+        disk_free(copy);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(golden_stores_open_whole),
+        cmocka_unit_test(golden_stores_take_writes_and_compact),
+        cmocka_unit_test(golden_stores_can_be_repaired),
+        cmocka_unit_test(the_present_format_has_golden_stores),
+        cmocka_unit_test(a_newer_format_is_refused_by_name_and_left_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,164 @@
+/* make_stores DIRECTORY: writes the golden stores of the present format version into
+ * DIRECTORY/format-N, unless that exists. All hold the same keys, each in another shape. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/seams.h"
+#include "tests/golden/history.h"
+#include "tests/reliability/damage.h"
+#include "tests/reliability/forgery.h"
+#include "tests/reliability/harness.h"
+
+static void write_round(siftkv *db, size_t round)
+{
+    enum { KEYS_PER_BATCH = 25 };
+    siftkv_batch *batch = NULL;
+    MUST(siftkv_batch_new(&batch));
+    for (size_t i = 0; i < GOLDEN_KEY_COUNT; i++) {
+        golden_entry written;
+        golden_action action = golden_write(round, i, &written);
+        if (action != LEFT_ALONE) {
+            MUST(action == PUT ? siftkv_batch_put(batch, written.key, written.value)
+                               : siftkv_batch_delete(batch, written.key));
+        }
+        if ((i + 1) % KEYS_PER_BATCH == 0) {
+            MUST(siftkv_write(db, batch));
+            siftkv_batch_clear(batch);
+        }
+    }
+    siftkv_batch_free(batch);
+}
+
+static void write_rounds(siftkv *db, size_t first, size_t end)
+{
+    for (size_t round = first; round < end; round++) {
+        write_round(db, round);
+    }
+}
+
+/* Each of these returns whether the store is to be closed, rather than left as by a crash. */
+
+static bool make_compacted(siftkv *db, disk *where)
+{
+    (void)where;
+    write_rounds(db, 0, GOLDEN_ROUND_COUNT);
+    MUST(siftkv_compact(db));
+    return true;
+}
+
+static bool make_loaded(siftkv *db, disk *where)
+{
+    (void)where;
+    siftkv_loader *loader = NULL;
+    MUST(siftkv_loader_open(db, SIFTKV_LOAD_REPLACE, &loader));
+    for (size_t i = 0; i < GOLDEN_KEY_COUNT; i++) {
+        golden_entry written;
+        golden_write(0, i, &written);
+        MUST(siftkv_loader_add(loader, written.key, written.value));
+    }
+    MUST(siftkv_loader_commit(loader));
+    siftkv_loader_close(loader);
+    write_rounds(db, 1, GOLDEN_ROUND_COUNT - 1);
+    MUST(siftkv_flush(db));
+    write_round(db, GOLDEN_ROUND_COUNT - 1);
+    return true;
+}
+
+static bool make_live_log(siftkv *db, disk *where)
+{
+    (void)where;
+    write_round(db, 0);
+    MUST(siftkv_flush(db));
+    write_rounds(db, 1, 3);
+    MUST(siftkv_sync(db));
+    write_rounds(db, 3, GOLDEN_ROUND_COUNT);
+    return false;
+}
+
+/* Whether the manifest has a run that is being drained, and a file of which only a part counts. */
+static bool is_half_compacted(disk *where)
+{
+    view *listed = decode_manifest(where, MANIFEST_PATH);
+    bool found = listed->run_count >= 3 && listed->runs[listed->run_count - 1].is_draining &&
+                 has_cut_table(listed);
+    siftkv_view_release(listed);
+    return found;
+}
+
+static bool make_half_compacted(siftkv *db, disk *where)
+{
+    write_round(db, 0);
+    MUST(siftkv_compact(db));
+    for (size_t round = 1; round < GOLDEN_ROUND_COUNT; round++) {
+        write_round(db, round);
+        MUST(siftkv_flush(db));
+    }
+    while (!is_half_compacted(where)) {
+        MUST(siftkv_run_compaction_step(db));
+    }
+    return false;
+}
+
+typedef struct {
+    const char *name;
+    bool (*make)(siftkv *db, disk *where);
+    siftkv_options options;
+} recipe;
+
+static void copy_out(disk *from, const char *folder)
+{
+    path_list files;
+    disk_find(from, STORE_PATH, "", &files);
+    REQUIRE(mkdir(folder, 0777) == 0, "cannot create %s", folder);
+    for (size_t i = 0; i < files.count; i++) {
+        char path[PATH_MAX];
+        REQUIRE(snprintf(path, sizeof path, "%s/%s", folder, file_name_of(files.paths[i])) <
+                    PATH_MAX,
+                "the path is too long");
+        write_real_file(path, disk_get(from, files.paths[i]));
+    }
+}
+
+static void make_store(recipe how)
+{
+    describe_case("%s", how.name);
+    how.options.struct_size = sizeof how.options;
+    how.options.hash_seed = 0x5EED0F60D1DE57A7;
+    disk *where = disk_new();
+    siftkv *db = NULL;
+    MUST(open_on(where, STORE_PATH, &how.options, &db));
+    if (how.make(db, where)) {
+        MUST(siftkv_close(db));
+        db = NULL;
+    }
+    copy_out(where, how.name);
+    MUST(siftkv_close(db));
+    disk_free(where);
+}
+
+int main(int count, char **arguments)
+{
+    const recipe recipes[] = {
+        {"plain", make_compacted, {0}},
+        {"lz4", make_compacted, {.compression = SIFTKV_COMPRESSION_LZ4, .filter_bits_per_key = 16}},
+        {"no-filters", make_compacted, {.filtering = SIFTKV_FILTER_NONE}},
+        {"loaded", make_loaded, {0}},
+        {"live-log", make_live_log, {0}},
+        {"half-compacted", make_half_compacted, {.write_buffer_bytes = 3072}},
+    };
+    char folder[32];
+    snprintf(folder, sizeof folder, "format-%d", FORMAT_VERSION);
+    REQUIRE(count == 2 && chdir(arguments[1]) == 0, "the argument must be a directory");
+    if (mkdir(folder, 0777) != 0 && errno == EEXIST) {
+        printf("%s is there already, and stays as it is.\n", folder);
+        return 0;
+    }
+    REQUIRE(chdir(folder) == 0, "cannot create %s", folder);
+    for (size_t i = 0; i < COUNT_OF(recipes); i++) {
+        make_store(recipes[i]);
+    }
+    return 0;
+}
