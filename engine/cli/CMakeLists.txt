@@ -6,7 +6,7 @@ target_include_directories(siftkv_cli_formats PUBLIC .)
 target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static PRIVATE csv)
 
 add_library(siftkv_cli_commands STATIC
-  command.c commands.c help.c spelled.c store.c suggestion.c
+  command.c commands.c help.c lookup.c spelled.c store.c suggestion.c
   dedup.c dump.c explain.c filter.c filter_file.c has.c lmdb.c load.c one_key.c scan.c stats.c
   upkeep.c)
 target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static)

@@ -2,11 +2,12 @@
 #include "formats/keys.h"
 #include "io/output.h"
 #include "io/progress.h"
+#include "lookup.h"
 
 #include <string.h>
 
 typedef struct {
-    siftkv *db;
+    lookup store;
     siftkv_batch *fresh;
 } sieve;
 
@@ -44,9 +45,9 @@ static bool key_set_add(key_set *set, const siftkv_slice *key)
  * write would then lose them for good. */
 static outcome pass_new_lines(void *context, const key_batch *batch)
 {
-    const sieve *state = context;
+    sieve *state = context;
     bool seen[KEY_BATCH_MAX_COUNT];
-    TRY(check(siftkv_has_many(state->db, batch->keys, batch->count, seen)));
+    TRY(look_up(&state->store, batch, seen));
 
     key_set fresh_keys = {.slot_count = 2 * batch->count};
     siftkv_batch_clear(state->fresh);
@@ -61,12 +62,12 @@ static outcome pass_new_lines(void *context, const key_batch *batch)
         return printed;
     }
     TRY(output_flush());
-    return check(siftkv_write(state->db, state->fresh));
+    return check(siftkv_write(state->store.db, state->fresh));
 }
 
 static outcome dedup(siftkv *db, const arguments *given)
 {
-    sieve state = {.db = db};
+    sieve state = {.store = {.db = db}};
     TRY(check(siftkv_batch_new(&state.fresh)));
     progress_start("Reading");
     outcome result =

@@ -2,11 +2,11 @@
 #include "formats/keys.h"
 #include "io/output.h"
 #include "io/progress.h"
+#include "lookup.h"
 
 typedef struct {
-    siftkv *db;
+    lookup store;
     bool wanted, refresh;
-    uint64_t found_count;
 } query;
 
 static outcome print_matches(void *context, const key_batch *batch)
@@ -14,16 +14,13 @@ static outcome print_matches(void *context, const key_batch *batch)
     query *asked = context;
     bool found[KEY_BATCH_MAX_COUNT];
     if (asked->refresh) {
-        TRY(check(siftkv_refresh(asked->db)));
+        TRY(check(siftkv_refresh(asked->store.db)));
     }
-    TRY(check(siftkv_has_many(asked->db, batch->keys, batch->count, found)));
-    for (size_t i = 0; i < batch->count; i++) {
-        asked->found_count += found[i];
-    }
+    TRY(look_up(&asked->store, batch, found));
     return print_lines_where(batch, found, asked->wanted);
 }
 
-static outcome report_counters(const query *asked)
+static outcome report_counters(const lookup *asked)
 {
     siftkv_stats stats = SIFTKV_STATS_INIT;
     TRY(check(siftkv_read_stats(asked->db, &stats)));
@@ -41,7 +38,7 @@ static outcome report_counters(const query *asked)
 
 static outcome has(siftkv *db, const arguments *given)
 {
-    query asked = {.db = db,
+    query asked = {.store = {.db = db},
                    .wanted = !option_given(given, "absent"),
                    .refresh = option_given(given, "refresh")};
     TRY(check(siftkv_use_filters(db, !option_given(given, "no-filters"))));
@@ -49,7 +46,7 @@ static outcome has(siftkv *db, const arguments *given)
     outcome result =
         read_keys_from(given->operands[1], option_given(given, "hex"), print_matches, &asked);
     if (result != FAILED && option_given(given, "stats")) {
-        TRY(report_counters(&asked));
+        TRY(report_counters(&asked.store));
     }
     return result;
 }

@@ -14,6 +14,14 @@ def files_of(store):
     return {path.name: path.read_bytes() for path in pathlib.Path(store).iterdir() if path.is_file()}
 
 
+def flip_a_bit_in_the_first_block(store):
+    [table] = pathlib.Path(store).glob("*.table")
+    damaged = bytearray(table.read_bytes())
+    damaged[100] ^= 1
+    table.write_bytes(damaged)
+    return table
+
+
 class Commands(CommandTest):
     def stats(self):
         return json.loads(self.siftkv("stats", "db", "--json"))
@@ -169,6 +177,13 @@ class Commands(CommandTest):
         self.assertLessEqual({b"old", b"new"}, set(self.contents("copy")))
         self.fails("copy", "backup", "db", "copy")
 
+    def test_damage_met_by_a_helper_thread_is_reported(self):
+        keys = numbered(20000)
+        self.siftkv("load", "db", stdin=as_lines(keys))
+        table = flip_a_bit_in_the_first_block("db")
+        pathlib.Path("list").write_bytes(as_lines([*keys[-8191:], keys[0]]))  # two batches of hits
+        self.assertEqual(self.fails(table.name, "has", "db", "list"), as_lines(keys[-8191:-4095]))
+
     def test_verify_finds_damage_and_repair_saves_the_rest(self):
         keys = numbered(5000)
         self.siftkv("load", "db", stdin=as_lines(keys))
@@ -178,10 +193,7 @@ class Commands(CommandTest):
             self.assertIn("is sound", self.said)
         self.assertEqual(files_of("db"), sound)
 
-        [table] = pathlib.Path("db").glob("*.table")
-        damaged = bytearray(table.read_bytes())
-        damaged[100] ^= 1
-        table.write_bytes(damaged)
+        table = flip_a_bit_in_the_first_block("db")
         self.assertRegex(self.fails("is damaged", "verify", "db").decode(),
                          f"^damage: .*{table.name}.*offset")
         for words in "get db key0000000", "scan db", "dump db --format ldb", "has db", "dedup db":
