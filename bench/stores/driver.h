@@ -37,6 +37,8 @@ typedef struct {
     void (*write)(void *store, const siftkv_slice *keys, const siftkv_slice *values, size_t count);
     /* Returns when background work has ended. NULL for a store that has none. */
     void (*settle)(void *store);
+    /* Whatever makes reads fastest after a load. It is not timed, and may be NULL. */
+    void (*prepare_reads)(void *store);
 
     /* A reader holds what one thread reuses from one lookup to the next. */
     void *(*open_reader)(void *store);

@@ -166,6 +166,9 @@ void fixture_load(fixture *self, stopwatch *watch)
     } else {
         fill(self);
     }
+    if (self->recipe.driver->prepare_reads != NULL) {
+        self->recipe.driver->prepare_reads(self->handles[OPEN_WRITER]);
+    }
     if (!self->recipe.bulk) { /* a bulk load leaves nothing unsynced */
         scratch_sync();
     }

@@ -31,7 +31,8 @@ static void check(const char *error)
 
 static char *describe(void)
 {
-    return text_of("%d.%d, %d-bit Bloom filters, %d MiB write buffer, %d MiB files, block cache "
+    return text_of("%d.%d, %d-bit Bloom filters, %d MiB write buffer flushed after the load, %d "
+                   "MiB files, block cache "
                    "that holds the data, no compression, checksums not verified",
                    leveldb_major_version(), leveldb_minor_version(), FILTER_BITS_PER_KEY,
                    WRITE_BUFFER_BYTES >> 20, FILE_BYTES >> 20);
@@ -87,6 +88,14 @@ static void settle(void *store)
 {
     (void)store;
     process_wait_until_quiet(); /* LevelDB has no call that waits */
+}
+
+/* The large write buffer that speeds up LevelDB's writes would slow down its misses, because its
+ * memtable has no filter. Compacting a range that holds no key just flushes it. */
+static void prepare_reads(void *store)
+{
+    leveldb_compact_range(((const store_state *)store)->db, "", 0, "", 0);
+    settle(store);
 }
 
 static void *open_reader(void *store)
@@ -145,6 +154,7 @@ const store_driver driver_leveldb = {
     .close = close_store,
     .write = write_batch,
     .settle = settle,
+    .prepare_reads = prepare_reads,
     .open_reader = open_reader,
     .close_reader = close_reader,
     .get = get,

@@ -72,10 +72,9 @@ static void run_churn(const trial *self, stopwatch *watch)
 static void plan_churn(void)
 {
     key_set *const keys = key_set_generated(KEYS_RANDOM, larger(work.keys->count / 10, MIN_KEYS));
-    plan_enter((trial){.row = "churn",
-                       .entrant = "siftkv",
-                       .run = run_churn,
-                       .store = reference_store(&driver_siftkv, keys)});
+    fixture *const store = reference_store(&driver_siftkv, keys);
+    store->resource.disk_bytes *= TURNOVERS / 2.0; /* room for much that is not yet given back */
+    plan_enter((trial){.row = "churn", .entrant = "siftkv", .run = run_churn, .store = store});
     plan_rounds(work.options.load_rounds);
 }
 

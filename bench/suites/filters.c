@@ -30,8 +30,10 @@ static void report_filters(void)
                                  {"filter bytes a key", "filters-rate", "filter_bytes", 2},
                                  {0}});
     print_target("speed-up from filters", speed_up("filters", "on", "off"), AT_LEAST, 10);
-    print_target("false positives %", result("filters-rate", "on", "false_positive_percent"),
-                 AT_MOST, 1);
+    if (work.options.store_path == NULL) { /* a user's store has its own bits and runs */
+        print_target("false positives %", result("filters-rate", "on", "false_positive_percent"),
+                     AT_MOST, 1);
+    }
     if (result("filters-rate", "on", "filter_bytes") == 0 ||
         result("filters-rate", "on", "files") == 0) {
         say("This store has no filters yet; `siftkv compact --bits-per-key 10` makes them.");

@@ -11,6 +11,7 @@ enum {
     /* A busy turn is longer than the others, so that it takes in flushes and compactions. */
     BUSY_TURNS = 8,
     MAX_BUSY_ROUNDS = 3,
+    BUSY_BYTES_A_SECOND = 200 << 20, /* an estimate, for the check of free space */
     /* LMDB cannot reuse pages while an old read transaction lives. */
     LOOKUPS_A_READER = 1024
 };
@@ -146,8 +147,14 @@ static void run_busy(const trial *self, stopwatch *watch)
 
 static void plan_busy(void)
 {
+    const unsigned rounds = (unsigned)smaller(work.options.rounds, MAX_BUSY_ROUNDS);
+    const double seconds = (double)(rounds * BUSY_TURNS) * work.options.seconds;
+    for (size_t i = 0; i < work.driver_count; i++) {
+        reference_store(work.drivers[i], work.keys)->resource.disk_bytes +=
+            seconds * BUSY_BYTES_A_SECOND;
+    }
     enter_each_store((trial){.row = "busy", .run = run_busy}, work.keys);
-    plan_rounds((unsigned)smaller(work.options.rounds, MAX_BUSY_ROUNDS));
+    plan_rounds(rounds);
 }
 
 static void report_busy(void)
