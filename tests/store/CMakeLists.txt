@@ -1,0 +1,19 @@
+add_library(store_test_support STATIC checks.c fixture.c watched_disk.c)
+target_include_directories(store_test_support PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(store_test_support PRIVATE -Wall -Wextra)
+target_link_libraries(store_test_support PUBLIC siftkv::siftkv_static PkgConfig::CMOCKA)
+
+# add_store_test(<name> ...): builds <name>_test.c, and takes the arguments of siftkv_add_test.
+function(add_store_test name)
+  siftkv_add_test(store_${name} SOURCES ${name}_test.c LINK store_test_support ${ARGN})
+  # A call that waits when it must not shows as a hang.
+  set_tests_properties(store_${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_store_test(compaction)
+add_store_test(contract)
+add_store_test(differential SOURCES oracle.c LINK lmdb)
+add_store_test(lookup)
+add_store_test(process)
+add_store_test(scale LABELS release)
+add_store_test(threads LABELS threads)
