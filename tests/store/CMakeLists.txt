@@ -17,3 +17,8 @@ add_store_test(lookup)
 add_store_test(process)
 add_store_test(scale LABELS release)
 add_store_test(threads LABELS threads)
+
+# Python cannot load a library that was built with sanitizers.
+add_test(NAME store_examples COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples
+         $<TARGET_FILE_DIR:seen_set> $<TARGET_FILE_DIR:siftkv>)
+set_tests_properties(store_examples PROPERTIES LABELS release TIMEOUT 300)
