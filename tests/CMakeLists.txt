@@ -17,6 +17,8 @@ endfunction()
 
 add_subdirectory(filter)
 add_subdirectory(store)
+add_subdirectory(sst)
+add_subdirectory(arm64)
 add_subdirectory(reliability)
 add_subdirectory(fuzz)
 add_subdirectory(golden)

@@ -49,8 +49,8 @@ static void write_store(siftkv *db)
     require(siftkv_loader_open(db, SIFTKV_LOAD_MERGE, &loader) == SIFTKV_OK);
     for (uint64_t number = 0; number < STORED; number++) {
         const siftkv_slice key = make_key(number, bytes);
-        require((number < LOADED ? siftkv_loader_add(loader, key, key) : siftkv_put(db, key, key)) ==
-                SIFTKV_OK);
+        require((number < LOADED ? siftkv_loader_add(loader, key, key)
+                                 : siftkv_put(db, key, key)) == SIFTKV_OK);
         require(number + 1 != LOADED || siftkv_loader_commit(loader) == SIFTKV_OK);
         require(number + 1 != FLUSHED || siftkv_flush(db) == SIFTKV_OK);
     }

@@ -109,8 +109,8 @@ static void check_iterator(iterator *it, const sample *expected)
         const siftkv_slice key = any_probe(expected, bytes);
         const direction way = seek % 2 ? BACKWARD : FORWARD;
         const bool from_an_end = seek < 2;
-        const size_t gap = from_an_end ? (way == FORWARD ? 0 : expected->count)
-                                       : count_below(expected, key);
+        const size_t gap =
+            from_an_end ? (way == FORWARD ? 0 : expected->count) : count_below(expected, key);
         size_t at = way == FORWARD ? gap : gap - 1;
         siftkv_status status = it->seek(it, from_an_end ? NULL : &key, way);
         for (size_t left = from_an_end ? SIZE_MAX : 20; left > 0 && at < expected->count; left--) {
@@ -140,7 +140,8 @@ static siftkv_status append_to_memory(sink *to, const void *data, size_t size)
 
 static siftkv_status read_from_memory(const source *from, uint64_t offset, size_t size, void *to)
 {
-    const memory_table *const in = (const void *)((const char *)from - offsetof(memory_table, from));
+    const memory_table *const in =
+        (const void *)((const char *)from - offsetof(memory_table, from));
     check(offset + size <= in->bytes.size);
     memcpy(to, in->bytes.data + offset, size);
     return SIFTKV_OK;
@@ -296,7 +297,13 @@ static void run_trials(void **state)
     }
 }
 
-#define PROPERTY(holds) {.name = #holds, .test_func = run_trials, .initial_state = &(property){holds}}
+#define PROPERTY(holds)                                                                            \
+    {                                                                                              \
+        .name = #holds, .test_func = run_trials, .initial_state = &(property)                      \
+        {                                                                                          \
+            holds                                                                                  \
+        }                                                                                          \
+    }
 
 int main(int argument_count, char **arguments)
 {

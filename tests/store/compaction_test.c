@@ -104,7 +104,8 @@ static void deleting_large_values_gives_their_space_back(void **state)
     f->background_threads = true;
     reopen_store(f);
     for (uint64_t number = 0; number < COUNT; number++) {
-        check_ok(siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){large, sizeof large}));
+        check_ok(
+            siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){large, sizeof large}));
     }
     check_ok(siftkv_compact(f->db));
     delete_keys(f->db, scattered_key, 0, COUNT * 9 / 10);
@@ -238,7 +239,8 @@ static void lz4_is_kept_only_where_it_shrinks(void **state)
 
     static const char zeros[MAX_NUMBERED_VALUE_SIZE];
     for (uint64_t number = 0; number < 1000; number++) {
-        check_ok(siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){zeros, sizeof zeros}));
+        check_ok(
+            siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){zeros, sizeof zeros}));
     }
     check_at_most(compacted_bytes(f, SIFTKV_COMPRESSION_DEFAULT), noise_bytes / 4);
     check(compacted_bytes(f, SIFTKV_COMPRESSION_NONE) > noise_bytes * 9 / 10);

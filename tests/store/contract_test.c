@@ -81,8 +81,9 @@ static void every_call_refuses_a_null_handle(void **state)
     check_invalid(siftkv_read_stats(NULL, &stats));
     check_invalid(siftkv_list_files(NULL, ignore_file, NULL));
     check_invalid(siftkv_explain(NULL, a_key, ignore_step, NULL));
-    siftkv_status (*const simple_calls[])(siftkv *) = {
-        siftkv_sync, siftkv_refresh, siftkv_preload, siftkv_flush, siftkv_wait_idle, siftkv_compact};
+    siftkv_status (*const simple_calls[])(siftkv *) = {siftkv_sync,      siftkv_refresh,
+                                                       siftkv_preload,   siftkv_flush,
+                                                       siftkv_wait_idle, siftkv_compact};
     for (size_t i = 0; i < COUNT_OF(simple_calls); i++) {
         check_invalid(simple_calls[i](NULL));
     }
@@ -266,7 +267,8 @@ static void an_empty_directory_becomes_a_store_under_any_spelling(void **state)
     const char *const spellings[] = {"store/", "link", "./store/.", "store/../store//"};
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         check_ok(siftkv_open(path_in(&f->scratch, spellings[i]).text, NULL, &f->db));
-        check_status(i == 0 ? SIFTKV_OK : SIFTKV_EXISTS, siftkv_put_if_absent(f->db, a_key, a_value));
+        check_status(i == 0 ? SIFTKV_OK : SIFTKV_EXISTS,
+                     siftkv_put_if_absent(f->db, a_key, a_value));
         close_store(f);
     }
 }
@@ -468,7 +470,8 @@ static void check_seeks(siftkv *db)
 {
     const struct {
         const char *sought, *next, *previous;
-    } cases[] = {{"b", "c", "a"}, {"d", "e", "c"}, {"f", NULL, "e"}, {"", "a", NULL}, {"c", "c", "a"}};
+    } cases[] = {
+        {"b", "c", "a"}, {"d", "e", "c"}, {"f", NULL, "e"}, {"", "a", NULL}, {"c", "c", "a"}};
     siftkv_cursor *cursor = NULL;
     check_ok(siftkv_cursor_open(db, NULL, NULL, &cursor));
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {

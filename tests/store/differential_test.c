@@ -268,7 +268,8 @@ static void do_put_many_if_absent(world *w)
     for (size_t i = 0; has_values && i < count; i++) {
         values[i] = any_value(w);
     }
-    check_ok(siftkv_put_many_if_absent(w->f->db, keys, has_values ? values : NULL, count, inserted));
+    check_ok(
+        siftkv_put_many_if_absent(w->f->db, keys, has_values ? values : NULL, count, inserted));
     for (size_t i = 0; i < count; i++) {
         check_equal(inserted[i], oracle_put_if_absent(&w->truth, &w->keys[i].brief, values[i]));
     }
@@ -559,7 +560,8 @@ static void do_load(world *w)
     }
     const bool in_order = one_in(w, 4);
     for (uint64_t left = below(w, PICK(w, 2, 30, 300)); left > 0; left--) {
-        const short_key brief = in_order ? sequence_key(w, w->next_in_sequence++) : any_short_key(w);
+        const short_key brief =
+            in_order ? sequence_key(w, w->next_in_sequence++) : any_short_key(w);
         const siftkv_slice value = any_value(w);
         check_ok(siftkv_loader_add(w->loader, stretch_key(w, brief, &w->keys[0])->slice, value));
         oracle_put(&w->loaded, &brief, value);
@@ -725,17 +727,14 @@ static const struct {
     void (*run)(world *w);
     uint64_t weight;
 } actions[] = {
-    {do_put, 200},           {do_delete, 80},
-    {do_put_sequence, 5},    {do_delete_range, 4},
-    {do_put_if_absent, 50},  {do_put_many_if_absent, 20},
-    {do_write_batch, 40},    {do_lookup, 200},
-    {do_lookup_many, 40},    {do_use_cursor, 100},
-    {do_check_contents, 4},  {do_snapshot, 12},
-    {do_refresh, 20},        {do_load, 8},
-    {do_compact, 2},         {do_backup, 2},
-    {do_upkeep, 15},         {do_background_step, 40},
-    {do_tune_lookups, 10},   {do_list_files, 8},
-    {do_verify, 2},          {do_reopen, 5},
+    {do_put, 200},         {do_delete, 80},        {do_put_sequence, 5},
+    {do_delete_range, 4},  {do_put_if_absent, 50}, {do_put_many_if_absent, 20},
+    {do_write_batch, 40},  {do_lookup, 200},       {do_lookup_many, 40},
+    {do_use_cursor, 100},  {do_check_contents, 4}, {do_snapshot, 12},
+    {do_refresh, 20},      {do_load, 8},           {do_compact, 2},
+    {do_backup, 2},        {do_upkeep, 15},        {do_background_step, 40},
+    {do_tune_lookups, 10}, {do_list_files, 8},     {do_verify, 2},
+    {do_reopen, 5},
 };
 
 /* Each round leans on some actions and leaves others out, so that rare states get to build up. */

@@ -181,7 +181,8 @@ numbered_key scattered_key(uint64_t number)
     return (numbered_key){{scramble(number + 1), scramble(~number)}};
 }
 
-static siftkv_slice numbered_value(uint64_t number, char bytes[MAX_NUMBERED_VALUE_SIZE], size_t size)
+static siftkv_slice numbered_value(uint64_t number, char bytes[MAX_NUMBERED_VALUE_SIZE],
+                                   size_t size)
 {
     check(size <= MAX_NUMBERED_VALUE_SIZE);
     random_bytes(&number, bytes, size);
@@ -198,8 +199,9 @@ static void write_keys(siftkv *db, key_fn make, uint64_t first, uint64_t end,
     for (uint64_t number = first; number < end; number++) {
         char bytes[MAX_NUMBERED_VALUE_SIZE];
         const siftkv_slice key = KEY(make, number);
-        check_ok(value_size ? siftkv_batch_put(batch, key, numbered_value(number, bytes, *value_size))
-                            : siftkv_batch_delete(batch, key));
+        check_ok(value_size
+                     ? siftkv_batch_put(batch, key, numbered_value(number, bytes, *value_size))
+                     : siftkv_batch_delete(batch, key));
         if ((number + 1) % BATCH_KEYS == 0 || number + 1 == end) {
             check_ok(siftkv_write(db, batch));
             siftkv_batch_clear(batch);
@@ -224,8 +226,8 @@ void load_keys(siftkv *db, key_fn make, uint64_t first, uint64_t end, size_t val
     check_ok(siftkv_loader_open(db, SIFTKV_LOAD_MERGE, &loader));
     for (uint64_t number = first; number < end; number++) {
         char bytes[MAX_NUMBERED_VALUE_SIZE];
-        check_ok(
-            siftkv_loader_add(loader, KEY(make, number), numbered_value(number, bytes, value_size)));
+        check_ok(siftkv_loader_add(loader, KEY(make, number),
+                                   numbered_value(number, bytes, value_size)));
     }
     check_ok(siftkv_loader_commit(loader));
     check_equal(siftkv_loader_key_count(loader), end - first);

@@ -64,7 +64,8 @@ static void miss_by_put_many_if_absent(siftkv *db, const siftkv_slice *keys)
     check(!memchr(inserted, false, GROUP));
 }
 
-static const miss_fn plain_misses[] = {miss_by_get, miss_by_has, miss_by_has_many, miss_by_get_many};
+static const miss_fn plain_misses[] = {miss_by_get, miss_by_has, miss_by_has_many,
+                                       miss_by_get_many};
 
 static void miss_new_keys(siftkv *db, miss_fn miss, uint64_t count)
 {

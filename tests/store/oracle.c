@@ -112,7 +112,8 @@ static bool find_near(const moment *seen, const short_key *limit, bool below, sh
     bool found =
         limit && was_found(mdb_cursor_get(cursor, encode(limit, &encoded), &value, MDB_SET_RANGE));
     if (below) {
-        found = was_found(mdb_cursor_get(cursor, &encoded.val, &value, found ? MDB_PREV : MDB_LAST));
+        found =
+            was_found(mdb_cursor_get(cursor, &encoded.val, &value, found ? MDB_PREV : MDB_LAST));
     }
     if (found) {
         key->size = encoded.val.mv_size - 1;

@@ -309,7 +309,8 @@ static void fork_beside_held_thread(fixture *f, file_kind kind, meter held, void
 static void a_child_waits_for_no_thread_of_the_parent(void **state)
 {
     fixture *const f = open_filled_store(state);
-    fork_beside_held_thread(f, MANIFEST_FILE, WRITES, compact_store, f->db, use_inherited_writer, f);
+    fork_beside_held_thread(f, MANIFEST_FILE, WRITES, compact_store, f->db, use_inherited_writer,
+                            f);
     siftkv *const reader = open_reader(f);
     fork_beside_held_thread(f, TABLE_FILE, READS, refresh_and_read, reader, refresh_read_and_close,
                             reader);

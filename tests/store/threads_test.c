@@ -452,9 +452,9 @@ static void lookups_go_on_while_the_disk_holds_up_a_writer(void **state)
         file_kind kind;
         meter held;
     } cases[] = {
-        {put_own_key, LOG_FILE, WRITES},     {call_sync, LOG_FILE, SYNCS},
-        {call_flush, TABLE_FILE, WRITES},    {call_flush, MANIFEST_FILE, SYNCS},
-        {call_compact, TABLE_FILE, SYNCS},   {call_compact, MANIFEST_FILE, WRITES},
+        {put_own_key, LOG_FILE, WRITES},      {call_sync, LOG_FILE, SYNCS},
+        {call_flush, TABLE_FILE, WRITES},     {call_flush, MANIFEST_FILE, SYNCS},
+        {call_compact, TABLE_FILE, SYNCS},    {call_compact, MANIFEST_FILE, WRITES},
         {load_own_key, MANIFEST_FILE, SYNCS},
     };
     fixture *const f = open_busy_store(state);
