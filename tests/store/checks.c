@@ -42,9 +42,11 @@ void check_range_at(const char *file, int line, const char *name, double value, 
     }
 }
 
-void check_equal_at(const char *file, int line, const char *name, double value, double expected)
+void check_equal_at(const char *file, int line, const char *name, int64_t value, int64_t expected)
 {
-    check_range_at(file, line, name, value, expected, expected);
+    if (value != expected) {
+        fail_at(file, line, "%s is %" PRId64 ", not %" PRId64, name, value, expected);
+    }
 }
 
 void check_bytes_at(const char *file, int line, siftkv_slice actual, siftkv_slice expected)

@@ -21,7 +21,7 @@
 #define check_range(value, low, high)                                                              \
     check_range_at(__FILE__, __LINE__, #value, (double)(value), (double)(low), (double)(high))
 #define check_equal(value, expected)                                                               \
-    check_equal_at(__FILE__, __LINE__, #value, (double)(value), (double)(expected))
+    check_equal_at(__FILE__, __LINE__, #value, (int64_t)(value), (int64_t)(expected))
 #define check_at_most(value, limit) check_range(value, 0, limit)
 #define check_bytes(actual, expected) check_bytes_at(__FILE__, __LINE__, actual, expected)
 /* The call fails with this status, and siftkv_last_error() contains `words`. */
@@ -35,7 +35,7 @@ void check_status_at(const char *file, int line, const char *call, siftkv_status
                      siftkv_status actual);
 void check_range_at(const char *file, int line, const char *name, double value, double low,
                     double high);
-void check_equal_at(const char *file, int line, const char *name, double value, double expected);
+void check_equal_at(const char *file, int line, const char *name, int64_t value, int64_t expected);
 void check_bytes_at(const char *file, int line, siftkv_slice actual, siftkv_slice expected);
 void check_message_at(const char *file, int line, const char *words);
 

@@ -92,7 +92,7 @@ static void seeks_and_space_recover_after_deletes(void **state)
     check_ok(siftkv_flush(f->db));
     check_ok(siftkv_wait_idle(f->db));
     check_at_most(seek_cost(f, 0, COUNT + 1, COUNT), 16 * KIB);
-    check_at_most(directory_bytes(&f->path), COUNT * ENTRY_BYTES / 100);
+    check_at_most(directory_bytes(&f->path), 0.01 * COUNT * ENTRY_BYTES);
 }
 
 /* The deletions are tiny beside the values that they hide, so sizes alone call for no merge. */
@@ -242,7 +242,7 @@ static void lz4_is_kept_only_where_it_shrinks(void **state)
         check_ok(
             siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){zeros, sizeof zeros}));
     }
-    check_at_most(compacted_bytes(f, SIFTKV_COMPRESSION_DEFAULT), noise_bytes / 4);
+    check_at_most(compacted_bytes(f, SIFTKV_COMPRESSION_DEFAULT), 0.25 * (double)noise_bytes);
     check(compacted_bytes(f, SIFTKV_COMPRESSION_NONE) > noise_bytes * 9 / 10);
 }
 

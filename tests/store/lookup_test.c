@@ -182,7 +182,7 @@ static void a_filtered_miss_allocates_nothing(void **state)
     for (size_t i = 0; i < COUNT_OF(plain_misses); i++) {
         miss_new_keys(f->db, plain_misses[i], GROUP);
         allocation_count = 0;
-        check_equal(reads_per_miss(f, plain_misses[i], 1000), 0);
+        check_at_most(reads_per_miss(f, plain_misses[i], 1000), 0);
         check_equal(allocation_count, 0);
     }
     siftkv_allocator = &siftkv_system_allocator;
@@ -215,7 +215,7 @@ static void compaction_gives_a_store_the_filters_that_are_now_asked_for(void **s
     f->options.filtering = SIFTKV_FILTER_DEFAULT;
     reopen_store(f);
     check_ok(siftkv_compact(f->db));
-    check_equal(bits_per_entry(f->db), 0);
+    check_equal(stats_of(f->db).filter_bytes, 0);
     check_range(reads_per_miss(f, miss_by_has, 1000), 0.99, 1);
 
     f->options.filtering = SIFTKV_FILTER_BLOOM;

@@ -143,7 +143,7 @@ static void write_long_keys(void *context)
     check(has(f->db, key));
     check_equal(count_keys(f->db), COUNT);
     /* The formula would excuse an index that held a copy of every key. */
-    check_at_most(stats_of(f->db).index_bytes, COUNT * KEY_SIZE / 20);
+    check_at_most(stats_of(f->db).index_bytes, 0.05 * COUNT * KEY_SIZE);
     check_peak_memory_by_formula("keys of 1,000 bytes", f);
 }
 
