@@ -479,7 +479,15 @@ static void look_up_own_key(worker *self)
     check_keys(self->f->db, scattered_key, self->index, self->index + 1, 8);
 }
 
-static void a_slow_lookup_outlasts_the_files_that_it_reads(void **state)
+static void load_nothing_in_place_of_all(worker *self)
+{
+    siftkv_loader *loader = NULL;
+    check_ok(siftkv_loader_open(self->f->db, SIFTKV_LOAD_REPLACE, &loader));
+    check_ok(siftkv_loader_commit(loader));
+    siftkv_loader_close(loader);
+}
+
+static void a_slow_lookup_keeps_the_files_that_it_reads(void **state)
 {
     fixture *const f = *state;
     open_store(f);
@@ -488,13 +496,11 @@ static void a_slow_lookup_outlasts_the_files_that_it_reads(void **state)
     disk_hold(&f->disk, TABLE_FILE, READS);
     start_workers(&slow, 1, look_up_own_key, f, NULL);
     disk_wait_until_held(&f->disk);
-    siftkv_loader *loader = NULL;
-    check_ok(siftkv_loader_open(f->db, SIFTKV_LOAD_REPLACE, &loader));
-    check_ok(siftkv_loader_commit(loader));
-    siftkv_loader_close(loader);
-    check(!has(f->db, KEY(scattered_key, 0)));
-    disk_release(&f->disk);
-    join_workers(&slow, 1);
+    worker replacer;
+start_workers(&replacer, 1, load_nothing_in_place_of_all, f, NULL);
+wait_until_stuck(&replacer, 1);
+disk_release(&f->disk); join_workers(&slow, 1); join_workers(&replacer, 1);
+check(!has(f->db, KEY(scattered_key, 0)));
 }
 
 /* ---- Threads come and go ---- */
@@ -610,7 +616,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(readers_see_each_batch_and_load_whole),
         STORE_TEST(each_writer_reads_its_own_writes),
         STORE_TEST(lookups_go_on_while_the_disk_holds_up_a_writer),
-        STORE_TEST(a_slow_lookup_outlasts_the_files_that_it_reads),
+        STORE_TEST(a_slow_lookup_keeps_the_files_that_it_reads),
         STORE_TEST(threads_may_outlive_the_handle),
         STORE_TEST(lookups_are_still_counted_after_their_threads_end),
         STORE_TEST(an_idle_thread_keeps_no_old_files_open),
