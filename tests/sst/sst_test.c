@@ -140,8 +140,7 @@ static siftkv_status append_to_memory(sink *to, const void *data, size_t size)
 
 static siftkv_status read_from_memory(const source *from, uint64_t offset, size_t size, void *to)
 {
-    const memory_table *const in =
-        from->context;
+    const memory_table *const in = from->context;
     check(offset + size <= in->bytes.size);
     memcpy(to, in->bytes.data + offset, size);
     return SIFTKV_OK;
@@ -160,8 +159,12 @@ static void write_table(memory_table *made, const entry *entries, size_t count)
     }
     check_ok(siftkv_table_writer_finish(&writer));
     siftkv_table_writer_free(&writer);
-    made->from = (source){"table", made->bytes.size, siftkv_file_identity(7, 8),
-                          below(2) ? (const uint8_t *)made->bytes.data : NULL, made, read_from_memory};
+    made->from = (source){"table",
+                          made->bytes.size,
+                          siftkv_file_identity(7, 8),
+                          below(2) ? (const uint8_t *)made->bytes.data : NULL,
+                          made,
+                          read_from_memory};
     made->opened.from = &made->from;
     check_ok(siftkv_footer_read(&made->footer, &made->from, &made->opened.info));
 }

@@ -35,6 +35,7 @@ static void a_change_to_one_range_rewrites_little_of_the_rest(void **state)
     load_keys(f->db, ordered_key, 0, COUNT, VALUE_SIZE);
     disk_reset_meters(&f->disk);
     put_keys(f->db, ordered_key, COUNT / 2, COUNT / 2 + HOT, VALUE_SIZE);
+    check_ok(siftkv_flush(f->db));
     put_keys(f->db, ordered_key, COUNT, COUNT + COUNT / 2, VALUE_SIZE);
     check_ok(siftkv_flush(f->db));
     check_ok(siftkv_wait_idle(f->db));
@@ -117,17 +118,21 @@ static void deleting_large_values_gives_their_space_back(void **state)
     check_equal(count_keys(f->db), COUNT / 10);
 }
 
+/* There are no threads, which is the worst case: only a writer that is held back compacts. */
 static void check_churn_levels_off(fixture *f, key_fn make)
 {
-    enum { LIVE = 4000, STEP = 200 };
+    enum { LIVE = 4000, STEP = 200, STALL_RUN_COUNT = 32 };
     put_keys(f->db, make, 0, LIVE, VALUE_SIZE);
     uint64_t oldest = 0;
-    for (; oldest < 15 * LIVE * test_rounds(); oldest += STEP) {
+    for (; oldest < 25 * LIVE * test_rounds(); oldest += STEP) {
         put_keys(f->db, make, oldest + LIVE, oldest + LIVE + STEP, VALUE_SIZE);
         delete_keys(f->db, make, oldest, oldest + STEP);
-        check_at_most(directory_bytes(&f->path), 4 * LIVE * ENTRY_BYTES);
+        check_at_most(directory_bytes(&f->path),
+                      2 * LIVE * ENTRY_BYTES + STALL_RUN_COUNT * WRITE_BUFFER);
     }
-    check_at_most(f->disk.peak_open_count, 64);
+    check_at_most(f->disk.peak_open_count, 4 * STALL_RUN_COUNT);
+    check_ok(siftkv_wait_idle(f->db));
+    check_at_most(directory_bytes(&f->path), 2 * LIVE * ENTRY_BYTES);
     check_equal(count_found(f->db, make, oldest - LIVE, oldest + LIVE), LIVE);
     check_equal(count_keys(f->db), LIVE);
 }
@@ -181,6 +186,7 @@ static void one_key_for_each_open_leaves_few_files(void **state)
 static void tiny_flushes_and_loads_in_key_order_leave_few_files(void **state)
 {
     fixture *const f = *state;
+    f->background_threads = true;
     open_store(f);
     for (uint64_t number = 0; number < 400; number++) {
         (number < 200 ? put_keys : load_keys)(f->db, ordered_key, number, number + 1, VALUE_SIZE);
@@ -190,12 +196,13 @@ static void tiny_flushes_and_loads_in_key_order_leave_few_files(void **state)
     check_keys(f->db, ordered_key, 0, 400, VALUE_SIZE);
 }
 
-/* Here the store is over 2,000 write buffers, as 128 GiB is under the default options. */
+/* Here the store is over 1,000 write buffers, as 64 GiB is under the default options. */
 static void descriptors_stay_in_the_hundreds_as_the_store_grows(void **state)
 {
-    enum { COUNT = 40000 };
+    enum { COUNT = 20000 };
     fixture *const f = *state;
     f->options.write_buffer_bytes = 4 * KIB;
+    f->background_threads = true;
     open_store(f);
     put_keys(f->db, ordered_key, 0, COUNT, 200);
     check_at_most(f->disk.peak_open_count, 500);

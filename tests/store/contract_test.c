@@ -224,7 +224,7 @@ static void larger_structs_from_later_versions_are_understood(void **state)
         siftkv_options known;
         uint64_t later;
     } options = {{.struct_size = sizeof options}, 1};
-    check_options_refused(f, &options.known, "version");
+    check_options_refused(f, &options.known, "does not know");
     options.later = 0;
     check_ok(try_open(f, &f->path, &options.known, &f->db));
 

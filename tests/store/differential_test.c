@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "sst/base/bytes.h"
 #include "tests/store/fixture.h"
 #include "tests/store/oracle.h"
 
@@ -504,6 +505,42 @@ static void do_refresh(world *w)
     reader->seen = oracle_keep(&w->truth, &w->truth.now);
 }
 
+/* ---- Listing files ---- */
+
+typedef struct {
+    siftkv_stats sums;
+    siftkv_buffer *largest; /* of the file before; NULL where ranges may overlap */
+} file_tally;
+
+static void tally_file(void *context, const siftkv_file_info *file)
+{
+    file_tally *const tally = context;
+    check(file->run + 1 >= tally->sums.run_count);
+    check(compare_keys(file->smallest_key, file->largest_key) <= 0);
+    check(file->entry_count > 0 && file->deletion_count <= file->entry_count);
+    if (tally->largest) {
+        check(!tally->largest->data ||
+              compare_keys(slice_of(tally->largest), file->smallest_key) < 0);
+        check_ok(siftkv_buffer_assign(tally->largest, file->largest_key));
+    }
+    tally->sums.run_count = file->run + 1;
+    tally->sums.file_count++;
+    tally->sums.filter_bytes += file->filter_bytes;
+    tally->sums.index_bytes += file->index_bytes;
+}
+
+/* Until a compaction is over, a run may be empty, or have files that are live only in part. */
+static void check_listing(siftkv *db, siftkv_buffer *largest)
+{
+    file_tally tally = {.largest = largest};
+    check_ok(siftkv_list_files(db, tally_file, &tally));
+    const siftkv_stats stats = stats_of(db);
+    check_at_most(tally.sums.run_count, stats.run_count);
+    check_equal(tally.sums.file_count, stats.file_count);
+    check_equal(tally.sums.filter_bytes, stats.filter_bytes);
+    check_equal(tally.sums.index_bytes, stats.index_bytes);
+}
+
 /* ---- Calls that can be cancelled ---- */
 
 static bool note_progress(void *context, uint64_t done, uint64_t total)
@@ -581,6 +618,9 @@ static void do_compact(world *w)
         const siftkv_stats stats = stats_of(w->f->db);
         check_equal(stats.entry_count, moment_key_count(&w->truth.now));
         check_equal(stats.run_count, stats.entry_count > 0);
+        siftkv_buffer largest = {0};
+        check_listing(w->f->db, &largest);
+        siftkv_buffer_free(&largest);
     }
 }
 
@@ -643,47 +683,11 @@ static void do_tune_lookups(world *w)
     check_ok(one_in(w, 3) ? siftkv_preload(db) : siftkv_use_filters(db, !one_in(w, 3)));
 }
 
-typedef struct {
-    siftkv_stats sums;
-    test_key *largest; /* of the file before */
-} file_tally;
-
-static int compare_slices(siftkv_slice left, siftkv_slice right)
-{
-    const size_t shared = left.size < right.size ? left.size : right.size;
-    const int order = shared > 0 ? memcmp(left.data, right.data, shared) : 0;
-    return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
-}
-
-static void tally_file(void *context, const siftkv_file_info *file)
-{
-    file_tally *const tally = context;
-    check(file->run == tally->sums.run_count ||
-          (file->run + 1 == tally->sums.run_count &&
-           compare_slices(tally->largest->slice, file->smallest_key) < 0));
-    check(compare_slices(file->smallest_key, file->largest_key) <= 0);
-    check(file->entry_count > 0 && file->deletion_count <= file->entry_count);
-    tally->largest->slice = (siftkv_slice){tally->largest->bytes, file->largest_key.size};
-    if (file->largest_key.size > 0) {
-        memcpy(tally->largest->bytes, file->largest_key.data, file->largest_key.size);
-    }
-    tally->sums.run_count = file->run + 1;
-    tally->sums.file_count++;
-    tally->sums.filter_bytes += file->filter_bytes;
-    tally->sums.index_bytes += file->index_bytes;
-}
-
 static void do_list_files(world *w)
 {
     siftkv *still = NULL;
     check_ok(siftkv_snapshot(any_handle(w)->db, &still));
-    file_tally tally = {.largest = &w->keys[0]};
-    check_ok(siftkv_list_files(still, tally_file, &tally));
-    const siftkv_stats stats = stats_of(still);
-    check_equal(tally.sums.run_count, stats.run_count);
-    check_equal(tally.sums.file_count, stats.file_count);
-    check_equal(tally.sums.filter_bytes, stats.filter_bytes);
-    check_equal(tally.sums.index_bytes, stats.index_bytes);
+    check_listing(still, NULL);
     check_ok(siftkv_close(still));
 }
 

@@ -34,6 +34,7 @@ void oracle_open(oracle *truth, const char *path)
     check_lmdb(mdb_env_open(truth->lmdb, path, MDB_NOSUBDIR | MDB_NOSYNC | MDB_NOTLS, 0600));
     check_lmdb(mdb_txn_begin(truth->lmdb, NULL, 0, &truth->now.transaction));
     check_lmdb(mdb_dbi_open(truth->now.transaction, NULL, 0, &truth->now.table));
+    oracle_clear(truth);
 }
 
 void oracle_close(oracle *truth)

@@ -108,14 +108,17 @@ static void write_in_random_order(void *context)
     const uint64_t count = tenths * MILLION;
     f->options.write_buffer_bytes = tenths * DEFAULT_WRITE_BUFFER / 10;
     open_store(f);
-    put_keys(f->db, scattered_key, 0, count, 100);
-    check_ok(siftkv_wait_idle(f->db));
-    check_at_most(reads_per_miss(f, MILLION), 0.02);
-    const siftkv_stats stats = stats_of(f->db);
-    check_equal(stats.entry_count, count);
-    check_at_most(8.0 * (double)stats.filter_bytes / (double)count, 10.5);
-    check_at_most((double)(stats.filter_bytes + stats.index_bytes) / (double)count, 2.5);
-    check_at_most(stats.memtable_bytes, 2 * f->options.write_buffer_bytes);
+    /* One size alone could happen to end as a single run. */
+    for (uint64_t first = 0, end = count * 8 / 10; end <= count; first = end, end += count / 20) {
+        put_keys(f->db, scattered_key, first, end, 100);
+        check_ok(siftkv_wait_idle(f->db));
+        check_at_most(reads_per_miss(f, MILLION / 4), 0.02);
+        const siftkv_stats stats = stats_of(f->db);
+        check_equal(stats.entry_count, end);
+        check_at_most(8.0 * (double)stats.filter_bytes / (double)end, 10.5);
+        check_at_most((double)(stats.filter_bytes + stats.index_bytes) / (double)end, 2.5);
+        check_at_most(stats.memtable_bytes, 2 * f->options.write_buffer_bytes);
+    }
     check_peak_memory_by_formula("random writes", f);
     close_store(f);
     check_open_get_close_is_cheap(f);

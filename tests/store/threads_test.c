@@ -497,10 +497,12 @@ static void a_slow_lookup_keeps_the_files_that_it_reads(void **state)
     start_workers(&slow, 1, look_up_own_key, f, NULL);
     disk_wait_until_held(&f->disk);
     worker replacer;
-start_workers(&replacer, 1, load_nothing_in_place_of_all, f, NULL);
-wait_until_stuck(&replacer, 1);
-disk_release(&f->disk); join_workers(&slow, 1); join_workers(&replacer, 1);
-check(!has(f->db, KEY(scattered_key, 0)));
+    start_workers(&replacer, 1, load_nothing_in_place_of_all, f, NULL);
+    wait_until_stuck(&replacer, 1);
+    disk_release(&f->disk);
+    join_workers(&slow, 1);
+    join_workers(&replacer, 1);
+    check(!has(f->db, KEY(scattered_key, 0)));
 }
 
 /* ---- Threads come and go ---- */
