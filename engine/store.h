@@ -32,7 +32,7 @@ typedef struct {
 
 /* Locks are taken in the order in which they stand here. Lookups take none. */
 struct store {
-    /* Read by lookups. */
+    /* Lookups read the first of these. The rest keep the fields that change off that cache line. */
     siftkv handle;
     reader_slot *slots; /* by thread number */
     atomic_bool uses_filters;
@@ -45,7 +45,7 @@ struct store {
     directory home;
 
     /* Orders the writers. Its holder alone appends to the newest log or replaces it. */
-    _Alignas(64) pthread_mutex_t write_mutex;
+    pthread_mutex_t write_mutex;
     log_file *active_log; /* borrowed from the current view */
     siftkv_buffer record;
     _Atomic uint64_t written_sequence;

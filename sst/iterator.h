@@ -42,12 +42,15 @@ static inline void iterator_close(iterator *self)
     }
 }
 
-/* Where a seek for `key` starts within a range. NULL means the same as in seek. */
-static inline const siftkv_slice *clamp_seek(key_range range, const siftkv_slice *key,
-                                             direction way)
+/* The higher and the lower of a key and a bound that may be NULL. A tie gives the key. */
+static inline const siftkv_slice *at_least(const siftkv_slice *key, const siftkv_slice *bound)
 {
-    const siftkv_slice *const bound = way == FORWARD ? range.from : range.to;
-    return !key || (bound && compare_keys(*bound, *key) * (int64_t)way > 0) ? bound : key;
+    return bound && compare_keys(*bound, *key) > 0 ? bound : key;
+}
+
+static inline const siftkv_slice *at_most(const siftkv_slice *key, const siftkv_slice *bound)
+{
+    return bound && compare_keys(*bound, *key) < 0 ? bound : key;
 }
 
 #endif

@@ -19,8 +19,8 @@ siftkv_status siftkv_run_add(run *to, table_file *added, key_range range)
 {
     const siftkv_slice start = added->contents.info.smallest;
     const siftkv_slice end = table_file_end(added);
-    const siftkv_slice *const low = clamp_seek(range, &start, FORWARD);
-    const siftkv_slice *const high = clamp_seek(range, &end, BACKWARD);
+    const siftkv_slice *const low = at_least(&start, range.from);
+    const siftkv_slice *const high = at_most(&end, range.to);
     if (compare_keys(*low, *high) >= 0) {
         return SIFTKV_OK;
     }
@@ -42,9 +42,9 @@ siftkv_status siftkv_run_add_all(run *to, const run *from, key_range range)
 {
     for (size_t i = 0; i < from->count; i++) {
         const part *const next = &from->parts[i];
-        TRY(siftkv_run_add(to, next->file,
-                           (key_range){clamp_seek(range, &next->from, FORWARD),
-                                       clamp_seek(range, &next->to, BACKWARD)}));
+        TRY(siftkv_run_add(
+            to, next->file,
+            (key_range){at_least(&next->from, range.from), at_most(&next->to, range.to)}));
     }
     return SIFTKV_OK;
 }

@@ -14,6 +14,15 @@ typedef struct {
     const siftkv_slice *stop; /* the bound ahead, or NULL if the table ends before it */
 } run_iterator;
 
+/* Where a seek for `key` starts within a range. NULL means the same as in seek. */
+static const siftkv_slice *clamp_seek(key_range range, const siftkv_slice *key, direction way)
+{
+    if (way == FORWARD) {
+        return key ? at_least(key, range.from) : range.from;
+    }
+    return key ? at_most(key, range.to) : range.to;
+}
+
 static inline siftkv_status present(run_iterator *it, siftkv_status status)
 {
     TRY(status);
@@ -46,8 +55,8 @@ static siftkv_status seek_from_part(run_iterator *it, const siftkv_slice *key)
 {
     for (; it->at < it->over->count; it->at += (size_t)it->way) {
         const part *const next = &it->over->parts[it->at];
-        const key_range live = {clamp_seek(it->range, &next->from, FORWARD),
-                                clamp_seek(it->range, &next->to, BACKWARD)};
+        const key_range live = {at_least(&next->from, it->range.from),
+                                at_most(&next->to, it->range.to)};
         if (compare_keys(*live.from, *live.to) >= 0) {
             break;
         }

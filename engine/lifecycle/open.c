@@ -73,7 +73,8 @@ static siftkv_status recover(store *it, const survey *present)
     it->next_file_number = MAX(it->next_file_number, found->next_file_number);
     it->active_log = found->logs[0];
     it->active_log->synced_size = found->synced_sizes[0];
-    it->synced_sequence = it->written_sequence = it->active_log->next_sequence - 1;
+    it->synced_sequence = it->active_log->next_sequence - 1;
+    it->written_sequence = it->synced_sequence;
     const bool is_clean = was_closed_cleanly(found);
     settings_edit edit = {.remembered = found->remembered};
 

@@ -89,48 +89,64 @@ INLINE siftkv_status look_up_one(const siftkv *db, siftkv_slice key, bool *found
     return status;
 }
 
+typedef struct {
+    const siftkv *db;
+    moment at;
+    reader_slot *slot;
+    const siftkv_slice *keys;
+    size_t count; /* at most STAGE_SIZE */
+    bool *found;
+    siftkv_buffer *values;
+} stage;
+
 /* Each step runs over all the keys before the next, so that their cache misses overlap too. */
-INLINE siftkv_status look_up_stage(const siftkv *db, const moment *at, reader_slot *slot,
-                                   const siftkv_slice *keys, size_t count, bool *found,
-                                   siftkv_buffer *values, blocked_test_fn test)
+INLINE siftkv_status look_up_stage(stage of, blocked_test_fn test)
 {
     search searches[STAGE_SIZE];
-    for (size_t i = 0; i < count; i++) {
-        TRY(check_slice(keys[i]));
-        searches[i] = start_search(at->files, keys[i]);
-        prefetch_filters(at, &searches[i]);
+    for (size_t i = 0; i < of.count; i++) {
+        TRY(check_slice(of.keys[i]));
+        searches[i] = start_search(of.at.files, of.keys[i]);
+        prefetch_filters(&of.at, &searches[i]);
     }
-    const bool asks_filters = uses_filters(db);
+    const bool asks_filters = uses_filters(of.db);
     uint64_t rejection_count = 0;
     size_t open_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        found[i] = false;
-        if (!asks_filters || !is_ruled_out(at, &searches[i], &rejection_count, test)) {
-            searches[open_count++] = (search){keys[i], searches[i].hash, searches[i].next,
-                                              values ? &values[i] : NULL, &found[i]};
+    for (size_t i = 0; i < of.count; i++) {
+        of.found[i] = false;
+        if (!asks_filters || !is_ruled_out(&of.at, &searches[i], &rejection_count, test)) {
+            searches[open_count++] = (search){of.keys[i], searches[i].hash, searches[i].next,
+                                              of.values ? &of.values[i] : NULL, &of.found[i]};
         }
     }
-    count_up(&slot->lookups, count);
-    count_up(&slot->filter_rejections, rejection_count);
-    return open_count > 0 ? siftkv_search_all(db->shared, at, slot, searches, open_count)
-                          : SIFTKV_OK;
+    count_up(&of.slot->lookups, of.count);
+    count_up(&of.slot->filter_rejections, rejection_count);
+    return siftkv_search_all(of.db->shared, &(moment){of.at.files, of.at.mark}, of.slot, searches,
+                             open_count);
 }
 
-/* The two functions above are compiled once for each probe, which is then inlined in them. */
-#define DEFINE_LOOKUPS(probe, attributes)                                                          \
-    attributes static siftkv_status one_##probe(const siftkv *db, siftkv_slice key, bool *found,   \
-                                                siftkv_buffer *value)                              \
-    {                                                                                              \
-        return look_up_one(db, key, found, value, blocked_test_##probe);                           \
-    }                                                                                              \
-    attributes static siftkv_status stage_##probe(                                                 \
-        const siftkv *db, const moment *at, reader_slot *slot, const siftkv_slice *keys,           \
-        size_t count, bool *found, siftkv_buffer *values)                                          \
-    {                                                                                              \
-        return look_up_stage(db, at, slot, keys, count, found, values, blocked_test_##probe);      \
-    }
-DEFINE_LOOKUPS(portable, __attribute__((noinline)))
-DEFINE_LOOKUPS(vector, BLOCKED_VECTOR_TARGET __attribute__((flatten)))
+/* Both are compiled once for each probe, which is then inlined in them. */
+
+__attribute__((noinline)) static siftkv_status one_portable(const siftkv *db, siftkv_slice key,
+                                                            bool *found, siftkv_buffer *value)
+{
+    return look_up_one(db, key, found, value, blocked_test_portable);
+}
+
+BLOCKED_VECTOR_TARGET __attribute__((flatten)) static siftkv_status
+one_vector(const siftkv *db, siftkv_slice key, bool *found, siftkv_buffer *value)
+{
+    return look_up_one(db, key, found, value, blocked_test_vector);
+}
+
+static siftkv_status stage_portable(const stage *of)
+{
+    return look_up_stage(*of, blocked_test_portable);
+}
+
+BLOCKED_VECTOR_TARGET __attribute__((flatten)) static siftkv_status stage_vector(const stage *of)
+{
+    return look_up_stage(*of, blocked_test_vector);
+}
 
 const char *siftkv_probe_path(void)
 {
@@ -157,9 +173,11 @@ siftkv_status siftkv_lookup_at(const siftkv *db, const moment *at, const siftkv_
     reader_slot *slot = NULL;
     TRY(find_slot(db, &slot));
     for (size_t done = 0; done < count; done += STAGE_SIZE) {
-        TRY((blocked_has_vector() ? stage_vector : stage_portable)(
-            db, at, slot, keys + done, MIN(count - done, (size_t)STAGE_SIZE), found + done,
-            values ? values + done : NULL));
+        stage next = {db,   *at, slot, keys + done, MIN(count - done, (size_t)STAGE_SIZE),
+                      NULL, NULL};
+        next.found = found + done;
+        next.values = values ? values + done : NULL;
+        TRY(blocked_has_vector() ? stage_vector(&next) : stage_portable(&next));
     }
     return SIFTKV_OK;
 }

@@ -64,9 +64,9 @@ static siftkv_status skip_rejecting_tables(tally counts, search *of)
     return answer(of, NULL);
 }
 
-static siftkv_status try_next_table(tally counts, search *of, table_reader *reader)
+static siftkv_status try_table(tally counts, const search *of, table *candidate,
+                               table_reader *reader)
 {
-    table *const candidate = *of->next++;
     const bool passed_filter = counts.uses_filters && candidate->info.filter.block_count > 0;
     entry newest;
     siftkv_status status = siftkv_table_find(candidate, of->key, reader, &newest);
@@ -87,7 +87,7 @@ static siftkv_status search_one(tally counts, const moment *at, search *of, tabl
     TRY(try_memtables(at, of));
     for (;;) {
         TRY(skip_rejecting_tables(counts, of));
-        TRY(try_next_table(counts, of, reader));
+        TRY(try_table(counts, of, *of->next++, reader));
     }
 }
 
@@ -122,7 +122,7 @@ static siftkv_status search_in_rounds(tally counts, const moment *at, search *se
         for (size_t i = 0; i < count; i++) {
             search *const of = &searches[i];
             siftkv_status status =
-                is_first ? try_memtables(at, of) : try_next_table(counts, of, &readers[i]);
+                is_first ? try_memtables(at, of) : try_table(counts, of, *of->next++, &readers[i]);
             if (status == SIFTKV_OK) {
                 status = skip_rejecting_tables(counts, of);
             }

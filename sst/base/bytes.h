@@ -61,6 +61,7 @@ static inline uint64_t key_head(siftkv_slice key)
 static inline int compare_keys(siftkv_slice a, siftkv_slice b)
 {
     const size_t size = MIN(a.size, b.size);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only an empty slice may be NULL */
     const int order = size > 0 ? memcmp(a.data, b.data, size) : 0;
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
