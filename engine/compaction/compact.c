@@ -113,14 +113,19 @@ static siftkv_status carry_out(store *of, view *in, meter *progress, step *it)
     return siftkv_store_stop_on_failure(of, status);
 }
 
-static siftkv_status take_step(store *of, mood now, size_t tolerated_run_count)
+static bool is_behind(const view *in, size_t run_count)
+{
+    return in->run_count > run_count ||
+           siftkv_view_total(in, 0, in->run_count).file_count > STALL_TABLE_COUNT;
+}
+
+static siftkv_status take_step(store *of, mood now)
 {
     TRY(siftkv_store_failure(of));
     moment seen;
     TRY(siftkv_moment_hold(&of->handle, &seen));
     step it = {0};
-    if (seen.files->run_count <= tolerated_run_count ||
-        !siftkv_plan_step(seen.files, limits_for(of, seen.files), now, &it.plan)) {
+    if (!siftkv_plan_step(seen.files, limits_for(of, seen.files), now, &it.plan)) {
         siftkv_view_release(seen.files);
         return SIFTKV_END;
     }
@@ -129,33 +134,25 @@ static siftkv_status take_step(store *of, mood now, size_t tolerated_run_count)
     return status;
 }
 
-static siftkv_status take_step_in_turn(store *of, mood now, size_t tolerated_run_count)
+siftkv_status siftkv_compaction_step(store *of, mood now)
 {
     take_turn(&of->compaction_turn);
-    const siftkv_status status = take_step(of, now, tolerated_run_count);
+    const siftkv_status status = take_step(of, now);
     end_turn(&of->compaction_turn);
     return status;
 }
 
-siftkv_status siftkv_compaction_step(store *of, mood now)
-{
-    return take_step_in_turn(of, now, 0);
-}
-
 siftkv_status siftkv_compact_down_to(store *of, size_t run_count)
 {
-    for (;;) {
-        /* Look first, so as not to wait for a turn that is not needed. */
+    siftkv_status status = SIFTKV_OK;
+    while (status == SIFTKV_OK) {
         moment seen;
         TRY(siftkv_moment_hold(&of->handle, &seen));
-        const bool is_enough = seen.files->run_count <= run_count;
+        const bool must_help = is_behind(seen.files, run_count);
         siftkv_view_release(seen.files);
-        const siftkv_status status =
-            is_enough ? SIFTKV_END : take_step_in_turn(of, SETTLING, run_count);
-        if (status != SIFTKV_OK) {
-            return end_is_ok(status);
-        }
+        status = must_help ? siftkv_compaction_step(of, SETTLING) : SIFTKV_END;
     }
+    return end_is_ok(status);
 }
 
 static size_t count_sweeping_runs(const view *in)

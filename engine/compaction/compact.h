@@ -4,14 +4,14 @@
 
 #include "engine/compaction/plan.h"
 
-/* Writers help with compaction before they add to this many runs. */
-enum { STALL_RUN_COUNT = 32 };
+/* Writers help with compaction before they add to this many runs or tables. */
+enum { STALL_RUN_COUNT = 32, STALL_TABLE_COUNT = 400 };
 _Static_assert(STALL_RUN_COUNT + 3 < MAX_RUN_COUNT, "two logs and a load can always be added");
 
 /* SIFTKV_END if nothing was due. A failure ends writing. */
 siftkv_status siftkv_compaction_step(store *of, mood now);
 
-/* Takes steps while there are more runs than that and any step is due. */
+/* Takes steps while there are more runs than that, or too many tables, and any is due. */
 siftkv_status siftkv_compact_down_to(store *of, size_t run_count);
 
 #endif

@@ -21,13 +21,31 @@ static bool is_outgrown(const view *in, size_t index)
            SIZE_RATIO * newer.entry_count >= own.entry_count;
 }
 
+/* Small merges get ahead of a large one, but only while they are the smaller. Otherwise steady
+ * writes could put it off for ever, and with it the dropping of deleted keys. */
+static bool may_overtake(const view *in, const step_plan *under_way)
+{
+    const totals own = siftkv_view_total(in, under_way->target, under_way->end);
+    const totals newer = siftkv_view_total(in, under_way->end, in->run_count);
+    return newer.bytes < own.bytes && newer.entry_count < own.entry_count;
+}
+
 /* Picks the runs: a new sweep over those that are newer than any under way, or else the newest one
- * under way. Small merges thus get ahead of large ones. */
+ * under way. */
 static bool choose_sweep(const view *in, mood now, step_plan *plan)
 {
     size_t first_free = in->run_count;
     while (first_free > 0 && !in->runs[first_free - 1].is_draining) {
         first_free--;
+    }
+    if (first_free > 0) {
+        *plan = (step_plan){.target = first_free - 1, .end = first_free, .is_sweep = true};
+        while (in->runs[plan->target].is_draining) {
+            plan->target--;
+        }
+        if (!may_overtake(in, plan)) {
+            return true;
+        }
     }
     const size_t fewest = now == PATIENT ? PATIENT_RUN_COUNT : 2;
     for (size_t target = first_free; target + fewest <= in->run_count; target++) {
@@ -36,14 +54,7 @@ static bool choose_sweep(const view *in, mood now, step_plan *plan)
             return true;
         }
     }
-    if (first_free == 0) {
-        return false;
-    }
-    *plan = (step_plan){.target = first_free - 1, .end = first_free, .is_sweep = true};
-    while (in->runs[plan->target].is_draining) {
-        plan->target--;
-    }
-    return true;
+    return first_free > 0;
 }
 
 static siftkv_slice lowest_draining_key(const view *in, const step_plan *plan)

@@ -67,6 +67,7 @@ static siftkv_status skip_rejecting_tables(tally counts, search *of)
 static siftkv_status try_table(tally counts, const search *of, table *candidate,
                                table_reader *reader)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a search with no table left has ended */
     const bool passed_filter = counts.uses_filters && candidate->info.filter.block_count > 0;
     entry newest;
     siftkv_status status = siftkv_table_find(candidate, of->key, reader, &newest);
@@ -116,8 +117,8 @@ static siftkv_status plan_fetch(const search *of, table_reader *reader, fetch *p
 static siftkv_status search_in_rounds(tally counts, const moment *at, search *searches,
                                       size_t count, table_reader *readers)
 {
+    fetch fetches[MAX_FETCH_COUNT];
     for (bool is_first = true; count > 0; is_first = false) {
-        fetch fetches[MAX_FETCH_COUNT];
         size_t open_count = 0;
         for (size_t i = 0; i < count; i++) {
             search *const of = &searches[i];

@@ -3,6 +3,12 @@
 #include "engine/write/run_builder.h"
 #include "sst/merge.h"
 
+static bool strays(const run *salvaged, const table_file *from)
+{
+    return compare_keys(salvaged->parts[0].from, from->contents.info.smallest) < 0 ||
+           compare_keys(salvaged->parts[salvaged->count - 1].to, table_file_end(from)) > 0;
+}
+
 /* Writes what is sound in a table anew, with a fresh index and filter. */
 static siftkv_status rewrite_table(wreck *of, size_t run_index, const table_file *damaged,
                                    iterator **merge, run *built)
@@ -15,6 +21,11 @@ static siftkv_status rewrite_table(wreck *of, size_t run_index, const table_file
     TRY(siftkv_merge_open(merge));
     TRY(siftkv_salvage_table(of, damaged, *merge));
     TRY(siftkv_build_run(of->in, &how, *merge, built));
+    if (built->count > 0 && strays(built, damaged)) {
+        of->gap_count++;
+        REPORT(&of->watching, SIFTKV_FINDING_MAY_BE_LOST,
+               "%s: keys outside its recorded range are left out", damaged->disk.bytes.name);
+    }
     if (built->count > 0) {
         REPORT(&of->watching, SIFTKV_FINDING_REBUILT, "%s: written anew from %s of its blocks",
                damaged->disk.bytes.name, of->gap_count == gap_count ? "all" : "the rest");

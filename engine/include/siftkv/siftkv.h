@@ -263,7 +263,8 @@ typedef struct {
 
 typedef void (*siftkv_file_fn)(void *context, const siftkv_file_info *file);
 
-/* Describes each sorted file: the newest run first, and in key order within a run. */
+/* Describes each sorted file: the newest run first, and in key order within a run. A file that
+ * compaction has partly emptied is described, and counted in siftkv_stats, as it was written. */
 siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn visit, void *context);
 
 typedef enum {
