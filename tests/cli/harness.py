@@ -21,7 +21,8 @@ def as_lines(keys):
 
 
 def as_ldb(entries):
-    lines = [f"0x{key.hex().upper()} ==> 0x{entries[key].hex().upper()}\n" for key in sorted(entries)]
+    lines = [f"0x{key.hex().upper()} ==> 0x{entries[key].hex().upper()}\n"
+             for key in sorted(entries)]
     return f"{''.join(lines)}Keys in range: {len(entries)}\n".encode()
 
 

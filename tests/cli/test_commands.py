@@ -11,7 +11,7 @@ from harness import CommandTest, as_lines, numbered
 
 
 def files_of(store):
-    return {path.name: path.read_bytes() for path in pathlib.Path(store).iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in pathlib.Path(store).iterdir()}
 
 
 def flip_a_bit_in_the_first_block(store):
@@ -96,12 +96,14 @@ class Commands(CommandTest):
         for flags, expected in [
             ("", keys), ("--from 6162 --to 63", keys[2:6]), ("--prefix 61", keys[1:5]),
             ("--prefix 61ff", keys[3:5]), ("--prefix ff --reverse", keys[:6:-1]),
-            ("--prefix 61 --from 6162 --to 61ffff", keys[2:4]), ("--from 00 --to 63 --prefix 62", [b"b"]),
+            ("--prefix 61 --from 6162 --to 61ffff", keys[2:4]),
+            ("--from 00 --to 63 --prefix 62", [b"b"]),
             ("--to 62 --reverse --limit 2", keys[4:2:-1]), ("--from 63 --to 61", []), ("--to=", []),
             ("--limit 0", []),
         ]:
             output = self.siftkv("scan", "db", "--hex", *flags.split(), status=0 if expected else 1)
-            self.assertEqual(output.decode(), "".join(f"{key.hex()}\t76\n" for key in expected), flags)
+            lines = [f"{key.hex()}\t76\n" for key in expected]
+            self.assertEqual(output.decode(), "".join(lines), flags)
         self.assertEqual(self.siftkv("scan", "db", "--prefix", "ab", "--keys-only"), b"ab\n")
 
     def test_scan_and_explain_escape_what_would_mangle_a_line(self):

@@ -50,21 +50,23 @@ class Dumps(CommandTest):
         self.loads(PRINT_HEADER + b" a\\\\b\n " + b"\\00\\\\x" * 150000 + b"\nDATA=END\n", MDB,
                    {b"a\\b": b"\0\\x" * 150000})
         for key in b"C:\\Users", b"end\\":
-            self.refuses(PRINT_HEADER + b" " + key + b"\n \nDATA=END\n", MDB, "line 5: .*without -p")
+            self.refuses(PRINT_HEADER + b" " + key + b"\n \nDATA=END\n", MDB,
+                         "line 5: .*without -p")
         self.siftkv("load", "db", *MDB.split(), stdin=PRINT_HEADER + b" C:\\data\n \nDATA=END\n")
         self.assertIn("without -p is safer", self.said)
 
     def test_round_trip_through_rocksdb(self):
         entries = {**EVERY_BYTE, b"": b"empty key"}
         self.fill(entries)
-        tool("ldb --db=rocks --create_if_missing load --hex", self.siftkv("dump", "db", *LDB.split()))
+        tool("ldb --db=rocks --create_if_missing load --hex",
+             self.siftkv("dump", "db", *LDB.split()))
         self.loads(tool("ldb --db=rocks dump --hex"), LDB, entries)
         self.loads(tool("ldb --db=rocks scan --hex"), LDB + " --no-count", entries)
 
     def test_dumps_saved_on_windows_or_by_other_versions(self):
         expected = {b"\xab": b""}
-        self.loads(b"\xef\xbb\xbf" + (HEADER + b" AB\n \nDATA=END\n\n").replace(b"\n", b"\r\n"), MDB,
-                   expected)
+        self.loads(b"\xef\xbb\xbf" + (HEADER + b" AB\n \nDATA=END\n\n").replace(b"\n", b"\r\n"),
+                   MDB, expected)
         self.loads(b"0xab ==> 0x\r\n\r\nKeys in range: 1", LDB, expected)
         self.loads(b"0xAB : 0x\n", LDB, expected)
         self.loads(b"0xAB ==> 0x\n", LDB + " --no-count", expected)

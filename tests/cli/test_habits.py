@@ -52,7 +52,8 @@ class Help(CommandTest):
             ("get db", "needs KEY"), ("get db a b", "'b' is one argument too many"),
             ("scan db --limit", "needs a value"), ("scan db --limit -1", "whole number"),
             ("scan db --reverse=no", "takes no value"), ("dump db --format csv", "mdb or ldb"),
-            ("compact db --bits-per-key 65", "1 to 64"), ("compact db --bits-per-key nan", "number"),
+            ("compact db --bits-per-key 65", "1 to 64"),
+            ("compact db --bits-per-key nan", "number"),
         ]:
             self.assertEqual(self.fails(pattern, *words.split()), b"")
 
@@ -62,9 +63,11 @@ class Help(CommandTest):
                                ("load db --format = c", "csv"), ("filter build --ra", "--rate"),
                                ("get ", ""), ("get db -- --", "")]:
             script = ('source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1));'
-                      '_siftkv "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}"')
+                      '_siftkv "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}";'
+                      'echo "${COMPREPLY[*]}"')
             offered = subprocess.check_output(
-                ["bash", "-c", script, SOURCE / "engine/cli/completion.bash", SIFTKV, *line.split(" ")])
+                ["bash", "-c", script, SOURCE / "engine/cli/completion.bash", SIFTKV,
+                 *line.split(" ")])
             self.assertEqual(offered.decode().strip(), expected, line)
 
 
@@ -96,7 +99,8 @@ class Streams(CommandTest):
             self.siftkv(*words.split(), stdin=b"key0000001\nunread\n", stdout=writing,
                         status=-signal.SIGPIPE)
             self.assertEqual(self.said, "")
-        self.siftkv("scan", "db", stdout=writing, restore_signals=False, status=2)  # SIGPIPE ignored
+        # Python ignores SIGPIPE, as some service managers do, and here it passes that on.
+        self.siftkv("scan", "db", stdout=writing, restore_signals=False, status=2)
         self.assertEqual(self.said, "")
         self.siftkv("get", "db", "unread", status=1)
 

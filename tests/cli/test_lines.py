@@ -19,8 +19,8 @@ class Lines(CommandTest):
             self.loads(text, "", CLEAN)
 
     def test_all_other_bytes_are_data(self):
-        keys = [b" a ", b" ", b"# b", b"c\\n", b'"d"', b"e\tf", b"g\rh", b"\xef\xbb\xbfi", b"caf\xe9",
-                bytes(byte for byte in range(256) if byte != 10)]
+        keys = [b" a ", b" ", b"# b", b"c\\n", b'"d"', b"e\tf", b"g\rh", b"\xef\xbb\xbfi",
+                b"caf\xe9", bytes(byte for byte in range(256) if byte != 10)]
         self.loads(as_lines(keys), "", dict.fromkeys(keys, b""))
         self.assertEqual(self.siftkv("has", "db", stdin=as_lines([b"a", *keys])), as_lines(keys))
 
@@ -64,8 +64,9 @@ class Lines(CommandTest):
         self.refuses(b"a,b\n", "--delimiter ,", "--delimiter needs --format csv")
 
     def test_hex_keys_load_and_are_found(self):
-        self.loads(b"000a\nFFfe\n", "--hex", {b"\0\n": b"", b"\xff\xfe": b""})
-        self.assertEqual(self.siftkv("has", "db", "--hex", stdin=b"FFFE\n00\n000A\n"), b"FFFE\n000A\n")
+        self.loads(b"000a \n\t\n FFfe\n", "--hex", {b"\0\n": b"", b"\xff\xfe": b""})
+        self.assertEqual(self.siftkv("has", "db", "--hex", stdin=b"FFFE\n00\n000A\n"),
+                         b"FFFE\n000A\n")
         self.assertEqual(self.siftkv("dedup", "db", "--hex", stdin=b"fffe\nab\nAB\n"), b"ab\n")
         self.refuses(b"00\n\nabc\n", "--hex", "line 3: .*'abc'")
         answered = self.fails("line 2: .*'0g'", "has", "db", "--hex", stdin=b"ab\n0g\nab\n")

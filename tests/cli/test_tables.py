@@ -26,8 +26,9 @@ class Tables(CommandTest):
         def field(alphabet):
             return "".join(chance.choices(alphabet, k=chance.randrange(6)))
 
-        for flags, dialect, alphabet in [(CSV + "--spaces keep --delimiter ,", "excel", 'a\u00e9 ,;"\t\r\n'),
-                                         (TSV, "excel-tab", 'a\u00e9 ,;"\\')]:
+        for flags, dialect, alphabet in [
+                (CSV + "--spaces keep --delimiter ,", "excel", 'a\u00e9 ,;"\t\r\n'),
+                (TSV, "excel-tab", 'a\u00e9 ,;"\\')]:
             rows = {field(alphabet) + str(i) + field(alphabet): field(alphabet) for i in range(500)}
             text = io.StringIO()
             csv.writer(text, dialect).writerows(rows.items())

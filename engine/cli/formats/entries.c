@@ -28,6 +28,19 @@ siftkv_slice buffer_slice(const siftkv_buffer *buffer)
     return (siftkv_slice){buffer->data, buffer->size};
 }
 
+siftkv_slice without_spaces(siftkv_slice text)
+{
+    const char *start = text.data;
+    size_t size = text.size;
+    while (size > 0 && isblank((uint8_t)*start)) {
+        start++, size--;
+    }
+    while (size > 0 && isblank((uint8_t)start[size - 1])) {
+        size--;
+    }
+    return (siftkv_slice){start, size};
+}
+
 bool is_hash_and_count(const piece *line)
 {
     const size_t shortest_hash = 32;

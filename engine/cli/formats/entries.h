@@ -45,6 +45,9 @@ outcome buffer_append(siftkv_buffer *buffer, const char *bytes, size_t size);
 
 siftkv_slice buffer_slice(const siftkv_buffer *buffer);
 
+/* Without the spaces and tabs at either end. */
+siftkv_slice without_spaces(siftkv_slice text);
+
 /* Whether the line is a hash in hex, a colon and a count, as in a Have I Been Pwned list. */
 bool is_hash_and_count(const piece *line);
 

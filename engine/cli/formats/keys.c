@@ -30,12 +30,16 @@ static bool add_line(key_reader *reader, const piece *line)
         return false;
     }
     if (reader->hex) {
+        siftkv_slice digits = without_spaces((siftkv_slice){line->text, line->size});
         char *key = reader->decoded + reader->decoded_size;
-        if (!hex_decode(line->text, line->size, key)) {
+        if (digits.size == 0) {
+            return true;
+        }
+        if (!hex_decode(digits.data, digits.size, key)) {
             return false;
         }
-        reader->keys[reader->count] = (siftkv_slice){key, line->size / 2};
-        reader->decoded_size += line->size / 2;
+        reader->keys[reader->count] = (siftkv_slice){key, digits.size / 2};
+        reader->decoded_size += digits.size / 2;
     }
     reader->lines[reader->count++] = (siftkv_slice){line->text, line->size};
     return true;

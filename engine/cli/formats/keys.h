@@ -1,5 +1,6 @@
 /* A key on each line: how load, has, dedup and filter all read lists. Bytes stay as they are, but
- * for the line end (LF or CRLF), a leading byte-order mark and empty lines. */
+ * for the line end (LF or CRLF), a leading byte-order mark and empty lines. Around hex digits,
+ * spaces go too. */
 #ifndef SIFTKV_CLI_KEYS_H
 #define SIFTKV_CLI_KEYS_H
 

@@ -2,26 +2,12 @@
 
 #include "io/encoding.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
-
-siftkv_slice without_spaces(siftkv_slice text)
-{
-    const char *start = text.data;
-    size_t size = text.size;
-    while (size > 0 && isblank((uint8_t)*start)) {
-        start++, size--;
-    }
-    while (size > 0 && isblank((uint8_t)start[size - 1])) {
-        size--;
-    }
-    return (siftkv_slice){start, size};
-}
 
 static column column_for(const char *text)
 {
@@ -200,6 +186,9 @@ static outcome check_shape(const table *rows)
 static outcome add_entry(table *rows)
 {
     siftkv_slice key = buffer_slice(&rows->key.bytes);
+    if (rows->options->hex) {
+        key = without_spaces(key);
+    }
     if (key.size == 0 && rows->options->empty_keys == EMPTY_KEYS_SKIP) {
         return DONE;
     }

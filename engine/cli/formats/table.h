@@ -39,6 +39,4 @@ outcome table_check_size(const table *rows, size_t size);
 outcome table_add_field(table *rows, siftkv_slice field);
 outcome table_end_row(table *rows);
 
-siftkv_slice without_spaces(siftkv_slice text);
-
 #endif
