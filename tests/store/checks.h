@@ -58,4 +58,8 @@ pid_t start_child(void (*body)(void *context), void *context);
 void finish_child(pid_t child);
 void run_in_child(void (*body)(void *context), void *context);
 
+/* As a container's profile does, makes the call fail with EPERM. That cannot be undone, so it is
+ * for a child. */
+void refuse_system_call(uint32_t number);
+
 #endif

@@ -5,6 +5,7 @@
 #include "tests/store/fixture.h"
 
 enum { VALUE_SIZE = 50, ENTRY_BYTES = 16 + VALUE_SIZE, WRITE_BUFFER = 64 * KIB };
+enum { MOST_DESCRIPTORS = 500 };
 
 static fixture *open_small_store(void **state)
 {
@@ -182,18 +183,21 @@ static void one_key_for_each_open_leaves_few_files(void **state)
     check_keys(f->db, ordered_key, 0, 300, VALUE_SIZE);
 }
 
-/* Files that overlap nothing could be moved for ever, each keeping a descriptor. */
-static void tiny_flushes_and_loads_in_key_order_leave_few_files(void **state)
+/* Files that overlap nothing could be moved for ever, each keeping a descriptor. There are no
+ * threads, as when they have fallen behind. */
+static void tiny_flushes_and_loads_in_key_order_do_not_pile_up_files(void **state)
 {
+    enum { COUNT = 600 };
     fixture *const f = *state;
-    f->background_threads = true;
     open_store(f);
-    for (uint64_t number = 0; number < 400; number++) {
-        (number < 200 ? put_keys : load_keys)(f->db, ordered_key, number, number + 1, VALUE_SIZE);
+    for (uint64_t number = 0; number < COUNT; number++) {
+        (number % 4 ? put_keys : load_keys)(f->db, ordered_key, number, number + 1, VALUE_SIZE);
         check_ok(siftkv_flush(f->db));
     }
-    check_at_most(f->disk.peak_open_count, 40);
-    check_keys(f->db, ordered_key, 0, 400, VALUE_SIZE);
+    check_at_most(f->disk.peak_open_count, MOST_DESCRIPTORS);
+    check_ok(siftkv_wait_idle(f->db));
+    check_at_most(f->disk.open_count, 32);
+    check_keys(f->db, ordered_key, 0, COUNT, VALUE_SIZE);
 }
 
 /* Here the store is over 1,000 write buffers, as 64 GiB is under the default options. */
@@ -205,12 +209,12 @@ static void descriptors_stay_in_the_hundreds_as_the_store_grows(void **state)
     f->background_threads = true;
     open_store(f);
     put_keys(f->db, ordered_key, 0, COUNT, 200);
-    check_at_most(f->disk.peak_open_count, 500);
+    check_at_most(f->disk.peak_open_count, MOST_DESCRIPTORS);
     close_store(f);
     remove_tree(&f->path);
     open_store(f);
     load_keys(f->db, scattered_key, 0, COUNT, 200);
-    check_at_most(f->disk.peak_open_count, 500);
+    check_at_most(f->disk.peak_open_count, MOST_DESCRIPTORS);
     check_equal(stats_of(f->db).run_count, 1);
 }
 
@@ -267,7 +271,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(disk_use_levels_off_when_few_keys_are_overwritten),
         STORE_TEST(compaction_keeps_up_when_the_store_is_only_opened_briefly),
         STORE_TEST(one_key_for_each_open_leaves_few_files),
-        STORE_TEST(tiny_flushes_and_loads_in_key_order_leave_few_files),
+        STORE_TEST(tiny_flushes_and_loads_in_key_order_do_not_pile_up_files),
         STORE_TEST(descriptors_stay_in_the_hundreds_as_the_store_grows),
         STORE_TEST(a_snapshot_keeps_its_files_until_it_is_closed),
         STORE_TEST(lz4_is_kept_only_where_it_shrinks),

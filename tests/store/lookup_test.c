@@ -1,11 +1,6 @@
 /* What lookups cost, counted at the file system and the allocator. */
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include <liburing.h>
 
@@ -356,19 +351,10 @@ typedef struct {
     uint32_t system_call;
 } refusal;
 
-/* As a container's profile does: the call fails with EPERM from now on, in this child only. */
 static void look_up_with_a_call_refused(void *context)
 {
     const refusal *const refused = context;
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused->system_call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const struct sock_fprog program = {COUNT_OF(rules), rules};
-    check_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    check_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+    refuse_system_call(refused->system_call);
     check_equal(batched_reads_of_hits(refused->f, refused->f->db), 0);
 }
 

@@ -1,8 +1,7 @@
 /* A store among processes: readers beside the writer, fork, exec and limits. */
-#include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -403,6 +402,30 @@ static void every_descriptor_closes_on_exec(void **state)
     check_ok(siftkv_close(reader));
 }
 
+/* ---- Unloading ---- */
+
+static void *use_and_unload_library(void *context)
+{
+    const fixture *const f = context;
+    void *const library = dlopen(SHARED_LIBRARY, RTLD_NOW);
+    check(library);
+#define CALL(function) ((__typeof__(&(function)))dlsym(library, #function))
+    siftkv *db = NULL;
+    check_ok(CALL(siftkv_open)(f->path.text, NULL, &db));
+    check_ok(CALL(siftkv_put_if_absent)(db, siftkv_text("key"), siftkv_text("value")));
+    check_ok(CALL(siftkv_close)(db));
+    check_equal(dlclose(library), 0);
+    return NULL;
+}
+
+/* The library has code to run when a thread exits, which must then still be there. */
+static void a_thread_may_end_after_the_library_is_unloaded(void **state)
+{
+    pthread_t thread;
+    check_equal(pthread_create(&thread, NULL, use_and_unload_library, *state), 0);
+    check_equal(pthread_join(thread, NULL), 0);
+}
+
 /* ---- Running out of descriptors ---- */
 
 static bool has_room(siftkv_status status)
@@ -476,6 +499,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_child_leaves_the_parents_load_alone),
         STORE_TEST(a_child_that_outlives_the_writer_does_not_keep_its_lock),
         STORE_TEST(every_descriptor_closes_on_exec),
+        STORE_TEST(a_thread_may_end_after_the_library_is_unloaded),
         STORE_TEST(running_out_of_descriptors_is_an_error_and_never_a_miss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

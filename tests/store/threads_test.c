@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/store/fixture.h"
@@ -371,7 +372,7 @@ static void do_chores(worker *self)
 static void readers_see_each_batch_and_load_whole(void **state)
 {
     fixture *const f = open_busy_store(state);
-    static slot_board board;
+    slot_board board = {0};
     for (size_t i = 0; i < SLOT_COUNT; i++) {
         board.bytes[i] = scattered_key(i);
         board.keys[i] = (siftkv_slice){&board.bytes[i], sizeof board.bytes[i]};
@@ -392,6 +393,18 @@ static void readers_see_each_batch_and_load_whole(void **state)
     check_ok(siftkv_close(board.reader));
     reopen_store(f);
     check_equal(generation_by_lookups(f->db, &board), board.generation);
+}
+
+static void watch_batches_without_membarrier(void *state)
+{
+    refuse_system_call(SYS_membarrier);
+    readers_see_each_batch_and_load_whole(state);
+    close_store(*(fixture **)state);
+}
+
+static void readers_are_as_safe_where_membarrier_is_refused(void **state)
+{
+    run_in_child(watch_batches_without_membarrier, state);
 }
 
 /* ---- Writers ---- */
@@ -616,6 +629,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(concurrent_synced_writes_share_a_sync),
         STORE_TEST(a_sync_under_way_does_not_vouch_for_later_writes),
         STORE_TEST(readers_see_each_batch_and_load_whole),
+        STORE_TEST(readers_are_as_safe_where_membarrier_is_refused),
         STORE_TEST(each_writer_reads_its_own_writes),
         STORE_TEST(lookups_go_on_while_the_disk_holds_up_a_writer),
         STORE_TEST(a_slow_lookup_keeps_the_files_that_it_reads),
