@@ -34,12 +34,13 @@ static bool is_empty(siftkv *db)
 
 static void remove_store_files(const char *path)
 {
+    static const char ours[] = "@(siftkv.@(manifest*|lock|receipt*)|+([0-9]).@(wal|table))";
     DIR *directory = opendir(path);
     if (directory == NULL) {
         return;
     }
     for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
-        if (fnmatch("@(siftkv.*|+([0-9]).@(wal|table))", entry->d_name, FNM_EXTMATCH) == 0) {
+        if (fnmatch(ours, entry->d_name, FNM_EXTMATCH) == 0) {
             unlinkat(dirfd(directory), entry->d_name, 0);
         }
     }
@@ -76,5 +77,8 @@ outcome with_store(const arguments *given, store_use use, store_work_fn work)
         }
     }
     siftkv_status closed = siftkv_close(db);
-    return result == FAILED || check(closed) == FAILED ? FAILED : result;
+    if (result != FAILED && closed != SIFTKV_OK) {
+        return FAIL("the work was done, but closing the store failed: %s", siftkv_last_error());
+    }
+    return result;
 }
