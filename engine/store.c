@@ -64,8 +64,8 @@ siftkv_status siftkv_store_new(file_system *fs, const char *path, const siftkv_o
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, handle_fork);
-    store *const it = handles_fork ? siftkv_allocate_pages(sizeof *it) : NULL;
-    reader_slot *const slots = it ? siftkv_allocate_pages(slots_size) : NULL;
+    store *const it = handles_fork ? siftkv_allocate_pages(sizeof *it, PAGES_SPARSE) : NULL;
+    reader_slot *const slots = it ? siftkv_allocate_pages(slots_size, PAGES_SPARSE) : NULL;
     if (!slots) {
         siftkv_release_pages(it, sizeof *it);
         return FAIL_NO_MEMORY();

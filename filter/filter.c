@@ -1,5 +1,5 @@
 /* A filter's life, and the calls that pass through to its kind. */
-#include "filter/blocked.h"
+#include "filter/blocked_vector.h"
 #include "filter/kind.h"
 
 #include <inttypes.h>

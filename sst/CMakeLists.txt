@@ -1,5 +1,5 @@
 siftkv_add_objects(siftkv_sst_objects
-  base/bytes.c base/memory.c base/status.c
+  base/bytes.c base/memory.c base/status.c base/system_memory.c
   block_reader.c block_writer.c checksum_avx2.c fences.c frame.c merge.c source.c
   table.c table_check.c table_info.c table_iterator.c table_salvage.c table_writer.c)
 target_include_directories(siftkv_sst_objects PRIVATE include)

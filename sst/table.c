@@ -31,7 +31,7 @@ siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks)
 {
     uint8_t *loaded = atomic_load_explicit(&of->filter, memory_order_acquire);
     if (!loaded && of->info.filter.block_count > 0) {
-        uint8_t *const memory = siftkv_allocate_pages(filter_memory_size(&of->info));
+        uint8_t *const memory = siftkv_allocate_pages(filter_memory_size(&of->info), PAGES_LASTING);
         if (!memory) {
             return FAIL_NO_MEMORY();
         }
@@ -112,7 +112,7 @@ siftkv_status siftkv_table_index(table *of, const table_index **index)
     table_index *loaded = atomic_load_explicit(&of->index, memory_order_acquire);
     if (!loaded) {
         const size_t size = siftkv_table_index_bytes(&of->info);
-        table_index *const ours = siftkv_allocate_pages(size);
+        table_index *const ours = siftkv_allocate_pages(size, PAGES_LASTING);
         if (!ours) {
             return FAIL_NO_MEMORY();
         }

@@ -129,7 +129,7 @@ static siftkv_status write_filter(table_writer *writer)
 
     const size_t size = table_filter_bytes(info);
     const size_t memory_size = BLOCKED_BLOCK_BYTES + size + FRAME_CHECKSUM_SIZE;
-    uint8_t *const memory = siftkv_allocate_pages(memory_size);
+    uint8_t *const memory = siftkv_allocate_pages(memory_size, PAGES_DENSE);
     if (!memory) {
         return FAIL_NO_MEMORY();
     }

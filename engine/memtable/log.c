@@ -6,7 +6,7 @@
 
 siftkv_status siftkv_log_new(const log_info *info, log_file **made)
 {
-    log_file *const log = siftkv_allocate_pages(sizeof *log);
+    log_file *const log = siftkv_allocate_pages(sizeof *log, PAGES_SPARSE);
     if (!log) {
         return FAIL_NO_MEMORY();
     }

@@ -35,7 +35,7 @@ static size_t memory_size(const memtable *of)
 siftkv_status siftkv_memtable_init(memtable *empty, size_t capacity)
 {
     *empty = (memtable){.capacity = capacity, .word_count = capacity / CAPACITY_PER_WORD + 1};
-    uint8_t *const memory = siftkv_allocate_pages(memory_size(empty));
+    uint8_t *const memory = siftkv_allocate_pages(memory_size(empty), PAGES_DENSE);
     if (!memory) {
         return FAIL_NO_MEMORY();
     }

@@ -128,8 +128,8 @@ siftkv_status siftkv_ordering_make(const uint8_t *arena, uint32_t start, uint32_
     for (uint32_t offset = start; offset < end; offset = arena_next(arena, offset)) {
         count++;
     }
-    ordering *const order = siftkv_allocate_pages(size_for(count));
-    uint64_t *const spare = siftkv_allocate_pages(size_for(count));
+    ordering *const order = siftkv_allocate_pages(size_for(count), PAGES_DENSE);
+    uint64_t *const spare = siftkv_allocate_pages(size_for(count), PAGES_DENSE);
     if (!order || !spare) {
         siftkv_release_pages(order, size_for(count));
         siftkv_release_pages(spare, size_for(count));

@@ -4,6 +4,7 @@
 #include "engine/read/lookup.h"
 
 #include "engine/read/search.h"
+#include "filter/blocked_vector.h"
 #include "filter/hash.h"
 
 #define INLINE __attribute__((always_inline)) static inline

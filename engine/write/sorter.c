@@ -90,7 +90,7 @@ static siftkv_status renew_arena(sorter *of, size_t size)
 {
     siftkv_release_pages(of->arena, of->arena_size);
     of->arena_size = size;
-    of->arena = siftkv_allocate_pages(size);
+    of->arena = siftkv_allocate_pages(size, PAGES_DENSE);
     return of->arena ? SIFTKV_OK : FAIL_NO_MEMORY();
 }
 

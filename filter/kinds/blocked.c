@@ -1,5 +1,5 @@
 /* The store's filter, on its own: one cache line and no branch for each key. */
-#include "filter/blocked.h"
+#include "filter/blocked_vector.h"
 #include "filter/hash.h"
 #include "filter/rate.h"
 

@@ -4,11 +4,18 @@
 
 #include <siftkv/types.h>
 
+/* Filters and hash tables are read at random, so huge pages, which save TLB misses, matter. */
+typedef enum {
+    PAGES_SPARSE, /* little of it will be touched */
+    PAGES_DENSE,  /* it will be filled */
+    PAGES_LASTING /* the same, and kept for long, so it may share a huge page with its like */
+} page_use;
+
 /* The seam. Allocating functions return NULL on failure; no size is 0, nothing released is NULL. */
 typedef struct {
     void *(*reallocate)(void *memory, size_t size);
     void (*release)(void *memory);
-    void *(*map_pages)(size_t size); /* zeroed, and aligned to 64 bytes or more */
+    void *(*map_pages)(size_t size, page_use use); /* zeroed, and aligned to 64 bytes or more */
     void (*unmap_pages)(void *pages, size_t size);
 } allocator;
 
@@ -23,7 +30,7 @@ void siftkv_release(void *memory);
 
 /* Zeroed memory, or NULL, for what is large: it costs nothing until it is touched, and goes back to
  * the system when it is released. */
-void *siftkv_allocate_pages(size_t size);
+void *siftkv_allocate_pages(size_t size, page_use use);
 void siftkv_release_pages(void *pages, size_t size);
 
 #endif

@@ -11,7 +11,7 @@
 
 #include <siftkv/siftkv.h>
 
-#include "filter/blocked.h"
+#include "filter/blocked_vector.h"
 #include "filter/hash.h"
 
 enum { LOADED = 20000, FLUSHED = 22000, STORED = 22050, ASKED = 200000, MAX_KEY_SIZE = 300 };

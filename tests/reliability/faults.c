@@ -96,8 +96,9 @@ static void release(void *memory)
  * get no huge pages, which would take longer to clear than a test takes to run. */
 enum { LARGEST_HEAP_MAPPING = 16 * 1024, MAPPING_ALIGNMENT = 64 };
 
-static void *map_pages(size_t size)
+static void *map_pages(size_t size, page_use use)
 {
+    (void)use;
     if (allocation_fails()) {
         return NULL;
     }

@@ -155,10 +155,10 @@ static void *counted_reallocate(void *memory, size_t size)
     return siftkv_system_allocator.reallocate(memory, size);
 }
 
-static void *counted_map_pages(size_t size)
+static void *counted_map_pages(size_t size, page_use use)
 {
     allocation_count++;
-    return siftkv_system_allocator.map_pages(size);
+    return siftkv_system_allocator.map_pages(size, use);
 }
 
 static void a_filtered_miss_allocates_nothing(void **state)
