@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <linux/magic.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -117,7 +118,9 @@ void scratch_sync(void)
 static int add_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
 {
     (void)path, (void)place;
-    walked_bytes += kind == FTW_F ? (double)facts->st_blocks * STAT_BLOCK_BYTES : 0;
+    if (kind == FTW_F) { /* LMDB's file is sparse, and RocksDB reserves space past its log's end */
+        walked_bytes += fmin((double)facts->st_size, (double)facts->st_blocks * STAT_BLOCK_BYTES);
+    }
     return 0;
 }
 
