@@ -5,6 +5,7 @@
 
 #include "tests/reliability/damage.h"
 #include "tests/reliability/faults.h"
+#include "tests/reliability/forgery.h"
 #include "tests/reliability/harness.h"
 
 /* A log that a clean close has synced. The kill keeps that close from merging the runs. */
@@ -12,7 +13,8 @@
 #define LAYERED "open batch*4 compact delete*3 flush batch delete flush" CLOSED_LOG
 #define LOADED "open batch load commit delete*2 flush" CLOSED_LOG
 
-static const sample_style tiny = {.write_buffer_bytes = 4096, .value_size = 4};
+static const sample_style tiny = {4096, SMALLEST_VALUE_SIZE, SIFTKV_COMPRESSION_NONE};
+static const sample_style compressed = {4096, 40, SIFTKV_COMPRESSION_LZ4};
 static const sample_style many_blocks = {.write_buffer_bytes = 65536, .value_size = 400};
 
 static size_t damage_count;
@@ -136,7 +138,7 @@ static void a_flipped_bit_is_found_in_every_byte(void **state)
 {
     (void)state;
     damage_each_file(tiny, LAYERED, flip_bits, 1);
-    damage_each_file(tiny, LOADED, flip_bits, 5);
+    damage_each_file(compressed, LOADED, flip_bits, 3);
     damage_each_file(many_blocks, "open batch*12 compact batch*4 flush close", flip_bits, 211);
 }
 
@@ -165,6 +167,34 @@ static void swapped_files_are_found(void **state)
 {
     (void)state;
     damage_each_file(tiny, LAYERED, swap_with_each_other_file, 1);
+}
+
+/* As from a disk that writes to the wrong place. Each entry fills a block, all of one size. */
+static void a_sound_block_in_the_wrong_place_is_found(void **state)
+{
+    (void)state;
+    describe_case("a block copied over its neighbour");
+    workload store = workload_new(test_seed());
+    store.options.write_buffer_bytes = 1 << 16;
+    store.options.compression = SIFTKV_COMPRESSION_NONE;
+    workload_run(&store, "open");
+    for (uint32_t key = 1; key <= 3; key++) {
+        char storage[VALUE_CAPACITY];
+        uint32_t version = store.promise.states[0].versions[key] = make_version(key, 3000);
+        MUST(siftkv_put(store.db, key_at(key), value_of(key, version, storage)));
+    }
+    workload_run(&store, "flush close");
+
+    path_list tables;
+    disk_find(store.disk, STORE_PATH, ".table", &tables);
+    siftkv_slice file = disk_get(store.disk, tables.paths[0]);
+    size_t size = frame_at(file.data, 0).end;
+    REQUIRE(frame_at(file.data, size).end == 2 * size, "the blocks differ in size");
+    char *bytes = copy_of(file.data, file.size);
+    memcpy(bytes + size, bytes, size);
+    check_replaced(&store, tables.paths[0], (siftkv_slice){bytes, file.size});
+    free(bytes);
+    workload_free(&store);
 }
 
 /* The twin has the same history and options, so its files differ only in the store they are of. */
@@ -281,6 +311,7 @@ int main(void)
         cmocka_unit_test(zeroed_sectors_are_found),
         cmocka_unit_test(a_deleted_file_is_found),
         cmocka_unit_test(swapped_files_are_found),
+        cmocka_unit_test(a_sound_block_in_the_wrong_place_is_found),
         cmocka_unit_test(a_file_of_another_store_is_found),
         cmocka_unit_test(an_older_manifest_never_hides_later_writes),
         cmocka_unit_test(damage_to_a_synced_record_is_not_taken_for_a_torn_tail),

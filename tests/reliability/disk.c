@@ -217,10 +217,13 @@ static int sync_file(file_system *fs, int file)
 {
     const open_file *opened = file_of(fs, file);
     bool is_directory = opened->mode == OPEN_DIRECTORY;
-    int error = ask_hook(fs, is_directory ? CALL_SYNC_DIRECTORY : CALL_SYNC_FILE, opened->name);
     disk *self = enter(fs);
+    uint64_t covered = opened->target->serial;
+    leave(self, 0);
+    int error = ask_hook(fs, is_directory ? CALL_SYNC_DIRECTORY : CALL_SYNC_FILE, opened->name);
+    enter(fs);
     if (!error) {
-        node_sync(opened->target);
+        node_sync(opened->target, covered);
     } else if (error != EINTR) {
         node_drop_unsynced_writes(opened->target);
     }
@@ -485,16 +488,16 @@ void disk_put(disk *self, const char *path, siftkv_slice bytes)
     REQUIRE(!at.error, "the directory of %s is missing", path);
     node *file = tree_add(&self->tree, NULL);
     node_write(file, 0, bytes.data, bytes.size);
-    node_sync(file);
+    node_sync(file, UINT64_MAX);
     node_change_name(at.directory, file, "", at.name);
-    node_sync(at.directory);
+    node_sync(at.directory, UINT64_MAX);
 }
 
 void disk_remove(disk *self, const char *path)
 {
     place at = locate_existing(self, path);
     node_change_name(at.directory, at.target, at.name, "");
-    node_sync(at.directory);
+    node_sync(at.directory, UINT64_MAX);
 }
 
 static int compare_paths(const void *one, const void *other)

@@ -1,7 +1,8 @@
 /* A file system in memory that knows what has been synced, and so what a power cut may take.
  *
- * It promises no more than POSIX does. Syncing a file does not sync its name. Unsynced sectors
- * and unsynced directory changes reach the disk in any subset; only a rename is atomic. */
+ * It promises no more than POSIX does. A sync covers only what came before it began, and syncing a
+ * file does not sync its name. Unsynced sectors and unsynced directory changes reach the disk in
+ * any subset; only a rename is atomic. */
 #ifndef SIFTKV_TESTS_RELIABILITY_DISK_H
 #define SIFTKV_TESTS_RELIABILITY_DISK_H
 

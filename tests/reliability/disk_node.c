@@ -79,7 +79,7 @@ node *node_child(const node *directory, const char *name)
 void node_change_name(node *directory, node *target, const char *removed, const char *added)
 {
     REQUIRE(strlen(added) < NAME_CAPACITY, "the name %s is too long for this disk", added);
-    name_change change = {.target = target};
+    name_change change = {.serial = ++directory->serial, .target = target};
     snprintf(change.removed, sizeof change.removed, "%s", removed);
     snprintf(change.added, sizeof change.added, "%s", added);
     apply_change(&directory->names, &change);
@@ -89,7 +89,7 @@ void node_change_name(node *directory, node *target, const char *removed, const 
 
 void node_write(node *file, size_t offset, const void *data, size_t size)
 {
-    unsynced_write write = {offset, {copy_of(data, size), size}};
+    unsynced_write write = {++file->serial, offset, {copy_of(data, size), size}};
     apply_write(&file->bytes, &write, 0, SIZE_MAX);
     file->writes = resized(file->writes, (file->write_count + 1) * sizeof write);
     file->writes[file->write_count++] = write;
@@ -103,17 +103,31 @@ void node_drop_unsynced_writes(node *file)
     file->write_count = 0;
 }
 
-void node_sync(node *self)
+void node_sync(node *self, uint64_t serial)
 {
-    extend(&self->durable_bytes, self->bytes.size);
+    size_t left = 0;
     for (size_t i = 0; i < self->write_count; i++) {
-        apply_write(&self->durable_bytes, &self->writes[i], 0, SIZE_MAX);
+        if (self->writes[i].serial <= serial) {
+            apply_write(&self->durable_bytes, &self->writes[i], 0, SIZE_MAX);
+            free(self->writes[i].bytes.data);
+        } else {
+            self->writes[left++] = self->writes[i];
+        }
     }
-    node_drop_unsynced_writes(self);
+    self->write_count = left;
+    if (left == 0) {
+        extend(&self->durable_bytes, self->bytes.size);
+    }
+
+    left = 0;
     for (size_t i = 0; i < self->change_count; i++) {
-        apply_change(&self->durable_names, &self->changes[i]);
+        if (self->changes[i].serial <= serial) {
+            apply_change(&self->durable_names, &self->changes[i]);
+        } else {
+            self->changes[left++] = self->changes[i];
+        }
     }
-    self->change_count = 0;
+    self->change_count = left;
 }
 
 uint64_t node_hash(const node *self)
@@ -193,6 +207,7 @@ static node_tree copy_tree(node_tree *tree, copier how)
 
 static void fill_exactly(copier *how, const node *original, node *twin)
 {
+    twin->serial = original->serial;
     twin->bytes = copy_bytes(original->bytes);
     twin->durable_bytes = copy_bytes(original->durable_bytes);
     twin->write_count = original->write_count;

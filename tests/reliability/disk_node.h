@@ -13,6 +13,7 @@ typedef struct {
 } byte_string;
 
 typedef struct {
+    uint64_t serial;
     size_t offset;
     byte_string bytes;
 } unsynced_write;
@@ -29,6 +30,7 @@ typedef struct {
 
 /* `target` loses one name and gains another. Either may be empty. */
 typedef struct {
+    uint64_t serial;
     char removed[NAME_CAPACITY], added[NAME_CAPACITY];
     node *target;
 } name_change;
@@ -38,6 +40,7 @@ struct node {
     node *parent; /* of a directory; NULL for a file */
     node *twin;   /* while a tree is being copied */
     bool locked;
+    uint64_t serial; /* of its latest write or change */
 
     byte_string bytes, durable_bytes;
     unsynced_write *writes;
@@ -66,7 +69,9 @@ node_tree tree_after_power_cut(node_tree *tree, uint64_t *random);
 node *node_child(const node *directory, const char *name);
 void node_change_name(node *directory, node *target, const char *removed, const char *added);
 void node_write(node *file, size_t offset, const void *data, size_t size);
-void node_sync(node *self);
+
+/* Makes the writes or changes up to that serial number durable. */
+void node_sync(node *self, uint64_t serial);
 void node_drop_unsynced_writes(node *file);
 uint64_t node_hash(const node *self);
 

@@ -10,7 +10,7 @@
 enum {
     REQUIRED_STATE_COUNT = 10000,
     RANDOM_CUTS_AT_EACH_CALL = 3,
-    STATES_PER_SECOND_CRASH = 96 /* one state in this many has its recovery crashed too */
+    STATES_PER_SECOND_CRASH = 48 /* one state in this many has its recovery crashed too */
 };
 
 static hash_set distinct_states, checked_cases;
@@ -163,6 +163,8 @@ static void compactions_lose_nothing_and_bring_nothing_back(void **state)
     (void)state;
     explore("open batch*8 compact delete*4 flush batch flush delete*2 flush batch flush put flush",
             "open batch flush compaction-step*3 delete sync idle delete*3 compact close", 3);
+    /* The upper runs are merged while the large one that their deletions hide stays below. */
+    explore("open load fill*5 commit delete flush put flush", "open delete flush idle close", 3);
 }
 
 static void loads_are_all_or_nothing(void **state)
@@ -193,13 +195,40 @@ static void recovery_after_process_death_survives_a_power_cut(void **state)
     explore("open put close open put", "open close", 4);
 }
 
+/* Stands for another thread, which writes while the first waits for the disk. */
+static int put_during_sync(void *context, disk_call call, const char *name)
+{
+    (void)name;
+    workload *running = context;
+    if (call == CALL_SYNC_FILE) {
+        disk_set_hook(running->disk, NULL, NULL);
+        workload_run(running, "put");
+    }
+    return 0;
+}
+
+static void a_sync_does_not_vouch_for_a_write_that_came_after_it_began(void **state)
+{
+    (void)state;
+    describe_case("a write during a sync");
+    workload running = workload_new(test_seed());
+    running.options.write_buffer_bytes = 1 << 16;
+    running.options.sync_writes = false;
+    workload_run(&running, "open put");
+    disk_set_hook(running.disk, put_during_sync, &running);
+    MUST(siftkv_sync(running.db));
+    REQUIRE(running.write_count == 2, "the second write was not made");
+    workload_run(&running, "sync");
+    promise_check_after_power_cut(&running.promise, running.disk, NULL);
+    workload_free(&running);
+}
+
 static void random_workloads_lose_nothing(void **state)
 {
     (void)state;
-    explore("", "open any*60 close", 2);
-    while (distinct_states.count < REQUIRED_STATE_COUNT * test_rounds()) {
-        explore("", "open any*40 close", 1);
-    }
+    do {
+        explore("", "open any*50 close", 3);
+    } while (distinct_states.count < REQUIRED_STATE_COUNT * test_rounds());
 }
 
 int main(void)
@@ -214,6 +243,7 @@ int main(void)
         cmocka_unit_test(backups_appear_whole_or_not_at_all),
         cmocka_unit_test(close_syncs_everything),
         cmocka_unit_test(recovery_after_process_death_survives_a_power_cut),
+        cmocka_unit_test(a_sync_does_not_vouch_for_a_write_that_came_after_it_began),
         cmocka_unit_test(random_workloads_lose_nothing),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* The real file system: writers killed at random moments, and writes that the kernel cuts short. */
 #include <dirent.h>
+#include <errno.h>
 #include <ftw.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -12,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "engine/os/file_system.h"
 #include "tests/reliability/harness.h"
 #include "tests/reliability/model.h"
 
@@ -253,9 +255,22 @@ static void a_write_cut_short_by_the_file_size_limit_loses_nothing(void **state)
     REQUIRE(count_descriptors() == descriptor_count, "descriptors leaked");
 }
 
+/* No test here can cut the real power. But only a sync that reaches the kernel fails on a pipe. */
+static void the_real_sync_reaches_the_kernel(void **state)
+{
+    (void)state;
+    file_system *fs = siftkv_posix_file_system();
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(fs->sync(fs, ends[1]), -EINVAL);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_real_sync_reaches_the_kernel),
         cmocka_unit_test_setup_teardown(sigkill_at_any_moment_loses_no_write_that_returned,
                                         make_directory, remove_directory),
         cmocka_unit_test_setup_teardown(a_write_cut_short_by_the_file_size_limit_loses_nothing,
