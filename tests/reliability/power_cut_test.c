@@ -10,7 +10,7 @@
 enum {
     REQUIRED_STATE_COUNT = 10000,
     RANDOM_CUTS_AT_EACH_CALL = 3,
-    STATES_PER_SECOND_CRASH = 48 /* one state in this many has its recovery crashed too */
+    STATES_PER_SECOND_CRASH = 64 /* one state in this many has its recovery crashed too */
 };
 
 static hash_set distinct_states, checked_cases;
@@ -20,12 +20,12 @@ static size_t crash_point_count, second_crash_count;
 typedef struct {
     workload *running;
     uint64_t random;
-    bool is_recovery;
+    bool crashes_once; /* and not again in recovery, as when this run is itself a recovery */
     workload *caught;
     size_t caught_count;
 } crash_catcher;
 
-static void crash_everywhere(workload *running, const char *script, bool is_recovery);
+static void crash_everywhere(workload *running, const char *script, bool crashes_once);
 
 static void keep_if_new(crash_catcher *catcher, workload crashed, bool lost_power)
 {
@@ -102,7 +102,8 @@ static void check_caught_crashes(workload *running, const char *word)
     catch_crashes(catcher);
     for (size_t i = 0; i < catcher->caught_count; i++) {
         workload *crashed = &catcher->caught[i];
-        if (!catcher->is_recovery && random_below(&catcher->random, STATES_PER_SECOND_CRASH) == 0) {
+        if (!catcher->crashes_once &&
+            random_below(&catcher->random, STATES_PER_SECOND_CRASH) == 0) {
             workload again = workload_after_process_death(crashed);
             second_crash_count++;
             crash_everywhere(&again, "open batch sync put close", true);
@@ -114,9 +115,9 @@ static void check_caught_crashes(workload *running, const char *word)
 }
 
 /* Frees `running`. */
-static void crash_everywhere(workload *running, const char *script, bool is_recovery)
+static void crash_everywhere(workload *running, const char *script, bool crashes_once)
 {
-    crash_catcher catcher = {running, ~running->random, is_recovery, NULL, 0};
+    crash_catcher catcher = {running, ~running->random, crashes_once, NULL, 0};
     running->after_step = check_caught_crashes;
     running->context = &catcher;
     disk_set_hook(running->disk, before_call, &catcher);
@@ -135,7 +136,7 @@ static void explore(const char *setup, const char *script, size_t seed_count)
         workload running = workload_new(test_seed() + workload_count++);
         workload_run(&running, setup);
         workload_run(&running, "kill");
-        crash_everywhere(&running, script, *setup != '\0');
+        crash_everywhere(&running, script, false);
         REQUIRE(faults_live_allocation_count() == 0, "memory leaked");
     }
 }
@@ -163,8 +164,21 @@ static void compactions_lose_nothing_and_bring_nothing_back(void **state)
     (void)state;
     explore("open batch*8 compact delete*4 flush batch flush delete*2 flush batch flush put flush",
             "open batch flush compaction-step*3 delete sync idle delete*3 compact close", 3);
-    /* The upper runs are merged while the large one that their deletions hide stays below. */
-    explore("open load fill*5 commit delete flush put flush", "open delete flush idle close", 3);
+}
+
+/* The base is so large that the runs above it are first merged among themselves. */
+static void deletions_outlive_a_merge_above_the_values_that_they_hide(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 6 * test_rounds(); i++) {
+        describe_case("deletions above a large run, workload %zu", i);
+        workload running = workload_new(test_seed() + i);
+        running.options.write_buffer_bytes = 1 << 16;
+        running.options.compression = SIFTKV_COMPRESSION_NONE;
+        running.smallest_value_size = running.largest_value_size = 200;
+        workload_run(&running, "open load fill*9 commit delete*3 flush delete*3 flush");
+        crash_everywhere(&running, "compaction-step read idle read close", true);
+    }
 }
 
 static void loads_are_all_or_nothing(void **state)
@@ -239,6 +253,7 @@ int main(void)
         cmocka_unit_test(synced_writes_survive_and_batches_stay_whole),
         cmocka_unit_test(flushes_lose_nothing),
         cmocka_unit_test(compactions_lose_nothing_and_bring_nothing_back),
+        cmocka_unit_test(deletions_outlive_a_merge_above_the_values_that_they_hide),
         cmocka_unit_test(loads_are_all_or_nothing),
         cmocka_unit_test(backups_appear_whole_or_not_at_all),
         cmocka_unit_test(close_syncs_everything),
