@@ -109,6 +109,7 @@ static void a_key_range_that_leaves_keys_out_is_found(void **state)
     forge_table_info(forged->store.disk, forged->table, MANIFEST_PATH, &info);
     free(largest);
     expect_damage(forged->store.disk, forged->table, "last key");
+    check_repair(&forged->store);
 }
 
 static void files_of_one_run_that_overlap_are_found(void **state)
