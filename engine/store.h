@@ -56,6 +56,7 @@ struct store {
 
     pthread_mutex_t commit_mutex; /* its holder alone replaces the view */
     _Atomic uint64_t next_file_number;
+    atomic_bool has_new_settings;   /* closing must commit, if only to save them */
     atomic_bool is_manifest_unsure; /* a commit failed with its outcome unknown */
 
     pthread_mutex_t sorting_mutex; /* for the memtables' orderings */

@@ -30,7 +30,7 @@ static siftkv_status put_logs_in_order(store *it)
         return siftkv_replace_logs(it, NULL, false);
     }
     const view *const files = it->handle.current;
-    if (log->sound_size == files->synced_sizes[0]) {
+    if (log->sound_size == files->synced_sizes[0] && !it->has_new_settings) {
         return SIFTKV_OK;
     }
     TRY(siftkv_sync_through(it, it->written_sequence));

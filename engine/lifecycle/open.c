@@ -23,29 +23,27 @@ static siftkv_status load(store *it, open_mode log_mode)
 
 typedef struct {
     settings remembered;
-    log_file *first_log; /* or NULL */
-} settings_edit;
+    log_file *first_log;
+} creation;
 
-static siftkv_status apply_settings(view *draft, const void *context)
+static siftkv_status apply_creation(view *draft, const void *context)
 {
-    const settings_edit *const edit = context;
+    const creation *const edit = context;
     draft->remembered = edit->remembered;
-    if (edit->first_log) {
-        siftkv_view_add_log(draft, edit->first_log, LOG_HEADER_SIZE);
-    }
+    siftkv_view_add_log(draft, edit->first_log, LOG_HEADER_SIZE);
     return SIFTKV_OK;
 }
 
 static siftkv_status create(store *it, const survey *leftovers)
 {
-    settings_edit edit = {0};
+    creation edit = {0};
     TRY(siftkv_settings_new(&it->options, &edit.remembered));
     /* First, so that a store which has a manifest is known to have a durable name. */
     TRY(siftkv_directory_sync_parent(&it->home));
     siftkv_survey_unlink_unlisted(leftovers, &it->home, NULL);
     siftkv_status status = siftkv_create_log(it, &edit.remembered, 1, 0, &edit.first_log);
     if (status == SIFTKV_OK) {
-        status = siftkv_commit(it, apply_settings, &edit);
+        status = siftkv_commit(it, apply_creation, &edit);
     }
     return siftkv_finish_with_log(it, edit.first_log, status);
 }
@@ -69,22 +67,18 @@ static bool needs_settling(const store *it, const view *found)
 static siftkv_status recover(store *it, const survey *present)
 {
     TRY(load(it, OPEN_UPDATE));
-    const view *const found = it->handle.current;
+    view *const found = it->handle.current;
     it->next_file_number = MAX(it->next_file_number, found->next_file_number);
     it->active_log = found->logs[0];
     it->active_log->synced_size = found->synced_sizes[0];
     it->synced_sequence = it->active_log->next_sequence - 1;
     it->written_sequence = it->synced_sequence;
-    const bool is_clean = was_closed_cleanly(found);
-    settings_edit edit = {.remembered = found->remembered};
+    it->has_new_settings = siftkv_settings_update(&found->remembered, &it->options);
 
     /* The last writer may have died between renaming the manifest and syncing that. */
     TRY(siftkv_directory_sync(&it->home));
     siftkv_survey_unlink_unlisted(present, &it->home, found);
-    if (siftkv_settings_update(&edit.remembered, &it->options)) {
-        TRY(siftkv_commit(it, apply_settings, &edit));
-    }
-    if (!is_clean) {
+    if (!was_closed_cleanly(found)) {
         TRY(siftkv_compact_down_to(it, STALL_RUN_COUNT));
         TRY(siftkv_replace_logs(it, NULL, false));
     }

@@ -39,6 +39,7 @@ static siftkv_status write_draft(store *to, edit_fn edit, const void *context, v
     bool may_be_replaced = false;
     const siftkv_status status =
         siftkv_manifest_write(&to->home, MANIFEST_NAME, *draft, &may_be_replaced);
+    to->has_new_settings = false;
     to->is_manifest_unsure = status != SIFTKV_OK && may_be_replaced;
     return status;
 }

@@ -153,6 +153,8 @@ void siftkv_loader_close(siftkv_loader *loader)
 {
     if (loader) {
         siftkv_sorter_free(&loader->entries);
+        /* Options that were given for a dropped load are dropped with it, unless used otherwise. */
+        loader->db->shared->has_new_settings = false;
         (void)swap_has_loader(loader->db->shared, false);
         loader->db->open_children--;
         siftkv_release(loader);

@@ -163,6 +163,12 @@ class Commands(CommandTest):
         self.assertLess(after["disk_bytes"], before["disk_bytes"] / 3)
         self.assertEqual(self.contents(), entries)
 
+    def test_a_failed_load_leaves_the_remembered_options(self):
+        self.siftkv("load", "db", stdin=as_lines(numbered(2000)))
+        self.fails("line 1", "load", "db", "--hex", "--bits-per-key", "0", stdin=b"zz\n")
+        self.siftkv("compact", "db")
+        self.assertAlmostEqual(self.stats()["files"][0]["filter_bits_per_key"], 10, delta=0.5)
+
     def test_readers_work_beside_a_writer_and_a_second_writer_is_refused(self):
         self.fill({b"old": b""})
         fixed, following = self.start("has", "db"), self.start("has", "db", "--refresh")

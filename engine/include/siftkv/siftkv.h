@@ -63,8 +63,9 @@ typedef struct {
     siftkv_access access;
     size_t write_buffer_bytes; /* 256 bytes to 1 GiB, 64 MiB by default; a writer has up to two */
 
-    /* These three decide how new files are written. The store remembers them, and zero keeps what
-     * it has. A new store has Bloom filters of 10 bits a key and no compression. */
+    /* These three decide how new files are written. The store remembers them from the next flush or
+     * close on, and zero keeps what it has. A new store has Bloom filters of 10 bits a key and no
+     * compression. */
     siftkv_filtering filtering;
     siftkv_compression compression;
     double filter_bits_per_key; /* 1 to 64: the store's average, which small runs may raise by 4% */
@@ -195,7 +196,8 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader);
 /* The number of distinct keys that the commit stored; 0 before it has succeeded. */
 uint64_t siftkv_loader_key_count(const siftkv_loader *loader);
 
-/* Drops what was not committed. Accepts NULL. */
+/* Drops what was not committed. If the handle writes nothing else, the store then stays exactly as
+ * it was, remembered options included. Accepts NULL. */
 void siftkv_loader_close(siftkv_loader *loader);
 
 /* ---- Upkeep ---- */
