@@ -181,6 +181,19 @@ static void a_newer_format_is_refused_by_name_and_left_alone(void **state)
     }
 }
 
+/* Scripts match on these. */
+static void statuses_keep_their_names(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"CANCELLED", "NO_STORE",  "NEWER_FORMAT", "CORRUPT",
+                                        "IO_ERROR",  "NO_MEMORY", "NO_SPACE",     "BUSY",
+                                        "READ_ONLY", "LOCKED",    "TOO_BIG",      "INVALID",
+                                        "OK",        "NOT_FOUND", "EXISTS",       "END"};
+    for (int i = 0; i < (int)COUNT_OF(names); i++) {
+        assert_string_equal(siftkv_status_name(SIFTKV_CANCELLED + i), names[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +202,7 @@ int main(void)
         cmocka_unit_test(golden_stores_can_be_repaired),
         cmocka_unit_test(the_present_format_has_golden_stores),
         cmocka_unit_test(a_newer_format_is_refused_by_name_and_left_alone),
+        cmocka_unit_test(statuses_keep_their_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
