@@ -34,6 +34,10 @@ static void a_sound_store_is_left_as_it_is(void **state)
 
 static void lose_the_manifest(workload *running, const char *word)
 {
+    /* An empty store that loses its manifest can be left with nothing that marks it as a store. */
+    if (contents_equal(promise_present(&running->promise), &(contents){0})) {
+        return;
+    }
     describe_case("the manifest is lost after \"%s\", write %u", word, running->write_count);
     workload damaged = workload_after_process_death(running);
     disk_remove(damaged.disk, MANIFEST_PATH);
