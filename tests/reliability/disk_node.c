@@ -66,8 +66,10 @@ static void apply_change(entry_list *list, const name_change *change)
 
 static entry_list copy_entries(entry_list list)
 {
-    size_t size = list.count * sizeof *list.entries;
-    return (entry_list){size > 0 ? copy_of(list.entries, size) : NULL, list.count};
+    if (list.count == 0) {
+        return (entry_list){0};
+    }
+    return (entry_list){copy_of(list.entries, list.count * sizeof *list.entries), list.count};
 }
 
 node *node_child(const node *directory, const char *name)

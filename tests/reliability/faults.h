@@ -31,7 +31,7 @@ siftkv_status fault_status(fault_kind kind);
 void faults_watch_memory(void);
 size_t faults_live_allocation_count(void);
 
-void faults_begin(disk *target, fault_plan plan);
+void faults_begin(disk *target, fault_plan wanted);
 
 /* Ends the plan, and tells whether its fault was reached. */
 bool faults_end(disk *target);

@@ -136,6 +136,7 @@ void report_count(size_t count, const char *what)
 /* Zero marks a free slot, so the lowest bit of every hash is set. */
 static bool insert(hash_set *set, uint64_t hash)
 {
+    REQUIRE(set->count < set->capacity, "the set is full");
     size_t slot = (hash >> 1) % set->capacity;
     while (set->slots[slot] != 0 && set->slots[slot] != hash) {
         slot = (slot + 1) % set->capacity;
