@@ -36,32 +36,31 @@ static void apply_write(byte_string *bytes, const unsynced_write *write, size_t 
     }
 }
 
-static directory_entry *find_entry(const entry_list *list, const char *name)
+/* The list's count if the name is not there. */
+static size_t position_of(const entry_list *list, const char *name)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->entries[i].name, name) == 0) {
-            return &list->entries[i];
-        }
+    size_t at = 0;
+    while (at < list->count && strcmp(list->entries[at].name, name) != 0) {
+        at++;
     }
-    return NULL;
+    return at;
 }
 
 static void apply_change(entry_list *list, const name_change *change)
 {
-    directory_entry *entry = find_entry(list, change->removed);
-    if (entry && entry->target == change->target) {
-        *entry = list->entries[--list->count];
+    size_t at = position_of(list, change->removed);
+    if (at < list->count && list->entries[at].target == change->target) {
+        list->entries[at] = list->entries[--list->count];
     }
     if (change->added[0] == '\0') {
         return;
     }
-    entry = find_entry(list, change->added);
-    if (!entry) {
-        list->entries = resized(list->entries, (list->count + 1) * sizeof *entry);
-        entry = &list->entries[list->count++];
-        memcpy(entry->name, change->added, sizeof entry->name);
+    at = position_of(list, change->added);
+    if (at == list->count) {
+        list->entries = resized(list->entries, ++list->count * sizeof *list->entries);
+        memcpy(list->entries[at].name, change->added, NAME_CAPACITY);
     }
-    entry->target = change->target;
+    list->entries[at].target = change->target;
 }
 
 static entry_list copy_entries(entry_list list)
@@ -74,8 +73,8 @@ static entry_list copy_entries(entry_list list)
 
 node *node_child(const node *directory, const char *name)
 {
-    const directory_entry *entry = find_entry(&directory->names, name);
-    return entry ? entry->target : NULL;
+    size_t at = position_of(&directory->names, name);
+    return at < directory->names.count ? directory->names.entries[at].target : NULL;
 }
 
 void node_change_name(node *directory, node *target, const char *removed, const char *added)

@@ -257,12 +257,6 @@ static void faults_in_background_threads_lose_and_leak_nothing(void **state)
     }
 }
 
-static void forbid_finding(void *context, const siftkv_finding *finding)
-{
-    (void)context;
-    REQUIRE(false, "verify reported: %s", finding->message);
-}
-
 static void verify_finds_nothing_beside_a_busy_writer(void **state)
 {
     (void)state;

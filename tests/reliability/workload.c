@@ -330,7 +330,7 @@ static siftkv_status allow_missing_store(const workload *self, siftkv_status sta
     return status == SIFTKV_NO_STORE && !self->promise.store_exists ? SIFTKV_OK : status;
 }
 
-static void forbid_finding(void *context, const siftkv_finding *finding)
+void forbid_finding(void *context, const siftkv_finding *finding)
 {
     (void)context;
     REQUIRE(false, "a sound store has a finding: %s", finding->message);

@@ -47,4 +47,7 @@ void workload_run(workload *self, const char *script);
 /* Closes what is open, and frees the disk. */
 void workload_free(workload *self);
 
+/* The callback for verify and repair where there must be nothing to report. */
+void forbid_finding(void *context, const siftkv_finding *finding);
+
 #endif
