@@ -56,7 +56,7 @@ static void apply_change(entry_list *list, const name_change *change)
         return;
     }
     at = position_of(list, change->added);
-    if (at == list->count) {
+    if (at >= list->count) {
         list->entries = resized(list->entries, ++list->count * sizeof *list->entries);
         memcpy(list->entries[at].name, change->added, NAME_CAPACITY);
     }
