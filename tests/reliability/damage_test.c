@@ -169,31 +169,44 @@ static void swapped_files_are_found(void **state)
     damage_each_file(tiny, LAYERED, swap_with_each_other_file, 1);
 }
 
-/* As from a disk that writes to the wrong place. Each entry fills a block, all of one size. */
+/* Each entry fills a block, and all blocks have one size. */
+static void flush_equal_blocks(workload *store)
+{
+    for (size_t key = 1; key <= 3; key++) {
+        char storage[VALUE_CAPACITY];
+        uint32_t version = make_version(++store->write_count, 3000);
+        store->promise.states[0].versions[key] = version;
+        MUST(siftkv_put(store->db, key_at(key), value_of(key, version, storage)));
+    }
+    workload_run(store, "flush");
+}
+
+/* As from a disk that writes to the wrong place. */
 static void a_sound_block_in_the_wrong_place_is_found(void **state)
 {
     (void)state;
-    describe_case("a block copied over its neighbour");
     workload store = workload_new(test_seed());
     store.options.write_buffer_bytes = 1 << 16;
     store.options.compression = SIFTKV_COMPRESSION_NONE;
     workload_run(&store, "open");
-    for (uint32_t key = 1; key <= 3; key++) {
-        char storage[VALUE_CAPACITY];
-        uint32_t version = store.promise.states[0].versions[key] = make_version(key, 3000);
-        MUST(siftkv_put(store.db, key_at(key), value_of(key, version, storage)));
-    }
-    workload_run(&store, "flush close");
+    flush_equal_blocks(&store);
+    flush_equal_blocks(&store);
+    workload_run(&store, "kill");
 
     path_list tables;
     disk_find(store.disk, STORE_PATH, ".table", &tables);
-    siftkv_slice file = disk_get(store.disk, tables.paths[0]);
+    const char *older = disk_get(store.disk, tables.paths[0]).data;
+    siftkv_slice file = disk_get(store.disk, tables.paths[1]);
     size_t size = frame_at(file.data, 0).end;
     REQUIRE(frame_at(file.data, size).end == 2 * size, "the blocks differ in size");
-    char *bytes = copy_of(file.data, file.size);
-    memcpy(bytes + size, bytes, size);
-    check_replaced(&store, tables.paths[0], (siftkv_slice){bytes, file.size});
-    free(bytes);
+    const void *strays[] = {file.data, older + size};
+    for (size_t i = 0; i < COUNT_OF(strays); i++) {
+        describe_case("a block from another %s", i == 0 ? "offset" : "file");
+        char *bytes = copy_of(file.data, file.size);
+        memcpy(bytes + size, strays[i], size);
+        check_replaced(&store, tables.paths[1], (siftkv_slice){bytes, file.size});
+        free(bytes);
+    }
     workload_free(&store);
 }
 
