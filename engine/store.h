@@ -70,7 +70,8 @@ struct store {
     uint64_t synced_sequence;
     bool has_loader;
     worker flusher, compactor;
-    bool is_stopping, wants_flush, wants_compaction, wants_settling;
+    atomic_bool is_stopping; /* a step under way also reads it, without the mutex */
+    bool wants_flush, wants_compaction, wants_settling;
     struct timespec quiet_from;
 };
 

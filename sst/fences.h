@@ -38,7 +38,9 @@ static inline siftkv_slice fence_suffix(const fences *set, size_t index)
 
 size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied);
 
-__attribute__((always_inline)) static inline size_t fences_rank(const fences *set, siftkv_slice key)
+/* `beside` is NULL, or an array by rank that the caller reads next, to be fetched meanwhile. */
+__attribute__((always_inline)) static inline size_t
+fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside)
 {
     if (set->prefix.size > 0) {
         const int order =
@@ -51,11 +53,21 @@ __attribute__((always_inline)) static inline size_t fences_rank(const fences *se
     const uint64_t head = key_head(key);
     const uint64_t bucket = (MAX(head, set->lowest_head) - set->lowest_head) >> set->bucket_shift;
     size_t rank = set->hints[MIN(bucket, set->last_bucket)];
+    if (beside) {
+        __builtin_prefetch(&set->heads[rank]);
+        __builtin_prefetch(&beside[rank]);
+        __builtin_prefetch(&beside[rank + set->span / 2]);
+    }
     for (size_t span = set->span; span > 1; span -= span / 2) {
         const size_t is_below = set->heads[rank + span / 2 - 1] < head;
         rank += span / 2 & -is_below;
     }
     return set->heads[rank] == head ? siftkv_fences_break_tie(set, key, rank) : rank;
+}
+
+__attribute__((always_inline)) static inline size_t fences_rank(const fences *set, siftkv_slice key)
+{
+    return fences_rank_fetching(set, key, NULL);
 }
 
 #endif

@@ -157,7 +157,13 @@ siftkv_status siftkv_table_find(table *in, siftkv_slice key, table_reader *reade
 {
     const table_index *index = NULL;
     TRY(siftkv_table_index(in, &index));
-    TRY(siftkv_table_read_block(in, index, fences_rank(&index->separators, key), reader));
+    const size_t number = fences_rank_fetching(&index->separators, key, index->offsets);
+    if (in->from->mapped) {
+        const uint64_t *const block = &index->offsets[number];
+        prefetch_bytes(in->from->mapped + block[0],
+                       MIN(block[1] - block[0], MAX_BLOCK_TARGET_SIZE));
+    }
+    TRY(siftkv_table_read_block(in, index, number, reader));
     const siftkv_status status = siftkv_block_seek(&reader->block, &key, FORWARD, found);
     TRY(end_is_ok(status));
     return status == SIFTKV_OK && keys_equal(found->key, key) ? SIFTKV_OK : SIFTKV_NOT_FOUND;

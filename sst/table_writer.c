@@ -56,6 +56,18 @@ bool siftkv_table_writer_is_full(const table_writer *writer)
            writer->info.separator_bytes >= MAX_SEPARATOR_BYTES;
 }
 
+/* A lookup reads and checks a whole block, so a block ends as early as the index can afford: once
+ * it has an entry for each byte that it will take there. */
+static bool block_is_full(const table_writer *writer, size_t coming_size)
+{
+    enum { SMALLEST_BLOCK_SIZE = 1024, INDEX_BYTES_PER_BLOCK = 22 };
+    const size_t size = writer->pending.size - writer->block.frame_start + coming_size;
+    const bool is_affordable =
+        writer->block.entry_count >= INDEX_BYTES_PER_BLOCK + writer->last_separator.size;
+    return size > writer->style.block_size ||
+           (writer->style.ends_blocks_early && is_affordable && size > SMALLEST_BLOCK_SIZE);
+}
+
 static bool follows(siftkv_slice key, siftkv_slice last, size_t shared_size)
 {
     return shared_size < key.size &&
@@ -67,13 +79,12 @@ siftkv_status siftkv_table_writer_add(table_writer *writer, const entry *added)
 {
     const siftkv_slice key = added->key;
     const size_t shared_size = shared_prefix_size(buffer_slice(&writer->last_key), key);
-    const size_t block_size = writer->pending.size - writer->block.frame_start;
     if (writer->info.entry_count == 0) {
         TRY(siftkv_buffer_assign(&writer->first_key, key));
     } else if (!follows(key, buffer_slice(&writer->last_key), shared_size)) {
         return FAIL(SIFTKV_CORRUPT, "the keys for table %" PRIu64 " came out of order",
                     writer->info.number);
-    } else if (block_size + key.size - shared_size + added->value.size > writer->style.block_size) {
+    } else if (block_is_full(writer, key.size - shared_size + added->value.size)) {
         TRY(finish_block(writer));
         TRY(add_separator(writer, (siftkv_slice){key.data, shared_size + 1}));
     }

@@ -9,6 +9,7 @@ typedef struct {
     size_t block_size;          /* at most MAX_BLOCK_TARGET_SIZE; a larger entry gets its own */
     double filter_bits_per_key; /* 0 for no filter */
     bool lz4;
+    bool ends_blocks_early; /* good for lookups, bad for compression */
 } table_style;
 
 /* Set `to`, `style` and the first five fields of `info`, and leave the rest zero. After a failure

@@ -79,16 +79,30 @@ const part *siftkv_run_part_at(const run *in, siftkv_slice key)
     return at < in->count && compare_keys(in->parts[at].from, key) <= 0 ? &in->parts[at] : NULL;
 }
 
+static void count_table(const table_file *counted, totals *sum)
+{
+    sum->file_count++;
+    sum->bytes += counted->size;
+    sum->entry_count += counted->contents.info.entry_count;
+    sum->filter_bytes += table_filter_bytes(&counted->contents.info);
+    sum->sequence = MAX(sum->sequence, counted->contents.info.sequence);
+}
+
 void siftkv_run_total(const run *of, totals *sum)
 {
     for (size_t i = 0; i < of->count; i++) {
-        const table_file *const counted = of->parts[i].file;
         if (!of->parts[i].repeats_file) {
-            sum->file_count++;
-            sum->bytes += counted->size;
-            sum->entry_count += counted->contents.info.entry_count;
-            sum->filter_bytes += table_filter_bytes(&counted->contents.info);
-            sum->sequence = MAX(sum->sequence, counted->contents.info.sequence);
+            count_table(of->parts[i].file, sum);
         }
     }
+}
+
+totals siftkv_run_overlap(const run *of, siftkv_slice from, siftkv_slice to)
+{
+    totals sum = {0};
+    for (size_t i = siftkv_run_search(of, from);
+         i < of->count && compare_keys(of->parts[i].from, to) < 0; i++) {
+        count_table(of->parts[i].file, &sum);
+    }
+    return sum;
 }

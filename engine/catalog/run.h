@@ -48,6 +48,9 @@ typedef struct {
 /* Adds the run's tables to `sum`, each whole and once. */
 void siftkv_run_total(const run *of, totals *sum);
 
+/* The totals of the tables that have parts within [from, to). */
+totals siftkv_run_overlap(const run *of, siftkv_slice from, siftkv_slice to);
+
 /* Adds an iterator over the range to a merge. The run and the bounds must outlive it. */
 siftkv_status siftkv_run_iterate(const run *over, key_range range, iterator *merge);
 

@@ -3,19 +3,28 @@
 #include <time.h>
 
 #include "engine/compaction/compact.h"
+#include "engine/read/moment.h"
 #include "engine/write/flush.h"
 
 enum { QUIET_SECONDS = 2 };
 
+static siftkv_status rotate_for_deletions(store *of)
+{
+    moment now;
+    TRY(siftkv_moment_hold(&of->handle, &now));
+    const bool is_due = siftkv_deletions_merit_flush(now.files);
+    siftkv_view_release(now.files);
+    return is_due ? siftkv_rotate_log(of, 0) : SIFTKV_OK;
+}
+
 static siftkv_status settling_step(store *of)
 {
     pthread_mutex_lock(&of->write_mutex);
-    const bool has_deletions = of->active_log->entries.deletion_count >= SETTLING_DELETION_COUNT;
-    const siftkv_status status = has_deletions ? siftkv_rotate_log(of, 0) : SIFTKV_OK;
+    const siftkv_status status = rotate_for_deletions(of);
     pthread_mutex_unlock(&of->write_mutex);
     TRY(status);
     TRY(end_is_ok(siftkv_flush_step(of)));
-    return siftkv_compaction_step(of, SETTLING);
+    return compaction_step(of, SETTLING);
 }
 
 static void *flush_when_asked(void *argument)
@@ -53,8 +62,7 @@ static void *compact_when_due(void *argument)
             bool *const wish = settles ? &of->wants_settling : &of->wants_compaction;
             *wish = false;
             pthread_mutex_unlock(&of->mutex);
-            const siftkv_status status =
-                settles ? settling_step(of) : siftkv_compaction_step(of, PATIENT);
+            const siftkv_status status = settles ? settling_step(of) : compaction_step(of, PATIENT);
             pthread_mutex_lock(&of->mutex);
             *wish |= status == SIFTKV_OK;
         } else if (of->wants_settling) {
@@ -73,7 +81,7 @@ static void wake(store *of, worker *woken, void *(*body)(void *))
 {
     if (woken->is_running) {
         pthread_cond_signal(&woken->wake);
-    } else if (of->may_start_threads && !of->is_stopping) {
+    } else if (of->may_start_threads) {
         pthread_condattr_t monotonic;
         pthread_condattr_init(&monotonic);
         pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -127,10 +135,12 @@ static void join(worker *stopped)
 void siftkv_stop_background(store *of)
 {
     pthread_mutex_lock(&of->mutex);
+    of->may_start_threads = false;
     of->is_stopping = true;
     pthread_mutex_unlock(&of->mutex);
     join(&of->flusher);
     join(&of->compactor);
+    of->is_stopping = false;
 }
 
 siftkv_status siftkv_wait_idle(siftkv *db)
@@ -149,5 +159,5 @@ siftkv_status siftkv_wait_idle(siftkv *db)
 siftkv_status siftkv_run_compaction_step(siftkv *db)
 {
     TRY(siftkv_check_writable(db));
-    return siftkv_compaction_step(db->shared, SETTLING);
+    return compaction_step(db->shared, SETTLING);
 }

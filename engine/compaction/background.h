@@ -6,9 +6,6 @@
 
 #include "engine/store.h"
 
-/* A memtable with this many deletions is flushed once the store is quiet. */
-enum { SETTLING_DELETION_COUNT = 1024 };
-
 void siftkv_request_flush(store *of);
 
 /* A run was added: compact patiently now, and settle once no more have come for a while. */
@@ -17,7 +14,7 @@ void siftkv_request_compaction(store *of);
 /* Only the second of those. */
 void siftkv_request_settling(store *of);
 
-/* Lets the steps under way finish, and ends the threads for good. */
+/* Lets a flush finish, abandons a compaction step, and ends the threads for good. */
 void siftkv_stop_background(store *of);
 
 #endif

@@ -119,25 +119,43 @@ static bool is_behind(const view *in, size_t run_count)
            siftkv_view_total(in, 0, in->run_count).file_count > STALL_TABLE_COUNT;
 }
 
-static siftkv_status take_step(store *of, mood now)
+static uint64_t bytes_to_rewrite(const view *in, const step_plan *plan)
+{
+    uint64_t bytes = 0;
+    for (size_t i = plan->target; i < plan->end && !plan->moves_only; i++) {
+        bytes += siftkv_run_overlap(&in->runs[i], plan->from, plan->to).bytes;
+    }
+    return bytes;
+}
+
+static bool is_not_stopping(void *context, uint64_t done, uint64_t total)
+{
+    (void)done;
+    (void)total;
+    return !((const store *)context)->is_stopping;
+}
+
+static siftkv_status take_step(store *of, mood now, uint64_t byte_limit)
 {
     TRY(siftkv_store_failure(of));
     moment seen;
     TRY(siftkv_moment_hold(&of->handle, &seen));
     step it = {0};
-    if (!siftkv_plan_step(seen.files, limits_for(of, seen.files), now, &it.plan)) {
+    if (!siftkv_plan_step(seen.files, limits_for(of, seen.files), now, &it.plan) ||
+        bytes_to_rewrite(seen.files, &it.plan) > byte_limit) {
         siftkv_view_release(seen.files);
         return SIFTKV_END;
     }
-    const siftkv_status status = carry_out(of, seen.files, NULL, &it);
+    const siftkv_status status =
+        carry_out(of, seen.files, &(meter){is_not_stopping, of, 0, 0}, &it);
     siftkv_buffer_free(&it.to);
     return status;
 }
 
-siftkv_status siftkv_compaction_step(store *of, mood now)
+siftkv_status siftkv_compaction_step_within(store *of, mood now, uint64_t byte_limit)
 {
     take_turn(&of->compaction_turn);
-    const siftkv_status status = take_step(of, now);
+    const siftkv_status status = take_step(of, now, byte_limit);
     end_turn(&of->compaction_turn);
     return status;
 }
@@ -150,7 +168,7 @@ siftkv_status siftkv_compact_down_to(store *of, size_t run_count)
         TRY(siftkv_moment_hold(&of->handle, &seen));
         const bool must_help = is_behind(seen.files, run_count);
         siftkv_view_release(seen.files);
-        status = must_help ? siftkv_compaction_step(of, SETTLING) : SIFTKV_END;
+        status = must_help ? compaction_step(of, SETTLING) : SIFTKV_END;
     }
     return end_is_ok(status);
 }

@@ -12,17 +12,12 @@ double siftkv_fullness(const table_file *of, table_limits limits)
                 (double)of->contents.info.entry_count / (double)limits.entry_count);
 }
 
-static bool overlaps(const run *in, const part *other)
-{
-    const size_t at = siftkv_run_search(in, other->from);
-    return at < in->count && compare_keys(in->parts[at].from, other->to) < 0;
-}
-
 static bool needs_no_rewrite(const view *in, const step_plan *plan, size_t index,
                              const part *judged)
 {
     for (size_t i = plan->target; i < plan->end; i++) {
-        if (i != index && overlaps(&in->runs[i], judged)) {
+        if (i != index &&
+            siftkv_run_overlap(&in->runs[i], judged->from, judged->to).file_count > 0) {
             return false;
         }
     }

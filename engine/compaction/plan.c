@@ -4,8 +4,9 @@
 
 enum {
     /* A run takes in the newer ones once it is no more than this many times their size. */
-    SIZE_RATIO = 4,
-    PATIENT_RUN_COUNT = 6,
+    PATIENT_RATIO = 3,
+    SETTLING_RATIO = 10,
+    PATIENT_RUN_COUNT = 8, /* the fewest that a patient merge takes */
     /* Rewriting this many entries is worth it to be rid of one deletion. */
     ENTRIES_PER_DELETION = 16,
     /* This many tables in a row are joined if they would fit in two. */
@@ -13,12 +14,12 @@ enum {
 };
 
 /* Counting entries as well as bytes gives deletions, which are small, their due. */
-static bool is_outgrown(const view *in, size_t index)
+static bool is_outgrown(const view *in, size_t index, mood now)
 {
+    const uint64_t ratio = now == PATIENT ? PATIENT_RATIO : SETTLING_RATIO;
     const totals own = siftkv_view_total(in, index, index + 1);
     const totals newer = siftkv_view_total(in, index + 1, in->run_count);
-    return SIZE_RATIO * newer.bytes >= own.bytes ||
-           SIZE_RATIO * newer.entry_count >= own.entry_count;
+    return ratio * newer.bytes >= own.bytes || ratio * newer.entry_count >= own.entry_count;
 }
 
 /* Small merges get ahead of a large one, but only while they are the smaller. Otherwise steady
@@ -49,7 +50,7 @@ static bool choose_sweep(const view *in, mood now, step_plan *plan)
     }
     const size_t fewest = now == PATIENT ? PATIENT_RUN_COUNT : 2;
     for (size_t target = first_free; target + fewest <= in->run_count; target++) {
-        if (is_outgrown(in, target)) {
+        if (is_outgrown(in, target, now)) {
             *plan = (step_plan){.target = target, .end = in->run_count, .is_sweep = true};
             return true;
         }
@@ -73,13 +74,19 @@ static bool is_dense_with_deletions(const view *in, size_t index, const part *ju
     const uint64_t deletion_count = judged->file->contents.info.deletion_count;
     uint64_t hidden_count = 0;
     for (size_t i = 0; i < index && deletion_count > 0; i++) {
-        const run *const older = &in->runs[i];
-        for (size_t at = siftkv_run_search(older, judged->from);
-             at < older->count && compare_keys(older->parts[at].from, judged->to) < 0; at++) {
-            hidden_count += older->parts[at].file->contents.info.entry_count;
-        }
+        hidden_count += siftkv_run_overlap(&in->runs[i], judged->from, judged->to).entry_count;
     }
     return deletion_count > 0 && deletion_count * ENTRIES_PER_DELETION >= hidden_count;
+}
+
+bool siftkv_deletions_merit_flush(const view *in)
+{
+    enum { MANY_DELETIONS = 1024, SMALLEST_STORE_WORTH_FREEING = 1 << 20 };
+    const size_t deletion_count = in->logs[0]->entries.deletion_count;
+    const totals stored = siftkv_view_total(in, 0, in->run_count);
+    return deletion_count >= MANY_DELETIONS ||
+           (stored.bytes >= SMALLEST_STORE_WORTH_FREEING &&
+            deletion_count * ENTRIES_PER_DELETION >= stored.entry_count);
 }
 
 static bool starts_small_tables(const run *in, size_t at, table_limits limits)

@@ -20,6 +20,10 @@ typedef struct {
     bool moves_only;       /* no two tables in the range overlap, so none is rewritten */
 } step_plan;
 
+/* Whether the newest memtable's deletions are enough to slow cursors, or to free much of the store.
+ * Writes must be held off. */
+bool siftkv_deletions_merit_flush(const view *in);
+
 /* False if nothing is due. */
 bool siftkv_plan_step(const view *in, table_limits limits, mood now, step_plan *plan);
 

@@ -10,6 +10,7 @@ enum {
     LARGEST_KEPT_LOG = 64 << 10, /* replaying that costs less than another run would */
     /* A store that is only ever opened briefly has no other time for compaction. */
     CLOSING_STEP_COUNT = 4,
+    CLOSING_STEP_BYTES = 512 << 20,
     CLOSING_RUN_COUNT = 12
 };
 
@@ -25,11 +26,10 @@ static siftkv_status put_logs_in_order(store *it)
 {
     TRY(end_is_ok(siftkv_flush_step(it)));
     const log_file *const log = it->active_log;
-    if (log->sound_size > LARGEST_KEPT_LOG ||
-        log->entries.deletion_count >= SETTLING_DELETION_COUNT) {
+    const view *const files = it->handle.current;
+    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_deletions_merit_flush(files)) {
         return siftkv_replace_logs(it, NULL, false);
     }
-    const view *const files = it->handle.current;
     if (log->sound_size == files->synced_sizes[0] && !it->has_new_settings) {
         return SIFTKV_OK;
     }
@@ -46,7 +46,7 @@ static siftkv_status finish_writing(store *it)
     }
     siftkv_status status = SIFTKV_OK;
     for (size_t steps = 0; steps < CLOSING_STEP_COUNT && status == SIFTKV_OK; steps++) {
-        status = siftkv_compaction_step(it, SETTLING);
+        status = siftkv_compaction_step_within(it, SETTLING, CLOSING_STEP_BYTES);
     }
     TRY(end_is_ok(status));
     return siftkv_compact_down_to(it, CLOSING_RUN_COUNT);

@@ -58,7 +58,7 @@ static bool was_closed_cleanly(const view *found)
 static bool needs_settling(const store *it, const view *found)
 {
     step_plan unused;
-    return found->logs[0]->entries.deletion_count >= SETTLING_DELETION_COUNT ||
+    return siftkv_deletions_merit_flush(found) ||
            siftkv_plan_step(found,
                             siftkv_table_limits(it, siftkv_view_total(found, 0, found->run_count)),
                             SETTLING, &unused);

@@ -62,6 +62,34 @@ void siftkv_log_stage(log_file *to, siftkv_buffer *record, const entry *staged)
                         hash_key(staged->key.data, staged->key.size, to->info.hash_seed));
 }
 
+void siftkv_log_apply(log_file *to, decoder entries)
+{
+    /* A few at a time, so that their cache misses in the hash table overlap. */
+    enum { GROUP_SIZE = 32 };
+    while (entries.left > 0) {
+        entry group[GROUP_SIZE];
+        uint64_t hashes[GROUP_SIZE];
+        size_t count = 0;
+        for (; count < GROUP_SIZE && entries.left > 0; count++) {
+            group[count] = siftkv_entry_decode(&entries);
+            hashes[count] =
+                hash_key(group[count].key.data, group[count].key.size, to->info.hash_seed);
+            __builtin_prefetch(memtable_bucket(&to->entries, hashes[count]));
+            __builtin_prefetch(memtable_filter_word(&to->entries, hashes[count]));
+        }
+        for (size_t i = 0; i < count; i++) {
+            siftkv_memtable_add(&to->entries, &group[i], hashes[i]);
+        }
+    }
+}
+
+siftkv_status siftkv_log_stage_batch(log_file *to, siftkv_buffer *record, siftkv_slice entries)
+{
+    TRY(buffer_append(record, entries.data, entries.size));
+    siftkv_log_apply(to, decoder_of(entries));
+    return SIFTKV_OK;
+}
+
 siftkv_status siftkv_log_commit(log_file *to, siftkv_buffer *record)
 {
     uint8_t *const bytes = (uint8_t *)record->data;

@@ -77,7 +77,11 @@ entry siftkv_entry_decode(decoder *in);
  * and the log must take no more. */
 siftkv_status siftkv_log_start_record(siftkv_buffer *record, size_t charge);
 void siftkv_log_stage(log_file *to, siftkv_buffer *record, const entry *staged);
+siftkv_status siftkv_log_stage_batch(log_file *to, siftkv_buffer *record, siftkv_slice entries);
 siftkv_status siftkv_log_commit(log_file *to, siftkv_buffer *record);
+
+/* Adds well-formed, encoded entries to the memtable alone. */
+void siftkv_log_apply(log_file *to, decoder entries);
 
 siftkv_status siftkv_log_encode_header(siftkv_buffer *to, const log_info *info);
 siftkv_status siftkv_log_read_header(const source *from, log_info *info);

@@ -1,8 +1,6 @@
 /* Reading a log back into its memtable, and telling a torn tail from damage. */
 #include "engine/memtable/log.h"
 
-#include "filter/hash.h"
-
 typedef struct {
     uint64_t sequence, synced_size;
     decoder entries;
@@ -34,11 +32,7 @@ static siftkv_status apply_record(log_file *of, const frame *stored, bool may_sk
     if (may_skip ? batch.sequence < of->next_sequence : batch.sequence != of->next_sequence) {
         return FAIL_DAMAGED(&of->disk.bytes, stored->offset, "the record is out of sequence");
     }
-    for (in = batch.entries; in.left > 0;) {
-        const entry next = siftkv_entry_decode(&in);
-        siftkv_memtable_add(&of->entries, &next,
-                            hash_key(next.key.data, next.key.size, of->info.hash_seed));
-    }
+    siftkv_log_apply(of, batch.entries);
     of->next_sequence = batch.sequence + 1;
     of->sound_size = stored->end;
     return SIFTKV_OK;

@@ -4,7 +4,7 @@
 #include "sst/merge.h"
 
 /* With 16-byte keys that is 12 filter bits an entry for empty values, and more for longer ones. */
-enum { CAPACITY_PER_WORD = 256, BUCKETS_PER_WORD = 4 };
+enum { CAPACITY_PER_WORD = 256 };
 enum { LOOKUP_BYTES_PER_WORD = sizeof(uint64_t) + BUCKETS_PER_WORD * sizeof(uint32_t) };
 
 size_t siftkv_memtable_capacity_within(size_t bytes)
@@ -54,14 +54,9 @@ void siftkv_memtable_free(memtable *freed)
     freed->filter = NULL;
 }
 
-static _Atomic uint32_t *bucket_for(const memtable *in, uint64_t hash)
-{
-    return &in->buckets[memtable_pick(hash, in->word_count * BUCKETS_PER_WORD)];
-}
-
 void siftkv_memtable_add(memtable *to, const entry *added, uint64_t hash)
 {
-    _Atomic uint32_t *const bucket = bucket_for(to, hash);
+    _Atomic uint32_t *const bucket = memtable_bucket(to, hash);
     const uint32_t offset = to->used;
     to->used =
         arena_put(to->arena, offset, atomic_load_explicit(bucket, memory_order_relaxed), added);
@@ -80,7 +75,7 @@ void siftkv_memtable_add(memtable *to, const entry *added, uint64_t hash)
 bool siftkv_memtable_find(const memtable *in, uint32_t limit, siftkv_slice key, uint64_t hash,
                           entry *found)
 {
-    uint32_t link = atomic_load_explicit(bucket_for(in, hash), memory_order_acquire);
+    uint32_t link = atomic_load_explicit(memtable_bucket(in, hash), memory_order_acquire);
     for (; link > 0; link = arena_link(in->arena, link - 1)) {
         *found = arena_entry(in->arena, link - 1);
         if (link - 1 < limit && keys_equal(found->key, key)) {

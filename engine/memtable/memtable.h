@@ -12,6 +12,7 @@
 
 enum {
     MAX_MEMTABLE_CAPACITY = 1 << 30,
+    BUCKETS_PER_WORD = 4,
     MAX_ORDERING_COUNT = 32 /* each is more than twice the size of the next */
 };
 _Static_assert(SIFTKV_MAX_BATCH_SIZE <= MAX_MEMTABLE_CAPACITY, "any batch fits an empty memtable");
@@ -52,6 +53,11 @@ void siftkv_memtable_add(memtable *to, const entry *added, uint64_t hash);
 static inline size_t memtable_pick(uint64_t hash, uint64_t count)
 {
     return (hash >> 32) * count >> 32;
+}
+
+static inline _Atomic uint32_t *memtable_bucket(const memtable *in, uint64_t hash)
+{
+    return &in->buckets[memtable_pick(hash, in->word_count * BUCKETS_PER_WORD)];
 }
 
 static inline uint64_t memtable_filter_bits(uint64_t hash)

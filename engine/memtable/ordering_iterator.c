@@ -46,15 +46,12 @@ static bool move_to_next_key(ordering_iterator *it)
 }
 
 /* Key order is random order in the arena, so each entry would be a cache miss. */
-static void prefetch_ahead(const ordering_iterator *it)
+PREFETCHER prefetch_ahead(const ordering_iterator *it)
 {
-    enum { LOOKAHEAD = 12, LINE_SIZE = 64 };
+    enum { LOOKAHEAD = 12, PREFETCH_SIZE = 3 * CACHE_LINE_SIZE };
     const size_t ahead = it->first + (size_t)(it->way * LOOKAHEAD);
     if (ahead < it->over->count) {
-        const uint8_t *const bytes = it->over->arena + item_offset(it->over->items[ahead]);
-        __builtin_prefetch(bytes);
-        __builtin_prefetch(bytes + LINE_SIZE);
-        __builtin_prefetch(bytes + 2 * LINE_SIZE);
+        prefetch_bytes(it->over->arena + item_offset(it->over->items[ahead]), PREFETCH_SIZE);
     }
 }
 

@@ -18,7 +18,7 @@ INLINE search start_search(const view *in, siftkv_slice key)
                     .next = view_candidates(in, key)};
 }
 
-INLINE void prefetch_filters(const moment *at, const search *of)
+PREFETCHER prefetch_filters(const moment *at, const search *of)
 {
     if (mark_limit(at->mark) > 0) {
         __builtin_prefetch(memtable_filter_word(&at->files->logs[0]->entries, of->hash));

@@ -61,7 +61,8 @@ recipe siftkv_recipe(const store *in, const view *among, size_t first, size_t en
                   .filter_bits_per_key =
                       set->has_filters ? share_filter_bits(among, first, end, coming.entry_count)
                                        : 0,
-                  .lz4 = set->has_lz4},
+                  .lz4 = set->has_lz4,
+                  .ends_blocks_early = !set->has_lz4},
         .limits = siftkv_table_limits(in, whole_store),
         .drops_deletions = first == 0,
     };

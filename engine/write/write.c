@@ -38,7 +38,7 @@ static siftkv_status commit_record(store *to)
     }
     TRY(siftkv_store_stop_on_failure(to, siftkv_log_commit(log, &to->record)));
     atomic_store_explicit(&to->written_sequence, log->next_sequence - 1, memory_order_release);
-    if (log->entries.deletion_count >= SETTLING_DELETION_COUNT) {
+    if (log->entries.deletion_count > 0) {
         siftkv_request_settling(to);
     }
     return SIFTKV_OK;
@@ -88,11 +88,9 @@ siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch)
     REQUIRE(batch);
     store *const to = db->shared;
     pthread_mutex_lock(&to->write_mutex);
-    const siftkv_status status = siftkv_begin_write(to, batch->charge);
-    for (decoder in = decoder_of(buffer_slice(&batch->entries));
-         status == SIFTKV_OK && in.left > 0;) {
-        const entry next = siftkv_entry_decode(&in);
-        siftkv_log_stage(to->active_log, &to->record, &next);
+    siftkv_status status = siftkv_begin_write(to, batch->charge);
+    if (status == SIFTKV_OK) {
+        status = siftkv_log_stage_batch(to->active_log, &to->record, buffer_slice(&batch->entries));
     }
     return siftkv_end_write(to, status);
 }

@@ -8,6 +8,19 @@
 
 #include "sst/base/status.h"
 
+enum { CACHE_LINE_SIZE = 64 };
+
+/* Declares a function that only prefetches. Unless it is inlined, GCC finds that it has no effect,
+ * and drops the calls. */
+#define PREFETCHER __attribute__((always_inline)) static inline void
+
+PREFETCHER prefetch_bytes(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += CACHE_LINE_SIZE) {
+        __builtin_prefetch(bytes + at);
+    }
+}
+
 static inline uint64_t round_up(uint64_t number, uint64_t multiple)
 {
     return (number + multiple - 1) / multiple * multiple;

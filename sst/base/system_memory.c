@@ -7,7 +7,7 @@
 #include "sst/base/bytes.h"
 #include "sst/base/memory.h"
 
-enum { CACHE_LINE_SIZE = 64, SMALLEST_MAPPING = 64 << 10, REGION_SIZE = 32 << 20 };
+enum { SMALLEST_MAPPING = 64 << 10, REGION_SIZE = 32 << 20 };
 
 static char *map(size_t size, page_use use)
 {
