@@ -3,9 +3,9 @@
 /* A power of two. Small sets are on the path of every miss, and can afford sparse buckets. */
 static size_t count_buckets(size_t fence_count)
 {
-    enum { GENEROUS_BUCKET_COUNT = 1024 };
+    enum { GENEROUS_BUCKET_COUNT = 2048 };
     size_t count = 2;
-    while (count < fence_count / 4 || (count < 4 * fence_count && count < GENEROUS_BUCKET_COUNT)) {
+    while (count < fence_count / 4 || (count < 8 * fence_count && count < GENEROUS_BUCKET_COUNT)) {
         count *= 2;
     }
     return count;

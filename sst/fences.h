@@ -57,6 +57,8 @@ fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside
         __builtin_prefetch(&set->heads[rank]);
         __builtin_prefetch(&beside[rank]);
         __builtin_prefetch(&beside[rank + set->span / 2]);
+    } else if (__builtin_expect(set->heads[rank] > head, 1)) {
+        return rank; /* most buckets of a small set are empty */
     }
     for (size_t span = set->span; span > 1; span -= span / 2) {
         const size_t is_below = set->heads[rank + span / 2 - 1] < head;

@@ -5,7 +5,8 @@
 #include "filter/hash.h"
 #include "sst/base/memory.h"
 
-enum { SEND_SIZE = 256 << 10 };
+/* Linux caches an aligned write of this size as one huge page, which later reads find faster. */
+enum { SEND_SIZE = 2 << 20 };
 
 static uint64_t identity_of(const table_writer *writer)
 {
@@ -18,11 +19,14 @@ static siftkv_status send(table_writer *writer, const void *data, size_t size)
     return writer->to->append(writer->to, data, size);
 }
 
-static siftkv_status send_pending(table_writer *writer)
+static siftkv_status send_pending(table_writer *writer, size_t size)
 {
-    const size_t size = writer->pending.size;
-    writer->pending.size = 0;
-    return send(writer, writer->pending.data, size);
+    siftkv_buffer *const pending = &writer->pending;
+    if (size == 0) {
+        return SIFTKV_OK;
+    }
+    TRY(send(writer, pending->data, size));
+    return siftkv_buffer_assign(pending, slice_after(buffer_slice(pending), size));
 }
 
 static siftkv_status finish_block(table_writer *writer)
@@ -34,7 +38,7 @@ static siftkv_status finish_block(table_writer *writer)
     encoder index = {.to = &writer->index};
     encode_varint(&index, table_writer_size(writer) - offset);
     TRY(index.status);
-    return writer->pending.size >= SEND_SIZE ? send_pending(writer) : SIFTKV_OK;
+    return send_pending(writer, writer->pending.size - writer->pending.size % SEND_SIZE);
 }
 
 /* The index needs only as much of a block's first key as tells it from the key before. */
@@ -134,7 +138,7 @@ static siftkv_status write_filter(table_writer *writer)
 {
     table_info *const info = &writer->info;
     TRY(pad_for_filter(writer));
-    TRY(send_pending(writer));
+    TRY(send_pending(writer, writer->pending.size));
     info->filter = shape_filter(writer);
     info->filter_offset = writer->sent_size;
 
@@ -167,7 +171,7 @@ siftkv_status siftkv_table_writer_finish(table_writer *writer)
         TRY(write_filter(writer));
     }
     TRY(siftkv_footer_encode(&writer->pending, info, table_writer_size(writer)));
-    return send_pending(writer);
+    return send_pending(writer, writer->pending.size);
 }
 
 void siftkv_table_writer_free(table_writer *writer)

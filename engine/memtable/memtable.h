@@ -75,7 +75,7 @@ static inline bool memtable_may_hold(const memtable *in, uint64_t hash)
 {
     const uint64_t word =
         atomic_load_explicit(memtable_filter_word(in, hash), memory_order_relaxed);
-    return (memtable_filter_bits(hash) & ~word) == 0;
+    return (word >> (hash & 63) & word >> (hash >> 6 & 63) & word >> (hash >> 12 & 63) & 1) != 0;
 }
 
 /* Finds the key's newest version below `limit`, which may be a deletion. */

@@ -11,7 +11,7 @@ enum {
     SMALLEST_ENTRY_LIMIT = 1 << 18
 };
 
-/* What small runs may add to the store's average. The largest run is never given less than the
+/* What one small run may add to the store's average. The largest run is never given less than the
  * average, because it is often the only one. */
 static const double filter_allowance = 0.04;
 
@@ -25,23 +25,12 @@ table_limits siftkv_table_limits(const store *in, totals whole_store)
 /* A miss pays for the false positives of every run alike, but a bit a key costs least where the
  * keys are few. Wasted reads are fewest when each run's rate is in proportion to its size (Dayan,
  * Athanassoulis and Idreos, "Monkey", 2017), and a rate falls by e for each 1 / ln^2 2 bits. */
-static double share_filter_bits(const view *among, size_t first, size_t end, uint64_t entry_count)
+static double share_filter_bits(double average, uint64_t entry_count, uint64_t store_entry_count)
 {
-    const double average = among->remembered.filter_bits_per_key;
-    const double count = (double)MAX(entry_count, 1);
-    double largest_count = count;
-    double spare_bits = filter_allowance * average * count;
-    for (size_t i = 0; i < among->run_count; i++) {
-        if (i < first || i >= end) {
-            const totals other = siftkv_view_total(among, i, i + 1);
-            const double due_bits = average * (double)other.entry_count;
-            largest_count = fmax(largest_count, (double)other.entry_count);
-            spare_bits +=
-                filter_allowance * due_bits - fmax(8 * (double)other.filter_bytes - due_bits, 0);
-        }
-    }
-    const double wanted = log(largest_count / count) / (M_LN2 * M_LN2);
-    return fmin(average + fmin(wanted, fmax(spare_bits, 0) / count), MAX_FILTER_BITS_PER_KEY);
+    const double share = (double)(entry_count + 1) / (double)(store_entry_count + 1);
+    const double wanted = share < 0.5 ? log((1 - share) / share) / (M_LN2 * M_LN2) : 0;
+    return fmin(average + fmin(wanted, filter_allowance * average / share),
+                MAX_FILTER_BITS_PER_KEY);
 }
 
 recipe siftkv_recipe(const store *in, const view *among, size_t first, size_t end, totals coming)
@@ -53,14 +42,14 @@ recipe siftkv_recipe(const store *in, const view *among, size_t first, size_t en
             siftkv_run_total(&among->runs[i], &whole_store);
         }
     }
+    const double bits_per_key =
+        share_filter_bits(set->filter_bits_per_key, coming.entry_count, whole_store.entry_count);
     return (recipe){
         .stamp = {.store_id = set->store_id,
                   .hash_seed = set->hash_seed,
                   .sequence = coming.sequence},
         .style = {.block_size = BLOCK_SIZE,
-                  .filter_bits_per_key =
-                      set->has_filters ? share_filter_bits(among, first, end, coming.entry_count)
-                                       : 0,
+                  .filter_bits_per_key = set->has_filters ? bits_per_key : 0,
                   .lz4 = set->has_lz4,
                   .ends_blocks_early = !set->has_lz4},
         .limits = siftkv_table_limits(in, whole_store),
