@@ -36,7 +36,7 @@ struct store {
     siftkv handle;
     reader_slot *slots; /* by thread number */
     atomic_bool uses_filters;
-    bool has_process_barrier;
+    atomic_bool has_process_barrier;
     siftkv_options options; /* with the defaults filled in */
     bool may_start_threads; /* not until the open has succeeded */
     store *next_open;       /* in the list that fork goes through */
@@ -67,6 +67,7 @@ struct store {
     char failure_message[ERROR_MESSAGE_SIZE];
     pthread_cond_t sync_ended;
     bool is_syncing;
+    bool has_sync_failed; /* this one belongs to the thread that is syncing */
     uint64_t synced_sequence;
     bool has_loader;
     worker flusher, compactor;

@@ -32,7 +32,7 @@ struct iterator {
     /* Goes on in the direction of the last seek. */
     siftkv_status (*step)(iterator *self);
     void (*close)(iterator *self);
-    entry current;
+    const entry *current;
 };
 
 static inline void iterator_close(iterator *self)

@@ -22,13 +22,13 @@ static inline bool leads(const merger *merge, const contender *a, const contende
     if (a->head != b->head) {
         return a->head < b->head;
     }
-    const int order = compare_keys(a->input->current.key, b->input->current.key);
+    const int order = compare_keys(a->input->current->key, b->input->current->key);
     return order == 0 ? a->age < b->age : (order < 0) == (merge->way == FORWARD);
 }
 
 static void take_head(const merger *merge, contender *of)
 {
-    const uint64_t head = key_head(of->input->current.key);
+    const uint64_t head = key_head(of->input->current->key);
     of->head = merge->way == FORWARD ? head : ~head;
 }
 
@@ -82,10 +82,14 @@ static siftkv_status merge_step(iterator *self)
 {
     merger *const merge = (merger *)self;
     const contender *const heap = merge->heap;
+    if (merge->live_count == 1) {
+        TRY(heap->input->step(heap->input));
+        return present_leader(merge);
+    }
     /* Older versions of the key are passed first, while the leader still holds it. */
     for (size_t child = 1; child <= 2; child++) {
         while (child < merge->live_count && heap[child].head == heap[0].head &&
-               keys_equal(heap[child].input->current.key, self->current.key)) {
+               keys_equal(heap[child].input->current->key, self->current->key)) {
             TRY(advance(merge, child));
         }
     }

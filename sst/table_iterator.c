@@ -4,6 +4,7 @@
 
 typedef struct {
     iterator base;
+    entry found;
     table *over;
     const table_index *index;
     table_reader reader;
@@ -14,7 +15,7 @@ typedef struct {
 static siftkv_status seek_in_block(table_iterator *it, const siftkv_slice *key)
 {
     TRY(siftkv_table_read_block(it->over, it->index, it->block_number, &it->reader));
-    return siftkv_block_seek(&it->reader.block, key, it->way, &it->base.current);
+    return siftkv_block_seek(&it->reader.block, key, it->way, &it->found);
 }
 
 static siftkv_status go_on_if_block_ended(table_iterator *it, siftkv_status status)
@@ -44,9 +45,8 @@ static siftkv_status table_step(iterator *self)
 {
     table_iterator *const it = (table_iterator *)self;
     block_reader *const block = &it->reader.block;
-    return go_on_if_block_ended(it, it->way == FORWARD
-                                        ? siftkv_block_next(block, &self->current)
-                                        : siftkv_block_previous(block, &self->current));
+    return go_on_if_block_ended(it, it->way == FORWARD ? siftkv_block_next(block, &it->found)
+                                                       : siftkv_block_previous(block, &it->found));
 }
 
 static void table_close(iterator *self)
@@ -63,6 +63,7 @@ siftkv_status siftkv_table_iterate(table *over, iterator **entries)
     }
     it->base = (iterator){.seek = table_seek, .step = table_step, .close = table_close};
     it->over = over;
+    it->base.current = &it->found;
     *entries = &it->base;
     return SIFTKV_OK;
 }

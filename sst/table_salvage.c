@@ -3,6 +3,7 @@
 
 typedef struct {
     iterator base;
+    entry found;
     const table *of;
     gap_fn report;
     void *context;
@@ -28,7 +29,7 @@ static siftkv_status open_if_sound(salvager *it, const frame *found)
         it->has_last_key = true;
     }
     TRY(end_is_ok(status));
-    return siftkv_block_seek(block, NULL, FORWARD, &it->base.current);
+    return siftkv_block_seek(block, NULL, FORWARD, &it->found);
 }
 
 static void pass_over(salvager *it, uint64_t start, uint64_t end)
@@ -73,7 +74,7 @@ static siftkv_status salvage_seek(iterator *self, const siftkv_slice *key, direc
 static siftkv_status salvage_step(iterator *self)
 {
     salvager *const it = (salvager *)self;
-    const siftkv_status status = siftkv_block_next(&it->reader.block, &self->current);
+    const siftkv_status status = siftkv_block_next(&it->reader.block, &it->found);
     return status == SIFTKV_END ? open_next_block(it) : status;
 }
 
@@ -96,6 +97,7 @@ siftkv_status siftkv_table_salvage(const table *of, gap_fn report, void *context
     it->of = of;
     it->report = report;
     it->context = context;
+    it->base.current = &it->found;
     *entries = &it->base;
     return SIFTKV_OK;
 }

@@ -31,7 +31,7 @@ static siftkv_status send_pending(table_writer *writer, size_t size)
 
 static siftkv_status finish_block(table_writer *writer)
 {
-    const uint64_t offset = writer->sent_size + writer->block.frame_start;
+    const uint64_t offset = table_writer_settled_size(writer);
     TRY(siftkv_block_finish(&writer->block, &writer->pending, writer->style.lz4,
                             identity_of(writer), offset));
     writer->info.block_count++;
@@ -55,9 +55,8 @@ static siftkv_status add_separator(table_writer *writer, siftkv_slice separator)
 
 bool siftkv_table_writer_is_full(const table_writer *writer)
 {
-    enum { MAX_ENTRY_COUNT = 1 << 26, MAX_SEPARATOR_BYTES = 1 << 30 };
-    return writer->info.entry_count >= MAX_ENTRY_COUNT ||
-           writer->info.separator_bytes >= MAX_SEPARATOR_BYTES;
+    return writer->info.entry_count >= MAX_TABLE_ENTRY_COUNT ||
+           writer->info.separator_bytes >= MAX_TABLE_SEPARATOR_BYTES;
 }
 
 /* A lookup reads and checks a whole block, so a block ends as early as the index can afford: once

@@ -5,6 +5,8 @@
 #include "sst/block.h"
 #include "sst/table_info.h"
 
+enum { MAX_TABLE_ENTRY_COUNT = 1 << 26, MAX_TABLE_SEPARATOR_BYTES = 1 << 30 };
+
 typedef struct {
     size_t block_size;          /* at most MAX_BLOCK_TARGET_SIZE; a larger entry gets its own */
     double filter_bits_per_key; /* 0 for no filter */
@@ -29,6 +31,12 @@ typedef struct {
 static inline uint64_t table_writer_size(const table_writer *writer)
 {
     return writer->sent_size + writer->pending.size;
+}
+
+/* The size without the open block, which compression may yet shrink. */
+static inline uint64_t table_writer_settled_size(const table_writer *writer)
+{
+    return writer->sent_size + writer->block.frame_start;
 }
 
 /* Whether one more entry could overflow a field of the format. */

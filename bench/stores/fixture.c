@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { ENTRY_OVERHEAD_BYTES = 12, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
+enum { ENTRY_OVERHEAD_BYTES = 12, WARM_SECONDS = 40, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
 
 typedef struct {
     siftkv_slice keys[WRITE_BATCH_KEYS], values[WRITE_BATCH_KEYS];
@@ -30,7 +30,7 @@ static void close_handles(fixture *self)
             self->recipe.driver->close(self->handles[mode]);
         }
         self->handles[mode] = NULL;
-        self->warm[mode] = false;
+        self->warm_until_ns[mode] = 0;
     }
 }
 
@@ -197,7 +197,9 @@ void *fixture_handle(fixture *self, open_mode mode)
     if (self->handles[mode] == NULL) {
         self->handles[mode] = fixture_open(self, mode);
     }
-    if (!self->warm[mode]) {
+    /* Some kernels drop cached pages that have lain idle for a minute, even with memory to spare.
+     */
+    if (process_now_ns() >= self->warm_until_ns[mode]) {
         if (self->recipe.driver == &driver_siftkv) {
             must(siftkv_preload(self->handles[mode]));
         }
@@ -206,7 +208,7 @@ void *fixture_handle(fixture *self, open_mode mode)
             fixture_scan(self, self->handles[mode]);
         }
         process_wait_until_quiet();
-        self->warm[mode] = true;
+        self->warm_until_ns[mode] = process_now_ns() + WARM_SECONDS * UINT64_C(1000000000);
     }
     return self->handles[mode];
 }

@@ -22,7 +22,7 @@ typedef struct fixture {
     recipe recipe;
     char *path; /* NULL until loaded */
     void *handles[OPEN_MODE_COUNT];
-    bool warm[OPEN_MODE_COUNT];
+    uint64_t warm_until_ns[OPEN_MODE_COUNT];
     uint64_t count, tag_sum; /* what a scan must find */
     struct fixture *next;
 } fixture;

@@ -27,7 +27,7 @@ static inline siftkv_status present(run_iterator *it, siftkv_status status)
 {
     TRY(status);
     it->base.current = it->entries->current;
-    if (it->stop && (compare_keys(it->base.current.key, *it->stop) >= 0) == (it->way == FORWARD)) {
+    if (it->stop && (compare_keys(it->base.current->key, *it->stop) >= 0) == (it->way == FORWARD)) {
         return SIFTKV_END;
     }
     return SIFTKV_OK;

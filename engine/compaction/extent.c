@@ -8,8 +8,10 @@ enum { STEP_SIZE = 8, LARGEST_STEP_SIZE = 3 * STEP_SIZE };
 
 double siftkv_fullness(const table_file *of, table_limits limits)
 {
-    return fmax((double)of->size / (double)limits.bytes,
-                (double)of->contents.info.entry_count / (double)limits.entry_count);
+    const table_info *const info = &of->contents.info;
+    return fmax(fmax((double)of->size / (double)limits.bytes,
+                     (double)info->entry_count / (double)limits.entry_count),
+                (double)info->separator_bytes / MAX_TABLE_SEPARATOR_BYTES);
 }
 
 static bool needs_no_rewrite(const view *in, const step_plan *plan, size_t index,

@@ -40,7 +40,11 @@ static siftkv_status put_logs_in_order(store *it)
 static siftkv_status finish_writing(store *it)
 {
     siftkv_stop_background(it);
-    TRY(put_logs_in_order(it));
+    const siftkv_status failure = put_logs_in_order(it);
+    if (failure != SIFTKV_OK) {
+        (void)siftkv_sync_through(it, it->written_sequence);
+        return siftkv_store_failure(it) < 0 ? it->failure : failure;
+    }
     if (!it->has_added_runs) {
         return SIFTKV_OK;
     }

@@ -3,6 +3,7 @@
 
 typedef struct {
     iterator base;
+    entry found;
     ordering *over;
     uint32_t limit;
     size_t low, high;   /* the items in range */
@@ -63,7 +64,7 @@ static siftkv_status ordering_step(iterator *self)
         for (size_t version = it->first; version < it->past; version++) {
             const uint32_t offset = item_offset(it->over->items[version]);
             if (offset < it->limit) {
-                self->current = arena_entry(it->over->arena, offset);
+                it->found = arena_entry(it->over->arena, offset);
                 return SIFTKV_OK;
             }
         }
@@ -105,6 +106,7 @@ siftkv_status siftkv_ordering_iterate(ordering *over, uint32_t limit, key_range 
         .low = range.from ? count_below(over, *range.from) : 0,
         .high = range.to ? count_below(over, *range.to) : over->count,
     };
+    it->base.current = &it->found;
     *entries = &it->base;
     return SIFTKV_OK;
 }

@@ -54,9 +54,9 @@ bool siftkv_enable_process_barrier(void)
     return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
-void siftkv_process_barrier(void)
+bool siftkv_process_barrier(void)
 {
-    (void)syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
 bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argument)

@@ -18,9 +18,9 @@ siftkv_status siftkv_claim_thread_number(void);
 uint32_t siftkv_thread_number_limit(void);
 
 /* A memory barrier in every thread of the process at once, which spares the others their own. It
- * may be used only if enabling it gave true. */
+ * may be used only if enabling it gave true, and still fails if the host has since forbidden it. */
 bool siftkv_enable_process_barrier(void);
-void siftkv_process_barrier(void);
+bool siftkv_process_barrier(void);
 
 /* Starts a thread that takes none of the host's signals. */
 bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);

@@ -120,7 +120,7 @@ static siftkv_status set_out(siftkv_cursor *cursor, direction way)
     }
     if (cursor->stands == PAST_ENTRY) {
         /* Just above a key is just below that key with a zero byte added. */
-        TRY(siftkv_buffer_assign(&cursor->place, merge->current.key));
+        TRY(siftkv_buffer_assign(&cursor->place, merge->current->key));
         TRY(buffer_append(&cursor->place, "", cursor->way == FORWARD ? 1 : 0));
     }
     const siftkv_slice place = buffer_slice(&cursor->place);
@@ -134,7 +134,7 @@ static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_sl
     siftkv_status status = cursor->stands == PAST_ENTRY && cursor->way == way
                                ? merge->step(merge)
                                : set_out(cursor, way);
-    while (status == SIFTKV_OK && merge->current.deleted) {
+    while (status == SIFTKV_OK && merge->current->deleted) {
         status = merge->step(merge);
     }
     if (status != SIFTKV_OK) {
@@ -143,10 +143,10 @@ static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_sl
     cursor->stands = PAST_ENTRY;
     cursor->way = way;
     if (key) {
-        *key = merge->current.key;
+        *key = merge->current->key;
     }
     if (value) {
-        *value = merge->current.value;
+        *value = merge->current->value;
     }
     return SIFTKV_OK;
 }

@@ -11,53 +11,58 @@
 
 enum { STAGE_SIZE = MAX_FETCH_COUNT };
 
-INLINE search start_search(const view *in, siftkv_slice key)
+/* All that the filters need to know of a key. */
+typedef struct {
+    uint64_t hash;
+    table *const *next; /* its candidates */
+} query;
+
+INLINE query make_query(const view *in, siftkv_slice key)
 {
-    return (search){.key = key,
-                    .hash = hash_key(key.data, key.size, in->remembered.hash_seed),
-                    .next = view_candidates(in, key)};
+    return (query){hash_key(key.data, key.size, in->remembered.hash_seed),
+                   view_candidates(in, key)};
 }
 
-PREFETCHER prefetch_filters(const moment *at, const search *of)
+PREFETCHER prefetch_filters(const moment *at, query of)
 {
     if (mark_limit(at->mark) > 0) {
-        __builtin_prefetch(memtable_filter_word(&at->files->logs[0]->entries, of->hash));
+        __builtin_prefetch(memtable_filter_word(&at->files->logs[0]->entries, of.hash));
     }
-    for (table *const *next = of->next; *next; next++) {
+    for (table *const *next = of.next; *next; next++) {
         const uint8_t *const blocks = atomic_load_explicit(&(*next)->filter, memory_order_relaxed);
         if (blocks) {
-            __builtin_prefetch(blocks + blocked_locate(&(*next)->info.filter, of->hash).offset);
+            __builtin_prefetch(blocks + blocked_locate(&(*next)->info.filter, of.hash).offset);
         }
     }
 }
 
 /* Whether every filter says "not here". No branch depends on a filter's bits until the end, so the
  * cache misses of all the tests overlap. */
-INLINE bool is_ruled_out(const moment *at, const search *of, uint64_t *rejection_count,
+INLINE bool is_ruled_out(const moment *at, query of, uint64_t *rejection_count,
                          blocked_test_fn test)
 {
     const view *const files = at->files;
     bool may_be_there = false;
-    table *const *next = of->next;
+    table *const *next = of.next;
     for (; *next; next++) {
         const uint8_t *const blocks = atomic_load_explicit(&(*next)->filter, memory_order_acquire);
         if (!blocks) {
             return false;
         }
         const blocked_shape *const shape = &(*next)->info.filter;
-        const blocked_spot spot = blocked_locate(shape, of->hash);
+        const blocked_spot spot = blocked_locate(shape, of.hash);
         may_be_there |= test(blocks + spot.offset, spot.pattern, shape->probe_count);
     }
     if (mark_limit(at->mark) > 0) {
-        may_be_there |= memtable_may_hold(&files->logs[0]->entries, of->hash);
+        may_be_there |= memtable_may_hold(&files->logs[0]->entries, of.hash);
     }
     if (files->log_count > 1) {
-        may_be_there |= memtable_may_hold(&files->logs[1]->entries, of->hash);
+        may_be_there |= memtable_may_hold(&files->logs[1]->entries, of.hash);
     }
     if (may_be_there) {
         return false;
     }
-    *rejection_count += (uint64_t)(next - of->next);
+    *rejection_count += (uint64_t)(next - of.next);
     return true;
 }
 
@@ -73,16 +78,15 @@ INLINE siftkv_status look_up_one(const siftkv *db, siftkv_slice key, bool *found
     TRY(find_slot(db, &slot));
     TRY(check_slice(key));
     const moment at = begin_visit(db, slot);
-    const search started = start_search(at.files, key);
+    const query asked = make_query(at.files, key);
     uint64_t rejection_count = 0;
     siftkv_status status = SIFTKV_OK;
-    if (__builtin_expect(uses_filters(db) && is_ruled_out(&at, &started, &rejection_count, test),
-                         1)) {
+    if (__builtin_expect(uses_filters(db) && is_ruled_out(&at, asked, &rejection_count, test), 1)) {
         *found = false;
         count_up(&slot->filter_rejections, rejection_count);
     } else {
         /* Copies, so that the originals can stay in registers. */
-        search exact = {key, started.hash, started.next, value, found};
+        search exact = {key, asked.hash, asked.next, value, found};
         status = siftkv_search_all(db->shared, &(moment){at.files, at.mark}, slot, &exact, 1);
     }
     count_up(&slot->lookups, 1);
@@ -103,19 +107,21 @@ typedef struct {
 /* Each step runs over all the keys before the next, so that their cache misses overlap too. */
 INLINE siftkv_status look_up_stage(stage of, blocked_test_fn test)
 {
-    search searches[STAGE_SIZE];
+    query queries[STAGE_SIZE];
     for (size_t i = 0; i < of.count; i++) {
         TRY(check_slice(of.keys[i]));
-        searches[i] = start_search(of.at.files, of.keys[i]);
-        prefetch_filters(&of.at, &searches[i]);
+        const query asked = make_query(of.at.files, of.keys[i]);
+        prefetch_filters(&of.at, asked);
+        queries[i] = asked;
     }
     const bool asks_filters = uses_filters(of.db);
     uint64_t rejection_count = 0;
+    search searches[STAGE_SIZE];
     size_t open_count = 0;
     for (size_t i = 0; i < of.count; i++) {
         of.found[i] = false;
-        if (!asks_filters || !is_ruled_out(&of.at, &searches[i], &rejection_count, test)) {
-            searches[open_count++] = (search){of.keys[i], searches[i].hash, searches[i].next,
+        if (!asks_filters || !is_ruled_out(&of.at, queries[i], &rejection_count, test)) {
+            searches[open_count++] = (search){of.keys[i], queries[i].hash, queries[i].next,
                                               of.values ? &of.values[i] : NULL, &of.found[i]};
         }
     }

@@ -1,6 +1,7 @@
 #include "engine/read/moment.h"
 
 #include <time.h>
+#include <unistd.h>
 
 siftkv_status siftkv_moment_hold(const siftkv *db, moment *held)
 {
@@ -27,8 +28,13 @@ void siftkv_publish_view(store *to, view *next)
 {
     view *const before = atomic_exchange(&to->handle.current, next);
     if (before && before != next) {
-        if (to->has_process_barrier) {
-            siftkv_process_barrier();
+        if (to->has_process_barrier && !siftkv_process_barrier()) {
+            /* A sandbox closed after the open. Lookups bring their own barrier from now on, and the
+             * pause is ample for the stores of those under way to become visible. */
+            to->has_process_barrier = false;
+            for (unsigned left = 1; left > 0;) {
+                left = sleep(left);
+            }
         }
         const size_t slot_count = siftkv_thread_number_limit();
         for (size_t i = 0; i < slot_count; i++) {

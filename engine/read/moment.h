@@ -45,7 +45,7 @@ static inline moment begin_visit(const siftkv *db, reader_slot *slot)
 {
     /* The odd count must be visible before the view is read. A barrier here would keep one lookup's
      * cache misses from overlapping the next one's, so the replacing thread imposes it instead. */
-    if (db->shared->has_process_barrier) {
+    if (atomic_load_explicit(&db->shared->has_process_barrier, memory_order_relaxed)) {
         count_up(&slot->visits, 1);
         atomic_signal_fence(memory_order_seq_cst);
     } else {

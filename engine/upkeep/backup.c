@@ -1,4 +1,6 @@
-/* A backup is built under another name beside its destination, and appears by rename. */
+/* A backup is built under another name beside its destination, and appears by rename. But an empty
+ * directory that is already there may be private or a mount point, so that is filled where it is,
+ * and the manifest comes last. */
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -26,19 +28,25 @@ static void note_any_name(void *context, const char *name)
     *(bool *)context = false;
 }
 
-static siftkv_status check_destination_is_free(file_system *fs, const char *path)
+/* SIFTKV_NOT_FOUND if there is nothing at the path. */
+static siftkv_status open_empty_directory(file_system *fs, backup *it)
 {
-    const int found = open_retrying(fs, WORKING_DIRECTORY, path, OPEN_DIRECTORY);
-    bool is_free = found != -ENOTDIR;
-    int result = found == -ENOENT || found == -ENOTDIR ? 0 : found;
+    const int found = open_retrying(fs, WORKING_DIRECTORY, it->path, OPEN_DIRECTORY);
+    if (found == -ENOENT) {
+        return SIFTKV_NOT_FOUND;
+    }
+    bool is_empty = found != -ENOTDIR;
+    int result = is_empty ? found : 0;
     if (found >= 0) {
-        result = fs->list(fs, found, note_any_name, &is_free);
+        result = fs->list(fs, found, note_any_name, &is_empty);
         fs->close(fs, found);
     }
-    TRY(check_os(result, "look into the directory", path, NULL));
-    return is_free
-               ? SIFTKV_OK
-               : FAIL(SIFTKV_INVALID, "%s: it already exists, and is not an empty directory", path);
+    TRY(check_os(result, "look into the directory", it->path, NULL));
+    if (!is_empty) {
+        return FAIL(SIFTKV_INVALID, "%s: it already exists, and is not an empty directory",
+                    it->path);
+    }
+    return siftkv_directory_open(fs, NULL, it->path, false, &it->partial);
 }
 
 static siftkv_status make_partial_directory(file_system *fs, backup *it)
@@ -90,7 +98,12 @@ static siftkv_status make_backup(siftkv *db, backup *it)
     TRY(siftkv_moment_hold(db, &it->seen));
     const view *const files = it->seen.files;
     it->progress = meter_for(db, siftkv_view_total(files, 0, files->run_count).bytes);
-    TRY(check_destination_is_free(db->shared->home.fs, it->path));
+    const siftkv_status status = open_empty_directory(db->shared->home.fs, it);
+    if (status != SIFTKV_NOT_FOUND) {
+        TRY(status);
+        TRY(siftkv_directory_sync_parent(&it->partial));
+        return fill_partial_directory(it);
+    }
     TRY(make_partial_directory(db->shared->home.fs, it));
     TRY(fill_partial_directory(it));
     TRY(siftkv_directory_rename(&it->parent, it->partial_name, it->final_name));
@@ -118,7 +131,10 @@ static void remove_partial_directory(backup *it)
                                     siftkv_name_of(LOG_FILE, files->logs[i]->info.number).text);
         }
     }
-    (void)it->parent.fs->remove_directory(it->parent.fs, it->parent.descriptor, it->partial_name);
+    if (it->parent.fs) {
+        (void)it->parent.fs->remove_directory(it->parent.fs, it->parent.descriptor,
+                                              it->partial_name);
+    }
 }
 
 siftkv_status siftkv_backup(siftkv *db, const char *path)
@@ -126,7 +142,7 @@ siftkv_status siftkv_backup(siftkv *db, const char *path)
     REQUIRE(path);
     backup it = {.path = path};
     const siftkv_status status = make_backup(db, &it);
-    if (it.partial_name[0] != '\0' && !it.is_in_place) {
+    if (status != SIFTKV_OK && !it.is_in_place) {
         remove_partial_directory(&it);
     }
     siftkv_view_release(it.copy);

@@ -17,9 +17,11 @@ static const double filter_allowance = 0.04;
 
 table_limits siftkv_table_limits(const store *in, totals whole_store)
 {
+    const uint64_t entry_count =
+        MAX(whole_store.entry_count / TARGET_TABLE_COUNT, (uint64_t)SMALLEST_ENTRY_LIMIT);
     return (table_limits){
         MAX(in->options.write_buffer_bytes / 2, whole_store.bytes / TARGET_TABLE_COUNT),
-        MAX((uint64_t)SMALLEST_ENTRY_LIMIT, whole_store.entry_count / TARGET_TABLE_COUNT)};
+        MIN(entry_count, (uint64_t)MAX_TABLE_ENTRY_COUNT)};
 }
 
 /* A miss pays for the false positives of every run alike, but a bit a key costs least where the

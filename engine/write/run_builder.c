@@ -23,7 +23,7 @@ static inline siftkv_status arrive(builder *it, siftkv_status status)
             it->unreported_count = 0;
             TRY(meter_advance(it->how->progress, ENTRIES_PER_REPORT));
         }
-        if (!it->how->drops_deletions || !it->entries->current.deleted) {
+        if (!it->how->drops_deletions || !it->entries->current->deleted) {
             break;
         }
     }
@@ -31,9 +31,12 @@ static inline siftkv_status arrive(builder *it, siftkv_status status)
     return end_is_ok(status);
 }
 
+/* A table must not end smaller than it seemed, or compaction would join such tables for ever. */
 static bool table_has_room(const builder *it)
 {
-    return table_writer_size(&it->writer) < it->how->limits.bytes &&
+    const uint64_t size = it->how->style.lz4 ? table_writer_settled_size(&it->writer)
+                                             : table_writer_size(&it->writer);
+    return size < it->how->limits.bytes &&
            it->writer.info.entry_count < it->how->limits.entry_count &&
            !siftkv_table_writer_is_full(&it->writer);
 }
@@ -46,7 +49,7 @@ static siftkv_status write_table(builder *it, run *built)
         it->disk.writeback_start = UINT64_MAX; /* with luck it never reaches the disk */
     }
     do {
-        TRY(siftkv_table_writer_add(&it->writer, &it->entries->current));
+        TRY(siftkv_table_writer_add(&it->writer, it->entries->current));
         TRY(arrive(it, it->entries->step(it->entries)));
     } while (it->has_entry && table_has_room(it));
     TRY(siftkv_table_writer_finish(&it->writer));

@@ -6,7 +6,7 @@
 
 /* Each spill takes a descriptor and a read buffer, so when this many are of one generation they are
  * merged into one of the next. By default that first happens at about 20 GB. */
-enum { FAN_IN = 160 };
+enum { FAN_IN = 160, SMALLEST_MERGE_MEMORY = 16 << 20 };
 
 typedef struct {
     run tables;
@@ -70,8 +70,12 @@ static siftkv_status spill_memory(sorter *of)
     spill made = {0};
     size_t first = 0;
     const spill *const spills = spills_of(of, &first);
-    while (first >= FAN_IN && spills[first - FAN_IN].generation == made.generation) {
-        first -= FAN_IN;
+    /* A merge holds one entry of each spill in memory, so huge entries make it narrower. */
+    const size_t fan_in =
+        MIN(MAX(MAX(of->capacity, (size_t)SMALLEST_MERGE_MEMORY) / 2 / of->largest_charge, 2),
+            (size_t)FAN_IN);
+    while (first >= fan_in && spills[first - fan_in].generation <= made.generation) {
+        first -= fan_in;
         made.generation++;
     }
     iterator *merge = NULL;
@@ -105,6 +109,7 @@ siftkv_status siftkv_sorter_add(sorter *to, const entry *added)
     }
     to->used = arena_put(to->arena, to->used, 0, added);
     to->charged += charge;
+    to->largest_charge = MAX(to->largest_charge, charge);
     to->added.entry_count++;
     to->added.bytes += added->key.size + added->value.size;
     return SIFTKV_OK;

@@ -10,7 +10,7 @@ typedef struct {
     store *in;
     size_t capacity;
     uint8_t *arena;
-    size_t arena_size, charged;
+    size_t arena_size, charged, largest_charge;
     uint32_t used;
     siftkv_buffer spills; /* oldest first */
     totals added;         /* duplicates included */

@@ -9,6 +9,7 @@ static siftkv_status sync_newest_log(store *of)
     TRY(siftkv_moment_hold(&of->handle, &now));
     log_file *const log = now.files->logs[0];
     const siftkv_status status = siftkv_store_stop_on_failure(of, siftkv_file_sync(&log->disk));
+    of->has_sync_failed = status != SIFTKV_OK;
     if (status == SIFTKV_OK) {
         log->synced_size = mark_size(now.mark);
     }
@@ -37,10 +38,9 @@ siftkv_status siftkv_sync_through(store *of, uint64_t sequence)
     }
 
     const uint64_t covered = of->written_sequence;
-    siftkv_status status = siftkv_store_failure(of);
-    if (status == SIFTKV_OK) {
-        status = sync_newest_log(of);
-    }
+    /* Other failures end writing, but what was written before them can still be made safe. */
+    const siftkv_status status =
+        of->has_sync_failed ? siftkv_store_failure(of) : sync_newest_log(of);
     if (status == SIFTKV_OK) {
         siftkv_note_synced(of, covered);
     }

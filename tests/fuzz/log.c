@@ -41,7 +41,7 @@ static void read_memtable(log_file *log)
     RULE(siftkv_memtable_iterate(&log->entries, &sorting, limit, (key_range){0}, entries) == 0);
     siftkv_status status = entries->seek(entries, NULL, FORWARD);
     for (; status == SIFTKV_OK; status = entries->step(entries)) {
-        const entry *scanned = &entries->current;
+        const entry *scanned = entries->current;
         const uint64_t hash = hash_key(scanned->key.data, scanned->key.size, log->info.hash_seed);
         entry found;
         RULE(!last_key.data || compare_keys(buffer_slice(&last_key), scanned->key) < 0);

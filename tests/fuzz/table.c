@@ -57,13 +57,13 @@ static void walk(table *of, iterator *entries, direction way, bool is_sound, boo
     siftkv_status status = entries->seek(entries, NULL, way);
     for (; answer_or_damage(status) == SIFTKV_OK; status = entries->step(entries), count++) {
         RULE(!is_ordered || count == 0 ||
-             compare_keys(entries->current.key, buffer_slice(&key)) * (int64_t)way > 0);
-        keep(&key, &entries->current);
+             compare_keys(entries->current->key, buffer_slice(&key)) * (int64_t)way > 0);
+        keep(&key, entries->current);
         if (count < 64 && way == FORWARD) {
             entry found;
             status = answer_or_damage(siftkv_table_find(of, buffer_slice(&key), &reader, &found));
             RULE(!is_sound || status == SIFTKV_OK);
-            RULE(!is_sound || keys_equal(found.value, entries->current.value));
+            RULE(!is_sound || keys_equal(found.value, entries->current->value));
         }
     }
     RULE(!is_sound || (status == SIFTKV_END && count == of->info.entry_count));

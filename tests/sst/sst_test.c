@@ -115,7 +115,7 @@ static void check_iterator(iterator *it, const sample *expected)
         siftkv_status status = it->seek(it, from_an_end ? NULL : &key, way);
         for (size_t left = from_an_end ? SIZE_MAX : 20; left > 0 && at < expected->count; left--) {
             check_ok(status);
-            check_entry(&it->current, &expected->entries[at]);
+            check_entry(it->current, &expected->entries[at]);
             status = it->step(it);
             at += (size_t)way;
         }

@@ -4,9 +4,9 @@
  * Durability. A write that returned survives the death of the process. A synced write survives
  *   power loss. After any crash the store holds a prefix of the writes, each batch whole.
  * Failures. A negative status is a failure, and siftkv_last_error() names the cause. Damage and
- *   read errors are failures, never misses. After a write or sync fails on disk, in the background
- *   too, the handle keeps reading and refuses writes with that status until the store is reopened;
- *   the write that failed may or may not have been stored, but never in part.
+ *   read errors are failures, never misses. After a write or sync fails on disk, or a flush or
+ *   compaction for any reason, the handle keeps reading and refuses writes with that status until
+ * the store is reopened; the write that failed may or may not have been stored, but never in part.
  * Threads. Any number of threads may share a handle or a snapshot, but none may be inside a call
  *   while it is closed. A batch, cursor, loader or buffer belongs to one thread at a time.
  * Processes. A store has one writer and any number of read-only handles, in any processes.
@@ -68,7 +68,7 @@ typedef struct {
      * compression. */
     siftkv_filtering filtering;
     siftkv_compression compression;
-    double filter_bits_per_key; /* 1 to 64: the store's average, which small runs may raise by 4% */
+    double filter_bits_per_key; /* 1 to 64: the store's average; each small run may add 4% */
 
     uint64_t hash_seed; /* used at creation only; random unless set, for repeatable runs */
 } siftkv_options;
@@ -184,7 +184,8 @@ typedef enum {
 } siftkv_load_mode;
 
 /* A handle has one loader at a time; a second is SIFTKV_BUSY. Reads and writes go on meanwhile. A
- * loader takes two write buffers of memory, and up to twice the data's size on disk. */
+ * loader takes two write buffers of memory, more for merging if values are huge, and up to twice
+ * the data's size on disk. */
 siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loader **loader);
 
 /* SIFTKV_INVALID and SIFTKV_TOO_BIG refuse only this entry. Any other failure ends the load. */
@@ -208,12 +209,13 @@ siftkv_status siftkv_flush(siftkv *db);
 /* Returns once no background work is due, and helps with it. A read-only handle has none. */
 siftkv_status siftkv_wait_idle(siftkv *db);
 
-/* Rewrites all that was written before the call as one run, under the present options. */
+/* Rewrites all that was written before the call as one run, under the present options. No other
+ * compaction runs meanwhile, so writers that add some 30 write buffers wait for it to end. */
 siftkv_status siftkv_compact(siftkv *db);
 
 /* Makes a synced copy of what `db` sees at `path`, which must be missing or an empty directory. It
- * appears whole or not at all. Works on any handle, beside writes. Sorted files are hard links
- * where the file system allows, so only a backup on another disk guards against a failing one. */
+ * opens whole or not at all. Works on any handle, beside writes. Sorted files are hard links where
+ * the file system allows, so only a backup on another disk guards against a failing one. */
 siftkv_status siftkv_backup(siftkv *db, const char *path);
 
 /* Whether lookups consult the filters. The files and the answers are the same either way. */
