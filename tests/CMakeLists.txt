@@ -1,4 +1,5 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+add_custom_target(threaded_tests)
 
 # siftkv_add_test(<name> SOURCES <file>... [LINK <library>...] [LABELS <label>...])
 # A cmocka program that may include internal headers. tests/run runs every test under
@@ -13,6 +14,9 @@ function(siftkv_add_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
+  if(threads IN_LIST arg_LABELS)
+    add_dependencies(threaded_tests ${name})
+  endif()
 endfunction()
 
 add_subdirectory(filter)

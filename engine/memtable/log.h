@@ -21,6 +21,9 @@ enum {
     RECORD_OVERHEAD = FRAME_OVERHEAD + RECORD_PREFIX_SIZE
 };
 
+/* Far beyond any real one, and low enough that the manifest can hold those that follow it. */
+#define MAX_SEQUENCE (UINT64_C(1) << 61)
+
 /* How far a log has come, in one word so that it is published at once: the memtable's limit in the
  * high half, the file's size in the low. Later marks are larger. */
 typedef uint64_t log_mark;

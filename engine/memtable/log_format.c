@@ -45,7 +45,8 @@ static siftkv_status read_header(window *through, const source *from, log_info *
     info->first_sequence = decode_fixed(&in, sizeof(uint64_t));
     info->capacity = decode_fixed(&in, sizeof(uint64_t));
     if (header.kind != FRAME_LOG_HEADER || !decoded_all(&in) ||
-        info->capacity > MAX_MEMTABLE_CAPACITY) {
+        info->capacity > MAX_MEMTABLE_CAPACITY || info->first_sequence == 0 ||
+        info->first_sequence > MAX_SEQUENCE) {
         return FAIL_DAMAGED(from, 0, "the log's header is malformed");
     }
     return SIFTKV_OK;

@@ -26,7 +26,7 @@ static siftkv_status apply_record(log_file *of, const frame *stored, bool may_sk
         charge += entry_charge(&next);
     }
     if (in.failed || charge > of->entries.capacity - of->entries.charged ||
-        stored->end > UINT32_MAX) {
+        stored->end > UINT32_MAX || batch.sequence > MAX_SEQUENCE) {
         return FAIL_DAMAGED(&of->disk.bytes, stored->offset, "the record is malformed");
     }
     if (may_skip ? batch.sequence < of->next_sequence : batch.sequence != of->next_sequence) {

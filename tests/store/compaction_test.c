@@ -1,4 +1,5 @@
 /* What compaction achieves without being asked, and what it costs. */
+#include <errno.h>
 #include <sched.h>
 #include <string.h>
 
@@ -111,7 +112,6 @@ static void deleting_large_values_gives_their_space_back(void **state)
     }
     check_ok(siftkv_compact(f->db));
     delete_keys(f->db, scattered_key, 0, COUNT * 9 / 10);
-    check_ok(siftkv_flush(f->db));
     /* Nobody asks: the background thread must get there alone. */
     while (stats_of(f->db).disk_bytes > COUNT * sizeof large / 4) {
         sched_yield();
@@ -257,6 +257,47 @@ static void lz4_is_kept_only_where_it_shrinks(void **state)
     check(compacted_bytes(f, SIFTKV_COMPRESSION_NONE) > noise_bytes * 9 / 10);
 }
 
+static void large_values_that_shrink_are_not_compacted_for_ever(void **state)
+{
+    enum { COUNT = 40, MOST_STEPS = 10 };
+    static const char zeros[WRITE_BUFFER];
+    ((fixture *)*state)->options.compression = SIFTKV_COMPRESSION_LZ4;
+    fixture *const f = open_small_store(state);
+    for (uint64_t number = 0; number < COUNT; number++) {
+        check_ok(siftkv_put(f->db, KEY(ordered_key, number), (siftkv_slice){zeros, sizeof zeros}));
+    }
+    check_ok(siftkv_compact(f->db));
+    for (size_t steps = 0; siftkv_run_compaction_step(f->db) == SIFTKV_OK; steps++) {
+        check_at_most(steps, MOST_STEPS);
+    }
+    check_at_most(stats_of(f->db).file_count, 2);
+    check_equal(count_keys(f->db), COUNT);
+}
+
+static int64_t refuse_table_writes(file_system *fs, int file, const void *data, size_t size,
+                                   uint64_t offset)
+{
+    const bool is_table = ((watched_disk *)fs)->kinds[file] == TABLE_FILE;
+    return is_table ? -ENOSPC : siftkv_posix_file_system()->write(fs, file, data, size, offset);
+}
+
+static void close_syncs_the_log_after_a_failed_compaction(void **state)
+{
+    fixture *const f = open_small_store(state);
+    for (int run = 0; run < 2; run++) {
+        put_keys(f->db, scattered_key, 0, 100, VALUE_SIZE);
+        check_ok(siftkv_flush(f->db));
+    }
+    put_keys(f->db, scattered_key, 100, 101, VALUE_SIZE);
+    f->disk.fs.write = refuse_table_writes;
+    check_status(SIFTKV_NO_SPACE, siftkv_run_compaction_step(f->db));
+    disk_reset_meters(&f->disk);
+    siftkv *const closed = f->db;
+    f->db = NULL;
+    check_status(SIFTKV_NO_SPACE, siftkv_close(closed));
+    check_equal(disk_meter(&f->disk, LOG_FILE, SYNCS), 1);
+}
+
 int main(int argument_count, char **arguments)
 {
     start_tests(argument_count, arguments);
@@ -275,6 +316,8 @@ int main(int argument_count, char **arguments)
         STORE_TEST(descriptors_stay_in_the_hundreds_as_the_store_grows),
         STORE_TEST(a_snapshot_keeps_its_files_until_it_is_closed),
         STORE_TEST(lz4_is_kept_only_where_it_shrinks),
+        STORE_TEST(large_values_that_shrink_are_not_compacted_for_ever),
+        STORE_TEST(close_syncs_the_log_after_a_failed_compaction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -313,8 +313,11 @@ static void a_backup_overwrites_nothing(void **state)
 {
     fixture *const f = open_with_one_key(state);
     const path_name backup = path_in(&f->scratch, "backup/");
-    check_equal(mkdir(backup.text, 0777), 0);
+    check_equal(mkdir(backup.text, 0700), 0);
     check_ok(siftkv_backup(f->db, backup.text));
+    struct stat still_private;
+    check_equal(stat(backup.text, &still_private), 0);
+    check_equal(still_private.st_mode & 0777, 0700);
     const uint64_t stamp = directory_stamp(&backup);
     check_ok(siftkv_put(f->db, a_value, a_value));
     check(siftkv_backup(f->db, backup.text) < 0);

@@ -155,6 +155,29 @@ static void long_keys_stay_within_the_memory_formula(void **state)
     run_measured(write_long_keys, *state);
 }
 
+static void load_large_values(void *context)
+{
+    enum { COUNT = 150 };
+    static const char value[MIB];
+    fixture *const f = context;
+    f->options.write_buffer_bytes = MIB;
+    open_store(f);
+    siftkv_loader *loader = NULL;
+    check_ok(siftkv_loader_open(f->db, SIFTKV_LOAD_MERGE, &loader));
+    for (uint64_t number = 0; number < COUNT; number++) {
+        check_ok(siftkv_loader_add(loader, KEY(scattered_key, number), (siftkv_slice){value, MIB}));
+    }
+    check_ok(siftkv_loader_commit(loader));
+    check_equal(siftkv_loader_key_count(loader), COUNT);
+    siftkv_loader_close(loader);
+    check_peak_memory_by_formula("a load of large values", f);
+}
+
+static void a_load_of_large_values_holds_few_at_a_time(void **state)
+{
+    run_measured(load_large_values, *state);
+}
+
 static siftkv_slice huge_value;
 
 static void put_huge_value_and_die(void *context)
@@ -187,6 +210,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(ten_million_keys_load_in_bounded_memory_and_open_cheaply),
         STORE_TEST(ten_bits_a_key_pass_at_most_one_percent_of_ten_million_absent_keys),
         STORE_TEST(random_writes_leave_cheap_misses_within_the_memory_formula),
+        STORE_TEST(a_load_of_large_values_holds_few_at_a_time),
         STORE_TEST(long_keys_stay_within_the_memory_formula),
         STORE_TEST(a_value_of_100_megabytes_is_recovered_from_the_log),
     };

@@ -407,6 +407,22 @@ static void readers_are_as_safe_where_membarrier_is_refused(void **state)
     run_in_child(watch_batches_without_membarrier, state);
 }
 
+static void write_on_after_losing_membarrier(void *context)
+{
+    fixture *const f = context;
+    open_store(f);
+    put_keys(f->db, scattered_key, 0, 100, 40);
+    refuse_system_call(SYS_membarrier);
+    check_ok(siftkv_compact(f->db));
+    check_keys(f->db, scattered_key, 0, 100, 40);
+    close_store(f);
+}
+
+static void a_sandbox_may_close_after_the_open(void **state)
+{
+    run_in_child(write_on_after_losing_membarrier, *state);
+}
+
 /* ---- Writers ---- */
 
 static void write_and_read_back(worker *self)
@@ -630,6 +646,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_sync_under_way_does_not_vouch_for_later_writes),
         STORE_TEST(readers_see_each_batch_and_load_whole),
         STORE_TEST(readers_are_as_safe_where_membarrier_is_refused),
+        STORE_TEST(a_sandbox_may_close_after_the_open),
         STORE_TEST(each_writer_reads_its_own_writes),
         STORE_TEST(lookups_go_on_while_the_disk_holds_up_a_writer),
         STORE_TEST(a_slow_lookup_keeps_the_files_that_it_reads),
