@@ -31,6 +31,7 @@ typedef struct {
 } worker;
 
 /* Locks are taken in the order in which they stand here. Lookups take none. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each field stands by its lock */
 struct store {
     /* Lookups read the first of these. The rest keep the fields that change off that cache line. */
     siftkv handle;

@@ -2,8 +2,9 @@
  *
  * A table's index asks it to find a block, and the engine to find a key's candidate files. The
  * search runs over fixed-width heads, taken after the prefix that all the fences share. A hint
- * from the head's top bits says where to start, and the number of steps is the same for every key,
- * so that no branch depends on it. Whole keys are compared only where heads tie. */
+ * from the head's top bits says where to start, and in a small set is usually the answer. If not,
+ * the number of steps is the same for every key, so that no branch depends on it. Whole keys are
+ * compared only where heads tie. */
 #ifndef SIFTKV_SST_FENCES_H
 #define SIFTKV_SST_FENCES_H
 

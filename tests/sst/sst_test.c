@@ -151,7 +151,7 @@ static void write_table(memory_table *made, const entry *entries, size_t count)
     *made = (memory_table){.to = {append_to_memory}};
     table_writer writer = {
         .to = &made->to,
-        .style = {(size_t)1 << below(16), (double)below(2) * 10, below(2)},
+        .style = {(size_t)1 << below(16), (double)below(2) * 10, below(2), below(2)},
         .info = {.store_id = 7, .number = 8, .hash_seed = 9, .sequence = 10},
     };
     for (size_t i = 0; i < count; i++) {
