@@ -39,19 +39,11 @@ static inline siftkv_slice fence_suffix(const fences *set, size_t index)
 
 size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied);
 
-/* `beside` is NULL, or an array by rank that the caller reads next, to be fetched meanwhile. */
+/* How many of the heads are below this one. `beside` is NULL, or an array by rank that the caller
+ * reads next, to be fetched meanwhile. */
 __attribute__((always_inline)) static inline size_t
-fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside)
+fences_count_heads_below(const fences *set, uint64_t head, const uint64_t *beside)
 {
-    if (set->prefix.size > 0) {
-        const int order =
-            compare_keys((siftkv_slice){key.data, MIN(key.size, set->prefix.size)}, set->prefix);
-        if (order != 0) {
-            return order < 0 ? 0 : set->count;
-        }
-        key = slice_after(key, set->prefix.size);
-    }
-    const uint64_t head = key_head(key);
     const uint64_t bucket = (MAX(head, set->lowest_head) - set->lowest_head) >> set->bucket_shift;
     size_t rank = set->hints[MIN(bucket, set->last_bucket)];
     if (beside) {
@@ -65,6 +57,22 @@ fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside
         const size_t is_below = set->heads[rank + span / 2 - 1] < head;
         rank += span / 2 & -is_below;
     }
+    return rank;
+}
+
+__attribute__((always_inline)) static inline size_t
+fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside)
+{
+    if (set->prefix.size > 0) {
+        const int order =
+            compare_keys((siftkv_slice){key.data, MIN(key.size, set->prefix.size)}, set->prefix);
+        if (order != 0) {
+            return order < 0 ? 0 : set->count;
+        }
+        key = slice_after(key, set->prefix.size);
+    }
+    const uint64_t head = key_head(key);
+    const size_t rank = fences_count_heads_below(set, head, beside);
     return set->heads[rank] == head ? siftkv_fences_break_tie(set, key, rank) : rank;
 }
 

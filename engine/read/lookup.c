@@ -9,7 +9,9 @@
 
 #define INLINE __attribute__((always_inline)) static inline
 
-enum { STAGE_SIZE = MAX_FETCH_COUNT };
+#define UNLIKELY(condition) __builtin_expect((condition), 0)
+
+enum { STAGE_SIZE = MAX_FETCH_COUNT, LONGEST_SHORT_KEY = 16 };
 
 /* All that the filters need to know of a key. */
 typedef struct {
@@ -69,6 +71,36 @@ INLINE bool is_ruled_out(const moment *at, query of, uint64_t *rejection_count,
 INLINE bool uses_filters(const siftkv *db)
 {
     return atomic_load_explicit(&db->shared->uses_filters, memory_order_relaxed);
+}
+
+/* A miss waits for memory once, and the CPU can start on the next lookup's wait only if few
+ * instructions lie between the two. So short keys first get this try, which calls nothing. It gives
+ * up on all that is not a plain miss, errors included. */
+INLINE bool misses_quickly(const siftkv *db, siftkv_slice key, blocked_test_fn test)
+{
+    const uint32_t thread_number = siftkv_thread_number;
+    if (UNLIKELY(thread_number == 0) || UNLIKELY(!key.data) || UNLIKELY(!uses_filters(db)) ||
+        UNLIKELY(!atomic_load_explicit(&db->current, memory_order_relaxed))) {
+        return false;
+    }
+    reader_slot *const slot = &db->shared->slots[thread_number];
+    const moment at = begin_visit(db, slot);
+    const fences *const segments = &at.files->segments;
+    const uint64_t head = key_head(key);
+    const size_t rank = fences_count_heads_below(segments, head, NULL);
+    uint64_t rejection_count = 0;
+    if (UNLIKELY(segments->prefix.size > 0) || UNLIKELY(segments->heads[rank] == head) ||
+        UNLIKELY(!is_ruled_out(&at,
+                               (query){hash_key(key.data, key.size, at.files->remembered.hash_seed),
+                                       at.files->candidates + rank * at.files->row_size},
+                               &rejection_count, test))) {
+        end_visit(slot);
+        return false;
+    }
+    count_up(&slot->filter_rejections, rejection_count);
+    count_up(&slot->lookups, 1);
+    end_visit(slot);
+    return true;
 }
 
 INLINE siftkv_status look_up_one(const siftkv *db, siftkv_slice key, bool *found,
@@ -139,7 +171,7 @@ __attribute__((noinline)) static siftkv_status one_portable(const siftkv *db, si
     return look_up_one(db, key, found, value, blocked_test_portable);
 }
 
-BLOCKED_VECTOR_TARGET __attribute__((flatten)) static siftkv_status
+BLOCKED_VECTOR_TARGET __attribute__((flatten, noinline)) static siftkv_status
 one_vector(const siftkv *db, siftkv_slice key, bool *found, siftkv_buffer *value)
 {
     return look_up_one(db, key, found, value, blocked_test_vector);
@@ -160,18 +192,52 @@ const char *siftkv_probe_path(void)
     return blocked_has_vector() ? BLOCKED_VECTOR_NAME : "portable";
 }
 
+static siftkv_status has(const siftkv *db, siftkv_slice key, bool *found)
+{
+    return (blocked_has_vector() ? one_vector : one_portable)(db, key, found, NULL);
+}
+
+__attribute__((noinline)) static siftkv_status get(const siftkv *db, siftkv_slice key,
+                                                   siftkv_buffer *value)
+{
+    bool found = false;
+    TRY((blocked_has_vector() ? one_vector : one_portable)(db, key, &found, value));
+    return found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
+}
+
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
+BLOCKED_VECTOR_TARGET __attribute__((flatten)) static siftkv_status
+has_short(const siftkv *db, siftkv_slice key, bool *found)
+{
+    ASSUME(key.size <= LONGEST_SHORT_KEY);
+    *found = false;
+    return misses_quickly(db, key, blocked_test_vector) ? SIFTKV_OK
+                                                        : one_vector(db, key, found, NULL);
+}
+
+BLOCKED_VECTOR_TARGET __attribute__((flatten)) static siftkv_status
+get_short(const siftkv *db, siftkv_slice key, siftkv_buffer *value)
+{
+    ASSUME(key.size <= LONGEST_SHORT_KEY);
+    return misses_quickly(db, key, blocked_test_vector) ? SIFTKV_NOT_FOUND : get(db, key, value);
+}
+
+INLINE bool may_try_quickly(const siftkv *db, siftkv_slice key)
+{
+    return !UNLIKELY(!db) && key.size <= LONGEST_SHORT_KEY && blocked_has_vector();
+}
+
 siftkv_status siftkv_has(siftkv *db, siftkv_slice key, bool *found)
 {
     REQUIRE(found);
-    return (blocked_has_vector() ? one_vector : one_portable)(db, key, found, NULL);
+    return may_try_quickly(db, key) ? has_short(db, key, found) : has(db, key, found);
 }
 
 siftkv_status siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *value)
 {
     REQUIRE(value);
-    bool found = false;
-    TRY((blocked_has_vector() ? one_vector : one_portable)(db, key, &found, value));
-    return found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
+    return may_try_quickly(db, key) ? get_short(db, key, value) : get(db, key, value);
 }
 
 siftkv_status siftkv_lookup_at(const siftkv *db, const moment *at, const siftkv_slice *keys,
