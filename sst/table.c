@@ -2,15 +2,10 @@
 
 #include "sst/base/memory.h"
 
-static size_t filter_memory_size(const table_info *info)
-{
-    return BLOCKED_BLOCK_BYTES + table_filter_bytes(info) + FRAME_CHECKSUM_SIZE;
-}
-
 static void release_filter(const table_info *info, uint8_t *blocks)
 {
     if (blocks) {
-        siftkv_release_pages(blocks - BLOCKED_BLOCK_BYTES, filter_memory_size(info));
+        siftkv_release_pages(blocks - BLOCKED_BLOCK_BYTES, table_filter_memory_size(info));
     }
 }
 
@@ -31,7 +26,8 @@ siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks)
 {
     uint8_t *loaded = atomic_load_explicit(&of->filter, memory_order_acquire);
     if (!loaded && of->info.filter.block_count > 0) {
-        uint8_t *const memory = siftkv_allocate_pages(filter_memory_size(&of->info), PAGES_LASTING);
+        uint8_t *const memory =
+            siftkv_allocate_pages(table_filter_memory_size(&of->info), PAGES_LASTING);
         if (!memory) {
             return FAIL_NO_MEMORY();
         }

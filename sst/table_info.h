@@ -29,6 +29,12 @@ static inline uint64_t table_filter_bytes(const table_info *info)
     return info->filter.block_count * BLOCKED_BLOCK_BYTES;
 }
 
+/* Room for the filter's whole frame, with one block in front so that the payload is aligned. */
+static inline size_t table_filter_memory_size(const table_info *info)
+{
+    return BLOCKED_BLOCK_BYTES + table_filter_bytes(info) + FRAME_CHECKSUM_SIZE;
+}
+
 static inline siftkv_slice table_shared_prefix(const table_info *info)
 {
     return (siftkv_slice){info->smallest.data, shared_prefix_size(info->smallest, info->largest)};

@@ -142,7 +142,7 @@ static siftkv_status write_filter(table_writer *writer)
     info->filter_offset = writer->sent_size;
 
     const size_t size = table_filter_bytes(info);
-    const size_t memory_size = BLOCKED_BLOCK_BYTES + size + FRAME_CHECKSUM_SIZE;
+    const size_t memory_size = table_filter_memory_size(info);
     uint8_t *const memory = siftkv_allocate_pages(memory_size, PAGES_DENSE);
     if (!memory) {
         return FAIL_NO_MEMORY();

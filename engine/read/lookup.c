@@ -192,16 +192,16 @@ const char *siftkv_probe_path(void)
     return blocked_has_vector() ? BLOCKED_VECTOR_NAME : "portable";
 }
 
-static siftkv_status has(const siftkv *db, siftkv_slice key, bool *found)
+INLINE siftkv_status look_up(const siftkv *db, siftkv_slice key, bool *found, siftkv_buffer *value)
 {
-    return (blocked_has_vector() ? one_vector : one_portable)(db, key, found, NULL);
+    return (blocked_has_vector() ? one_vector : one_portable)(db, key, found, value);
 }
 
 __attribute__((noinline)) static siftkv_status get(const siftkv *db, siftkv_slice key,
                                                    siftkv_buffer *value)
 {
     bool found = false;
-    TRY((blocked_has_vector() ? one_vector : one_portable)(db, key, &found, value));
+    TRY(look_up(db, key, &found, value));
     return found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
 }
 
@@ -231,7 +231,7 @@ INLINE bool may_try_quickly(const siftkv *db, siftkv_slice key)
 siftkv_status siftkv_has(siftkv *db, siftkv_slice key, bool *found)
 {
     REQUIRE(found);
-    return may_try_quickly(db, key) ? has_short(db, key, found) : has(db, key, found);
+    return may_try_quickly(db, key) ? has_short(db, key, found) : look_up(db, key, found, NULL);
 }
 
 siftkv_status siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *value)
