@@ -191,13 +191,13 @@ class BenchTest(unittest.TestCase):
         self.assertNotIn("Loading", done.stderr)
 
     def test_ctrl_c_removes_the_stores(self):
-        command = [BENCH, "--dir", self.scratch, "--keys", "1000", "--suite", "small",
+        command = [BENCH, "--dir", self.scratch, "--keys", "1000", "--peers", "--suite", "miss",
                    "--benchmark_repetitions=1000"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
                               start_new_session=True,
                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as bench:
-            bench.stderr.readline()
-            bench.stderr.readline()  # the second load has begun, so the first store is there
+            self.assertIn(b"into siftkv", bench.stderr.readline())
+            self.assertIn(b"into lmdb", bench.stderr.readline())
             self.assertNotEqual(list(self.scratch.glob("*/*/*")), [])
             os.killpg(bench.pid, signal.SIGINT)
             self.assertEqual(bench.wait(), -signal.SIGINT)
