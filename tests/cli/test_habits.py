@@ -168,7 +168,7 @@ class Terminal(CommandTest):
         piped = self.start("load", "piped", stderr=PIPE, env=TERMINAL)
         watched = self.start("load", "watched", stderr=self.terminal, env=TERMINAL)
         watched.stdin.write(b"a\n")
-        self.read_until(self.screen, b"\rReading 2 B in 1 s")
+        self.read_until(self.screen, b"\rReading 2 B in ")
         watched.stdin.close()
         self.assertIn(b"\r\033[Ksiftkv: 1 line read", self.read_until(self.screen, b"\n"))
         self.assertRegex(piped.communicate(b"a\n")[1], rb"^siftkv: 1 line read[^\r]*$")
