@@ -85,13 +85,14 @@ const command dedup_command = {
         "A line is remembered only after it is written out, so after a failure or a stop some "
         "lines may come again. But a line in a pipe counts as written, even if its reader dies. "
         "To handle every line at least once, list the new ones with has --absent, consume them, "
-        "and only then load them, as in the last example.\n",
+        "and only then load them, as in the last example, whose first line creates the store.\n",
     .options = {{.name = "hex", .help = "Each line spells its key in hex digits."}},
     .examples =
         {
             "siftkv dedup seen.db today.txt > new.txt",
             "tail -f urls.log | siftkv dedup seen.db",
-            "siftkv has seen.db urls.txt --absent > new.txt &&\n"
+            "siftkv load seen.db /dev/null &&\n"
+            "    siftkv has seen.db urls.txt --absent > new.txt &&\n"
             "    wget -i new.txt && siftkv load seen.db new.txt",
         },
     .use = STORE_CREATE,
