@@ -6,7 +6,7 @@
  * Failures. A negative status is a failure, and siftkv_last_error() names the cause. Damage and
  *   read errors are failures, never misses. After a write or sync fails on disk, or a flush or
  *   compaction for any reason, the handle keeps reading and refuses writes with that status until
- * the store is reopened; the write that failed may or may not have been stored, but never in part.
+ *   the store is reopened. The write that failed is stored whole or not at all.
  * Threads. Any number of threads may share a handle or a snapshot, but none may be inside a call
  *   while it is closed. A batch, cursor, loader or buffer belongs to one thread at a time.
  * Processes. A store has one writer and any number of read-only handles, in any processes.
@@ -65,7 +65,7 @@ typedef struct {
 
     /* These three decide how new files are written. The store remembers them from the next flush or
      * close on, and zero keeps what it has. A new store has Bloom filters of 10 bits a key and no
-     * compression. */
+     * compression. Only `filtering` turns filters back on. */
     siftkv_filtering filtering;
     siftkv_compression compression;
     double filter_bits_per_key; /* 1 to 64: the store's average; each small run may add 4% */
