@@ -51,26 +51,47 @@ siftkv_status siftkv_block_open(block_reader *block, const source *from, const f
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_block_next(block_reader *block, entry *found)
+/* An entry as it lies in the block. */
+typedef struct {
+    size_t start, end;
+    size_t shared_size; /* with the key before */
+    siftkv_slice rest, value;
+    bool deleted;
+} stored_entry;
+
+static inline siftkv_status decode_entry(const block_reader *block, size_t start,
+                                         size_t last_key_size, stored_entry *stored)
 {
-    if (block->next >= block->entries_size) {
+    if (start >= block->entries_size) {
         return SIFTKV_END;
     }
-    decoder in = {block->entries + block->next, block->entries_size - block->next, false};
-    const size_t shared_size = decode_varint(&in, block->key.size);
+    decoder in = {block->entries + start, block->entries_size - start, false};
+    const size_t shared_size = decode_varint(&in, last_key_size);
     const size_t rest_size = decode_varint(&in, SIFTKV_MAX_KEY_SIZE - shared_size);
     const size_t value_code = decode_varint(&in, SIFTKV_MAX_VALUE_SIZE + 1);
     const siftkv_slice rest = decode_bytes(&in, rest_size);
     const siftkv_slice value = decode_bytes(&in, value_code - (value_code > 0));
-    if (in.failed) {
-        return FAIL_MALFORMED(block);
-    }
-    block->key.size = shared_size;
-    TRY(buffer_append(&block->key, rest.data, rest.size));
-    block->at = block->next;
-    block->next = block->entries_size - in.left;
-    *found = (entry){buffer_slice(&block->key), value, value_code == 0};
+    *stored = (stored_entry){
+        start, block->entries_size - in.left, shared_size, rest, value, value_code == 0};
+    return in.failed ? FAIL_MALFORMED(block) : SIFTKV_OK;
+}
+
+/* The reader's key must already begin with the bytes that the entry shares. */
+static inline siftkv_status stand_on(block_reader *block, const stored_entry *stored, entry *found)
+{
+    block->key.size = stored->shared_size;
+    TRY(buffer_append(&block->key, stored->rest.data, stored->rest.size));
+    block->at = stored->start;
+    block->next = stored->end;
+    *found = (entry){buffer_slice(&block->key), stored->value, stored->deleted};
     return SIFTKV_OK;
+}
+
+siftkv_status siftkv_block_next(block_reader *block, entry *found)
+{
+    stored_entry stored;
+    TRY(decode_entry(block, block->next, block->key.size, &stored));
+    return stand_on(block, &stored, found);
 }
 
 static size_t restart_offset(const block_reader *block, size_t index)
@@ -101,21 +122,40 @@ siftkv_status siftkv_block_previous(block_reader *block, entry *found)
     return find_entry_ending_at(block, block->at, found);
 }
 
-static siftkv_status find_first_not_below(block_reader *block, siftkv_slice key, entry *found)
+/* The start of the last restart point that is not above the key, or of the first. */
+static siftkv_status find_restart(const block_reader *block, siftkv_slice key, size_t *start)
 {
     size_t low = 0;
     for (size_t high = block->restart_count; high - low > 1;) {
         const size_t middle = low + (high - low) / 2;
-        stand_before(block, restart_offset(block, middle));
-        const siftkv_status status = siftkv_block_next(block, found);
+        stored_entry whole;
+        const siftkv_status status = decode_entry(block, restart_offset(block, middle), 0, &whole);
         TRY(status == SIFTKV_END ? FAIL_MALFORMED(block) : status);
-        *(compare_keys(found->key, key) <= 0 ? &low : &high) = middle;
+        *(compare_keys(whole.rest, key) <= 0 ? &low : &high) = middle;
     }
-    stand_before(block, restart_offset(block, low));
-    do {
-        TRY(siftkv_block_next(block, found));
-    } while (compare_keys(found->key, key) < 0);
+    *start = restart_offset(block, low);
     return SIFTKV_OK;
+}
+
+/* The keys on the way are never rebuilt. It is enough to know how far the last one matched `key`:
+ * an entry that shares more than that with it has the same low byte there, and is below too. */
+static siftkv_status find_first_not_below(block_reader *block, siftkv_slice key, entry *found)
+{
+    stored_entry at = {0};
+    TRY(find_restart(block, key, &at.end));
+    for (size_t matched_size = 0;;) {
+        TRY(decode_entry(block, at.end, at.shared_size + at.rest.size, &at));
+        if (at.shared_size <= matched_size) {
+            const siftkv_slice wanted = slice_after(key, at.shared_size);
+            const size_t more = shared_prefix_size(at.rest, wanted);
+            if (!is_below_after(at.rest, wanted, more)) {
+                block->key.size = 0;
+                TRY(buffer_append(&block->key, key.data, at.shared_size));
+                return stand_on(block, &at, found);
+            }
+            matched_size = at.shared_size + more;
+        }
+    }
 }
 
 siftkv_status siftkv_block_seek(block_reader *block, const siftkv_slice *key, direction way,

@@ -71,20 +71,13 @@ static bool block_is_full(const table_writer *writer, size_t coming_size)
            (writer->style.ends_blocks_early && is_affordable && size > SMALLEST_BLOCK_SIZE);
 }
 
-static bool follows(siftkv_slice key, siftkv_slice last, size_t shared_size)
-{
-    return shared_size < key.size &&
-           (shared_size == last.size ||
-            ((const uint8_t *)key.data)[shared_size] > ((const uint8_t *)last.data)[shared_size]);
-}
-
 siftkv_status siftkv_table_writer_add(table_writer *writer, const entry *added)
 {
     const siftkv_slice key = added->key;
     const size_t shared_size = shared_prefix_size(buffer_slice(&writer->last_key), key);
     if (writer->info.entry_count == 0) {
         TRY(siftkv_buffer_assign(&writer->first_key, key));
-    } else if (!follows(key, buffer_slice(&writer->last_key), shared_size)) {
+    } else if (!is_below_after(buffer_slice(&writer->last_key), key, shared_size)) {
         return FAIL(SIFTKV_CORRUPT, "the keys for table %" PRIu64 " came out of order",
                     writer->info.number);
     } else if (block_is_full(writer, key.size - shared_size + added->value.size)) {

@@ -103,6 +103,14 @@ static inline size_t shared_prefix_size(siftkv_slice a, siftkv_slice b)
     return size;
 }
 
+/* Whether `a` sorts before `b`, given the size of their shared prefix. */
+static inline bool is_below_after(siftkv_slice a, siftkv_slice b, size_t shared_size)
+{
+    return shared_size < b.size &&
+           (shared_size == a.size ||
+            ((const uint8_t *)a.data)[shared_size] < ((const uint8_t *)b.data)[shared_size]);
+}
+
 /* What follows the first `size` bytes, which the slice must have. */
 static inline siftkv_slice slice_after(siftkv_slice slice, size_t size)
 {
