@@ -27,10 +27,12 @@ static siftkv_status copy_known_fields(const siftkv_options *given, siftkv_optio
     return SIFTKV_OK;
 }
 
-static siftkv_status check_choice(const char *name, unsigned value, unsigned highest)
+/* Zero is always a choice. */
+static siftkv_status check_choice(const char *name, unsigned value, unsigned first, unsigned last)
 {
-    return value <= highest ? SIFTKV_OK
-                            : FAIL(SIFTKV_INVALID, "%d is not a choice of `%s`", (int)value, name);
+    return value == 0 || (value >= first && value <= last)
+               ? SIFTKV_OK
+               : FAIL(SIFTKV_INVALID, "%d is not a choice of `%s`", (int)value, name);
 }
 
 siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options *resolved)
@@ -39,9 +41,10 @@ siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options
     if (given) {
         TRY(copy_known_fields(given, resolved));
     }
-    TRY(check_choice("access", resolved->access, SIFTKV_ACCESS_DIRECT));
-    TRY(check_choice("filtering", resolved->filtering, SIFTKV_FILTER_BLOOM));
-    TRY(check_choice("compression", resolved->compression, SIFTKV_COMPRESSION_LZ4));
+    TRY(check_choice("access", resolved->access, SIFTKV_ACCESS_MMAP, SIFTKV_ACCESS_DIRECT));
+    TRY(check_choice("filtering", resolved->filtering, SIFTKV_FILTER_NONE, SIFTKV_FILTER_BLOOM));
+    TRY(check_choice("compression", resolved->compression, SIFTKV_COMPRESSION_NONE,
+                     SIFTKV_COMPRESSION_LZ4));
     const double bits = resolved->filter_bits_per_key;
     if (bits != 0 && !(bits >= 1 && bits <= MAX_FILTER_BITS_PER_KEY)) {
         return FAIL(SIFTKV_INVALID, "filter_bits_per_key is %g; it must be from 1 to %d", bits,
@@ -75,8 +78,8 @@ siftkv_status siftkv_settings_new(const siftkv_options *options, settings *made)
 bool siftkv_settings_update(settings *updated, const siftkv_options *options)
 {
     const settings before = *updated;
-    if (options->filtering != SIFTKV_FILTER_DEFAULT) {
-        updated->has_filters = options->filtering == SIFTKV_FILTER_BLOOM;
+    if (options->filtering != SIFTKV_FILTER_DEFAULT || options->filter_bits_per_key != 0) {
+        updated->has_filters = options->filtering != SIFTKV_FILTER_NONE;
     }
     if (options->compression != SIFTKV_COMPRESSION_DEFAULT) {
         updated->has_lz4 = options->compression == SIFTKV_COMPRESSION_LZ4;

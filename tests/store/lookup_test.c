@@ -213,7 +213,6 @@ static void compaction_gives_a_store_the_filters_that_are_now_asked_for(void **s
     check_equal(stats_of(f->db).filter_bytes, 0);
     check_range(reads_per_miss(f, miss_by_has, 1000), 0.99, 1);
 
-    f->options.filtering = SIFTKV_FILTER_BLOOM;
     f->options.filter_bits_per_key = 16;
     reopen_store(f);
     f->options = (siftkv_options)SIFTKV_OPTIONS_INIT;
@@ -222,6 +221,18 @@ static void compaction_gives_a_store_the_filters_that_are_now_asked_for(void **s
     check_range(bits_per_entry(f->db), 16, 16.1);
     check_at_most(reads_per_miss(f, miss_by_has, PROBES), 0.0025);
     check_equal(count_found(f->db, scattered_key, 0, STORED), STORED);
+
+    f->options.filtering = SIFTKV_FILTER_NONE;
+    f->options.filter_bits_per_key = 12;
+    reopen_store(f);
+    check_ok(siftkv_compact(f->db));
+    check_equal(stats_of(f->db).filter_bytes, 0);
+
+    f->options.filtering = SIFTKV_FILTER_BLOOM;
+    f->options.filter_bits_per_key = 0;
+    reopen_store(f);
+    check_ok(siftkv_compact(f->db));
+    check_range(bits_per_entry(f->db), 12, 12.1);
 }
 
 typedef struct {

@@ -51,7 +51,12 @@ typedef enum {
     SIFTKV_COMPRESSION_LZ4
 } siftkv_compression;
 
-typedef enum { SIFTKV_FILTER_DEFAULT, SIFTKV_FILTER_NONE, SIFTKV_FILTER_BLOOM } siftkv_filtering;
+/* Numbered apart from the kinds of <siftkv/filter.h>, so that a mix-up is refused. */
+typedef enum {
+    SIFTKV_FILTER_DEFAULT = 0,
+    SIFTKV_FILTER_NONE = 64,
+    SIFTKV_FILTER_BLOOM = 65
+} siftkv_filtering;
 
 /* Start from SIFTKV_OPTIONS_INIT; zero means the default. Later versions add eight-byte fields at
  * the end. A larger struct is accepted if the bytes that this version does not know are zero. */
@@ -65,7 +70,7 @@ typedef struct {
 
     /* These three decide how new files are written. The store remembers them from the next flush or
      * close on, and zero keeps what it has. A new store has Bloom filters of 10 bits a key and no
-     * compression. Only `filtering` turns filters back on. */
+     * compression. Giving bits a key turns filters on, unless `filtering` says otherwise. */
     siftkv_filtering filtering;
     siftkv_compression compression;
     double filter_bits_per_key; /* 1 to 64: the store's average; each small run may add 4% */

@@ -22,17 +22,18 @@ extern "C" {
 
 typedef struct siftkv_filter siftkv_filter;
 
-/* Answers are zero or positive. Failures are negative, and later versions may add more. */
+/* Answers are zero or positive. Failures are negative, and later versions may add more. A number
+ * that siftkv_status also has means the same there. */
 typedef enum {
     SIFTKV_FILTER_OK = 0,
     SIFTKV_FILTER_NOT_FOUND = 1,
-    SIFTKV_FILTER_INVALID = -1,      /* the call makes no sense */
-    SIFTKV_FILTER_TOO_BIG = -2,      /* more than the kind can address */
-    SIFTKV_FILTER_NO_MEMORY = -3,    /* an allocation failed */
-    SIFTKV_FILTER_CORRUPT = -4,      /* the bytes are damaged, cut short, or not a filter */
-    SIFTKV_FILTER_NEWER_FORMAT = -5, /* saved by a later version */
-    SIFTKV_FILTER_MISMATCH = -6,     /* another kind, size, probe count or seed than is needed */
-    SIFTKV_FILTER_WRITE_FAILED = -7  /* the callback of siftkv_filter_write returned false */
+    SIFTKV_FILTER_INVALID = -1,       /* the call makes no sense */
+    SIFTKV_FILTER_TOO_BIG = -2,       /* more than the kind can address */
+    SIFTKV_FILTER_NO_MEMORY = -7,     /* an allocation failed */
+    SIFTKV_FILTER_WRITE_FAILED = -8,  /* the callback of siftkv_filter_write returned false */
+    SIFTKV_FILTER_CORRUPT = -9,       /* the bytes are damaged, cut short, or not a filter */
+    SIFTKV_FILTER_NEWER_FORMAT = -10, /* saved by a later version */
+    SIFTKV_FILTER_MISMATCH = -64      /* another kind, size, probe count or seed than is needed */
 } siftkv_filter_status;
 
 /* Why the last call that failed on this thread did so. Never NULL. */
