@@ -69,21 +69,29 @@ static inline siftkv_status decode_entry(const block_reader *block, size_t start
     const size_t shared_size = decode_varint(&in, last_key_size);
     const size_t rest_size = decode_varint(&in, SIFTKV_MAX_KEY_SIZE - shared_size);
     const size_t value_code = decode_varint(&in, SIFTKV_MAX_VALUE_SIZE + 1);
-    const siftkv_slice rest = decode_bytes(&in, rest_size);
-    const siftkv_slice value = decode_bytes(&in, value_code - (value_code > 0));
-    *stored = (stored_entry){
-        start, block->entries_size - in.left, shared_size, rest, value, value_code == 0};
-    return in.failed ? FAIL_MALFORMED(block) : SIFTKV_OK;
+    const size_t value_size = value_code - (value_code > 0);
+    if (in.failed || rest_size + value_size > in.left) {
+        return FAIL_MALFORMED(block);
+    }
+    *stored = (stored_entry){.start = start,
+                             .end = block->entries_size - in.left + rest_size + value_size,
+                             .shared_size = shared_size,
+                             .rest = {in.at, rest_size},
+                             .value = {in.at + rest_size, value_size},
+                             .deleted = value_code == 0};
+    return SIFTKV_OK;
 }
 
 /* The reader's key must already begin with the bytes that the entry shares. */
 static inline siftkv_status stand_on(block_reader *block, const stored_entry *stored, entry *found)
 {
-    block->key.size = stored->shared_size;
-    TRY(buffer_append(&block->key, stored->rest.data, stored->rest.size));
+    const size_t key_size = stored->shared_size + stored->rest.size;
+    TRY(buffer_reserve(&block->key, key_size));
+    block->key.size = key_size;
     block->at = stored->start;
     block->next = stored->end;
     *found = (entry){buffer_slice(&block->key), stored->value, stored->deleted};
+    memcpy(block->key.data + stored->shared_size, stored->rest.data, stored->rest.size);
     return SIFTKV_OK;
 }
 

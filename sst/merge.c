@@ -14,6 +14,7 @@ typedef struct {
     contender *heap;   /* all the inputs; those past `live_count` have ended */
     size_t live_count; /* the first of these leads, and each leads its two children */
     size_t count;
+    uint64_t rival_head; /* no head but the leader's is lower */
     direction way;
 } merger;
 
@@ -54,15 +55,14 @@ static void retire(merger *merge, size_t at)
     merge->heap[merge->live_count] = ended;
 }
 
-/* Steps the leader or one of its children. What takes its place never has to move up. */
-static inline siftkv_status advance(merger *merge, size_t at)
+/* Takes in the step of the leader or one of its children. What takes its place never has to move
+ * up. */
+static inline siftkv_status reorder(merger *merge, size_t at, siftkv_status stepped)
 {
-    iterator *const input = merge->heap[at].input;
-    const siftkv_status status = input->step(input);
-    if (status == SIFTKV_OK) {
+    if (stepped == SIFTKV_OK) {
         take_head(merge, &merge->heap[at]);
     } else {
-        TRY(end_is_ok(status));
+        TRY(end_is_ok(stepped));
         retire(merge, at);
     }
     sift_down(merge, at);
@@ -75,26 +75,48 @@ static siftkv_status present_leader(merger *merge)
         return SIFTKV_END;
     }
     merge->base.current = merge->heap[0].input->current;
+    merge->rival_head = UINT64_MAX;
+    for (size_t child = 1; child <= 2 && child < merge->live_count; child++) {
+        merge->rival_head = MIN(merge->rival_head, merge->heap[child].head);
+    }
     return SIFTKV_OK;
 }
 
+OUT_OF_LINE static siftkv_status pass_older_versions(merger *merge)
+{
+    const contender *const heap = merge->heap;
+    for (size_t child = 1; child <= 2; child++) {
+        while (child < merge->live_count && heap[child].head == heap[0].head &&
+               keys_equal(heap[child].input->current->key, merge->base.current->key)) {
+            TRY(reorder(merge, child, heap[child].input->step(heap[child].input)));
+        }
+    }
+    return SIFTKV_OK;
+}
+
+OUT_OF_LINE static siftkv_status choose_leader(merger *merge, siftkv_status stepped)
+{
+    TRY(reorder(merge, 0, stepped));
+    return present_leader(merge);
+}
+
+/* One input usually holds most of the entries, and keeps the lead with no work on the heap. */
 static siftkv_status merge_step(iterator *self)
 {
     merger *const merge = (merger *)self;
-    const contender *const heap = merge->heap;
-    if (merge->live_count == 1) {
-        TRY(heap->input->step(heap->input));
-        return present_leader(merge);
+    contender *const leader = merge->heap;
+    if (UNLIKELY(leader->head == merge->rival_head)) {
+        TRY(pass_older_versions(merge)); /* while the leader still holds the key */
     }
-    /* Older versions of the key are passed first, while the leader still holds it. */
-    for (size_t child = 1; child <= 2; child++) {
-        while (child < merge->live_count && heap[child].head == heap[0].head &&
-               keys_equal(heap[child].input->current->key, self->current->key)) {
-            TRY(advance(merge, child));
+    const siftkv_status stepped = leader->input->step(leader->input);
+    if (stepped == SIFTKV_OK) {
+        take_head(merge, leader);
+        if (leader->head < merge->rival_head) {
+            self->current = leader->input->current;
+            return SIFTKV_OK;
         }
     }
-    TRY(advance(merge, 0));
-    return present_leader(merge);
+    return choose_leader(merge, stepped);
 }
 
 static siftkv_status merge_seek(iterator *self, const siftkv_slice *key, direction way)

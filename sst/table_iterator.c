@@ -18,7 +18,7 @@ static siftkv_status seek_in_block(table_iterator *it, const siftkv_slice *key)
     return siftkv_block_seek(&it->reader.block, key, it->way, &it->found);
 }
 
-static siftkv_status go_on_if_block_ended(table_iterator *it, siftkv_status status)
+OUT_OF_LINE static siftkv_status go_on_if_block_ended(table_iterator *it, siftkv_status status)
 {
     const size_t last = it->way == FORWARD ? it->over->info.block_count - 1 : 0;
     while (status == SIFTKV_END && it->block_number != last) {
@@ -45,8 +45,9 @@ static siftkv_status table_step(iterator *self)
 {
     table_iterator *const it = (table_iterator *)self;
     block_reader *const block = &it->reader.block;
-    return go_on_if_block_ended(it, it->way == FORWARD ? siftkv_block_next(block, &it->found)
-                                                       : siftkv_block_previous(block, &it->found));
+    const siftkv_status status = it->way == FORWARD ? siftkv_block_next(block, &it->found)
+                                                    : siftkv_block_previous(block, &it->found);
+    return status == SIFTKV_OK ? status : go_on_if_block_ended(it, status);
 }
 
 static void table_close(iterator *self)

@@ -51,7 +51,7 @@ static siftkv_status seek_in_part(run_iterator *it, const part *in, key_range li
 }
 
 /* Goes from the part at hand to the first that has an entry, reading none that is out of range. */
-static siftkv_status seek_from_part(run_iterator *it, const siftkv_slice *key)
+OUT_OF_LINE static siftkv_status seek_from_part(run_iterator *it, const siftkv_slice *key)
 {
     for (; it->at < it->over->count; it->at += (size_t)it->way) {
         const part *const next = &it->over->parts[it->at];

@@ -108,7 +108,7 @@ siftkv_status siftkv_cursor_seek_end(siftkv_cursor *cursor)
 }
 
 /* Seeks from where the cursor stands, when it has been placed or it turns round. */
-static siftkv_status set_out(siftkv_cursor *cursor, direction way)
+OUT_OF_LINE static siftkv_status set_out(siftkv_cursor *cursor, direction way)
 {
     iterator *const merge = cursor->merge;
     if (cursor->stands == BROKEN) {

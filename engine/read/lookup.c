@@ -9,8 +9,6 @@
 
 #define INLINE __attribute__((always_inline)) static inline
 
-#define UNLIKELY(condition) __builtin_expect((condition), 0)
-
 enum { STAGE_SIZE = MAX_FETCH_COUNT, LONGEST_SHORT_KEY = 16 };
 
 /* All that the filters need to know of a key. */
@@ -165,8 +163,8 @@ INLINE siftkv_status look_up_stage(stage of, blocked_test_fn test)
 
 /* Both are compiled once for each probe, which is then inlined in them. */
 
-__attribute__((noinline)) static siftkv_status one_portable(const siftkv *db, siftkv_slice key,
-                                                            bool *found, siftkv_buffer *value)
+OUT_OF_LINE static siftkv_status one_portable(const siftkv *db, siftkv_slice key, bool *found,
+                                              siftkv_buffer *value)
 {
     return look_up_one(db, key, found, value, blocked_test_portable);
 }
@@ -197,8 +195,7 @@ INLINE siftkv_status look_up(const siftkv *db, siftkv_slice key, bool *found, si
     return (blocked_has_vector() ? one_vector : one_portable)(db, key, found, value);
 }
 
-__attribute__((noinline)) static siftkv_status get(const siftkv *db, siftkv_slice key,
-                                                   siftkv_buffer *value)
+OUT_OF_LINE static siftkv_status get(const siftkv *db, siftkv_slice key, siftkv_buffer *value)
 {
     bool found = false;
     TRY(look_up(db, key, &found, value));

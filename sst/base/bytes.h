@@ -10,6 +10,11 @@
 
 enum { CACHE_LINE_SIZE = 64 };
 
+#define UNLIKELY(condition) __builtin_expect((condition), 0)
+
+/* Marks the rare part of a hot function, so that the common part has no registers to save. */
+#define OUT_OF_LINE __attribute__((noinline))
+
 /* Declares a function that only prefetches. Unless it is inlined, GCC finds that it has no effect,
  * and drops the calls. */
 #define PREFETCHER __attribute__((always_inline)) static inline void

@@ -103,6 +103,10 @@ static inline uint64_t decode_fixed(decoder *in, size_t size)
 /* A number above `limit` is a failure. Every failure gives 0. */
 static inline uint64_t decode_varint(decoder *in, uint64_t limit)
 {
+    if (!UNLIKELY(in->left == 0 || *in->at > MIN(limit, 0x7FU))) {
+        in->left--;
+        return *in->at++;
+    }
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64 && in->left > 0; shift += 7) {
         const uint8_t byte = *in->at++;
