@@ -81,4 +81,33 @@ __attribute__((always_inline)) static inline size_t fences_rank(const fences *se
     return fences_rank_fetching(set, key, NULL);
 }
 
+enum { LONGEST_SHORT_KEY = 16 };
+
+/* Two words cover any prefix of a short key. The prefix must not be empty. */
+static inline bool short_key_starts_with(siftkv_slice key, siftkv_slice prefix)
+{
+    if (key.size < prefix.size) {
+        return false;
+    }
+    if (prefix.size <= sizeof(uint64_t)) {
+        return (key_head(key) ^ key_head(prefix)) >> (64 - 8 * prefix.size) == 0;
+    }
+    const size_t last_word = prefix.size - sizeof(uint64_t);
+    return key_head(key) == key_head(prefix) &&
+           key_head(slice_after(key, last_word)) == key_head(slice_after(prefix, last_word));
+}
+
+/* The rank of a short key, without any call. It gives up on a key that lacks the prefix, or whose
+ * head ties with a fence's. */
+__attribute__((always_inline)) static inline bool
+fences_rank_quickly(const fences *set, siftkv_slice key, size_t *rank)
+{
+    if (set->prefix.size > 0 && !short_key_starts_with(key, set->prefix)) {
+        return false;
+    }
+    const uint64_t head = key_head(slice_after(key, set->prefix.size));
+    *rank = fences_count_heads_below(set, head, NULL);
+    return set->heads[*rank] != head;
+}
+
 #endif

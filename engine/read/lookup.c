@@ -9,7 +9,7 @@
 
 #define INLINE __attribute__((always_inline)) static inline
 
-enum { STAGE_SIZE = MAX_FETCH_COUNT, LONGEST_SHORT_KEY = 16 };
+enum { STAGE_SIZE = MAX_FETCH_COUNT };
 
 /* All that the filters need to know of a key. */
 typedef struct {
@@ -83,11 +83,9 @@ INLINE bool misses_quickly(const siftkv *db, siftkv_slice key, blocked_test_fn t
     }
     reader_slot *const slot = &db->shared->slots[thread_number];
     const moment at = begin_visit(db, slot);
-    const fences *const segments = &at.files->segments;
-    const uint64_t head = key_head(key);
-    const size_t rank = fences_count_heads_below(segments, head, NULL);
+    size_t rank = 0;
     uint64_t rejection_count = 0;
-    if (UNLIKELY(segments->prefix.size > 0) || UNLIKELY(segments->heads[rank] == head) ||
+    if (UNLIKELY(!fences_rank_quickly(&at.files->segments, key, &rank)) ||
         UNLIKELY(!is_ruled_out(&at,
                                (query){hash_key(key.data, key.size, at.files->remembered.hash_seed),
                                        at.files->candidates + rank * at.files->row_size},

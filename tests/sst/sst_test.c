@@ -207,8 +207,29 @@ static void fences_count_the_keys_up_to_any_key(const sample *keys)
         uint8_t bytes[MAX_KEY_SIZE];
         const siftkv_slice key = any_probe(keys, bytes);
         check_equal(fences_rank(&set, key), count_below(keys, key) + (find(keys, key) != NULL));
+        size_t rank = 0;
+        if (key.size <= LONGEST_SHORT_KEY && fences_rank_quickly(&set, key, &rank)) {
+            check_equal(rank, fences_rank(&set, key));
+        }
     }
     free(memory);
+}
+
+static void a_short_key_has_a_prefix_only_if_every_byte_agrees(const sample *keys)
+{
+    const siftkv_slice drawn = keys->entries[below(keys->count)].key;
+    const siftkv_slice key = {drawn.data, MIN(drawn.size, (size_t)LONGEST_SHORT_KEY)};
+    uint8_t bytes[LONGEST_SHORT_KEY + 1] = {0};
+    copy_bytes(bytes, key.data, key.size);
+    check(!short_key_starts_with(key, (siftkv_slice){bytes, key.size + 1}));
+    for (size_t size = 1; size <= key.size; size++) {
+        check(short_key_starts_with(key, (siftkv_slice){bytes, size}));
+        for (size_t changed = 0; changed < size; changed++) {
+            bytes[changed] ^= 1;
+            check(!short_key_starts_with(key, (siftkv_slice){bytes, size}));
+            bytes[changed] ^= 1;
+        }
+    }
 }
 
 /* Block sizes run from one entry each to one block for all. */
@@ -314,6 +335,7 @@ int main(int argument_count, char **arguments)
     const struct CMUnitTest tests[] = {
         PROPERTY(heads_sort_as_their_keys_do),
         PROPERTY(fences_count_the_keys_up_to_any_key),
+        PROPERTY(a_short_key_has_a_prefix_only_if_every_byte_agrees),
         PROPERTY(a_table_finds_and_walks_what_was_written),
         PROPERTY(a_table_takes_keys_only_in_rising_order),
         PROPERTY(a_merge_gives_the_newest_version_of_each_key),
