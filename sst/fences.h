@@ -39,6 +39,15 @@ static inline siftkv_slice fence_suffix(const fences *set, size_t index)
 
 size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied);
 
+/* A large set is not in the cache, so each step fetches ahead for both of its outcomes. The last
+ * steps have their heads already, and fetch from `beside`. */
+PREFETCHER prefetch_both_halves(const uint64_t *heads, const uint64_t *beside, size_t span)
+{
+    const uint64_t *const wanted = span > 2 * (CACHE_LINE_SIZE / sizeof *heads) ? heads : beside;
+    __builtin_prefetch(&wanted[span / 4]);
+    __builtin_prefetch(&wanted[span / 2 + span / 4]);
+}
+
 /* How many of the heads are below this one. `beside` is NULL, or an array by rank that the caller
  * reads next, to be fetched meanwhile. */
 __attribute__((always_inline)) static inline size_t
@@ -48,12 +57,13 @@ fences_count_heads_below(const fences *set, uint64_t head, const uint64_t *besid
     size_t rank = set->hints[MIN(bucket, set->last_bucket)];
     if (beside) {
         __builtin_prefetch(&set->heads[rank]);
-        __builtin_prefetch(&beside[rank]);
-        __builtin_prefetch(&beside[rank + set->span / 2]);
     } else if (__builtin_expect(set->heads[rank] > head, 1)) {
         return rank; /* most buckets of a small set are empty */
     }
     for (size_t span = set->span; span > 1; span -= span / 2) {
+        if (beside) {
+            prefetch_both_halves(&set->heads[rank], &beside[rank], span);
+        }
         const size_t is_below = set->heads[rank + span / 2 - 1] < head;
         rank += span / 2 & -is_below;
     }
