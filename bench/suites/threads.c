@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 enum {
+    KEYS_A_SHARE = 512,
     /* A busy turn is longer than the others, so that it takes in flushes and compactions. */
     BUSY_TURNS = 8,
     MAX_BUSY_ROUNDS = 3,
@@ -27,16 +28,21 @@ static pthread_t start_thread(void *(*run)(void *), void *context)
 }
 
 typedef struct {
-    const session *access;
     const fixture *loaded;
+    void *store;
     key_span span;
-} second_half;
+    atomic_size_t taken_count;
+} shared_work;
 
-static void *miss_second_half(void *context)
+/* Keys are taken as they are needed. With fixed halves, the faster core would idle at the end. */
+static void *miss_while_keys_last(void *context)
 {
-    const second_half *const half = context;
-    session own = session_open(half->loaded, half->access->store);
-    miss_singly(&own, half->span);
+    shared_work *const all = context;
+    session own = session_open(all->loaded, all->store);
+    for (size_t first;
+         (first = atomic_fetch_add(&all->taken_count, KEYS_A_SHARE)) < all->span.count;) {
+        miss_singly(&own, span_part(all->span, first, KEYS_A_SHARE));
+    }
     session_close(&own);
     return NULL;
 }
@@ -44,9 +50,9 @@ static void *miss_second_half(void *context)
 static void miss_on_two_threads(void *context, key_span span)
 {
     const session *const access = context;
-    second_half half = {access, access->extra, span_part(span, span.count / 2, span.count)};
-    const pthread_t thread = start_thread(miss_second_half, &half);
-    miss_singly(context, span_part(span, 0, span.count / 2));
+    shared_work all = {.loaded = access->extra, .store = access->store, .span = span};
+    const pthread_t thread = start_thread(miss_while_keys_last, &all);
+    miss_while_keys_last(&all);
     pthread_join(thread, NULL);
 }
 
