@@ -39,6 +39,12 @@ static inline siftkv_slice fence_suffix(const fences *set, size_t index)
 
 size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied);
 
+static inline size_t fences_hint(const fences *set, uint64_t head)
+{
+    const uint64_t bucket = (MAX(head, set->lowest_head) - set->lowest_head) >> set->bucket_shift;
+    return set->hints[MIN(bucket, set->last_bucket)];
+}
+
 /* A large set is not in the cache, so each step fetches ahead for both of its outcomes. The last
  * steps have their heads already, and fetch from `beside`. */
 PREFETCHER prefetch_both_halves(const uint64_t *heads, const uint64_t *beside, size_t span)
@@ -53,8 +59,7 @@ PREFETCHER prefetch_both_halves(const uint64_t *heads, const uint64_t *beside, s
 __attribute__((always_inline)) static inline size_t
 fences_count_heads_below(const fences *set, uint64_t head, const uint64_t *beside)
 {
-    const uint64_t bucket = (MAX(head, set->lowest_head) - set->lowest_head) >> set->bucket_shift;
-    size_t rank = set->hints[MIN(bucket, set->last_bucket)];
+    size_t rank = fences_hint(set, head);
     if (beside) {
         __builtin_prefetch(&set->heads[rank]);
     } else if (__builtin_expect(set->heads[rank] > head, 1)) {

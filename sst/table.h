@@ -32,6 +32,20 @@ size_t siftkv_table_index_bytes(const table_info *info);
 siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks);
 siftkv_status siftkv_table_index(table *of, const table_index **index);
 
+/* Starts to fetch the part of the index that a search for the key will read first. */
+PREFETCHER table_prefetch_index(table *of, siftkv_slice key)
+{
+    const table_index *const index = atomic_load_explicit(&of->index, memory_order_acquire);
+    if (index && key.size >= index->separators.prefix.size) {
+        const fences *const set = &index->separators;
+        const size_t rank = fences_hint(set, key_head(slice_after(key, set->prefix.size)));
+        __builtin_prefetch(&set->heads[rank]);
+        __builtin_prefetch(&set->heads[rank + set->span / 2]);
+        __builtin_prefetch(&index->offsets[rank]);
+        __builtin_prefetch(&index->offsets[rank + set->span / 2]);
+    }
+}
+
 /* What one thread needs to read a table's blocks. Start it as {0}. */
 typedef struct {
     window bytes;

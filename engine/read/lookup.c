@@ -36,6 +36,15 @@ PREFETCHER prefetch_filters(const moment *at, query of)
     }
 }
 
+/* Where most keys are found, the CPU guesses that a filter will pass, and gets here while it still
+ * waits for the filter's line. The wait for the index then overlaps with that one. */
+PREFETCHER prefetch_indexes(query of, siftkv_slice key)
+{
+    for (table *const *next = of.next; *next; next++) {
+        table_prefetch_index(*next, key);
+    }
+}
+
 /* Whether every filter says "not here". No branch depends on a filter's bits until the end, so the
  * cache misses of all the tests overlap. */
 INLINE bool is_ruled_out(const moment *at, query of, uint64_t *rejection_count,
@@ -84,12 +93,15 @@ INLINE bool misses_quickly(const siftkv *db, siftkv_slice key, blocked_test_fn t
     reader_slot *const slot = &db->shared->slots[thread_number];
     const moment at = begin_visit(db, slot);
     size_t rank = 0;
+    if (UNLIKELY(!fences_rank_quickly(&at.files->segments, key, &rank))) {
+        end_visit(slot);
+        return false;
+    }
+    const query asked = {hash_key(key.data, key.size, at.files->remembered.hash_seed),
+                         at.files->candidates + rank * at.files->row_size};
     uint64_t rejection_count = 0;
-    if (UNLIKELY(!fences_rank_quickly(&at.files->segments, key, &rank)) ||
-        UNLIKELY(!is_ruled_out(&at,
-                               (query){hash_key(key.data, key.size, at.files->remembered.hash_seed),
-                                       at.files->candidates + rank * at.files->row_size},
-                               &rejection_count, test))) {
+    if (UNLIKELY(!is_ruled_out(&at, asked, &rejection_count, test))) {
+        prefetch_indexes(asked, key);
         end_visit(slot);
         return false;
     }
@@ -113,6 +125,7 @@ INLINE siftkv_status look_up_one(const siftkv *db, siftkv_slice key, bool *found
         *found = false;
         count_up(&slot->filter_rejections, rejection_count);
     } else {
+        prefetch_indexes(asked, key);
         /* Copies, so that the originals can stay in registers. */
         search exact = {key, asked.hash, asked.next, value, found};
         status = siftkv_search_all(db->shared, &(moment){at.files, at.mark}, slot, &exact, 1);
@@ -149,6 +162,7 @@ INLINE siftkv_status look_up_stage(stage of, blocked_test_fn test)
     for (size_t i = 0; i < of.count; i++) {
         of.found[i] = false;
         if (!asks_filters || !is_ruled_out(&of.at, queries[i], &rejection_count, test)) {
+            prefetch_indexes(queries[i], of.keys[i]);
             searches[open_count++] = (search){of.keys[i], queries[i].hash, queries[i].next,
                                               of.values ? &of.values[i] : NULL, &of.found[i]};
         }
