@@ -13,7 +13,8 @@ DEADLINE_SECONDS = 120  # only ever reached by a test that has failed
 PIPE = subprocess.PIPE
 
 # A sanitizer's report must not pass for the exit status 1 of "nothing found".
-os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=99"
+for sanitizer in "ASAN", "UBSAN", "TSAN":
+    os.environ[f"{sanitizer}_OPTIONS"] = "exitcode=99"
 
 
 def as_lines(keys):
