@@ -32,7 +32,7 @@ if(SIFTKV_SANITIZE)
 endif()
 
 include(GNUInstallDirs)
-include(engine/package/targets.cmake)
+include(engine/tools/package/targets.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SIFTKV_XXHASH REQUIRED libxxhash>=0.8) # compiled in from its header
 
@@ -47,5 +47,5 @@ if(SIFTKV_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 if(SIFTKV_INSTALL)
-  add_subdirectory(engine/package)
+  add_subdirectory(engine/tools/package)
 endif()

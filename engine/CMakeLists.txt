@@ -21,6 +21,6 @@ siftkv_add_library(siftkv siftkv DESCRIPTION ${PROJECT_DESCRIPTION} HEADERS ${he
 target_link_options(siftkv PRIVATE LINKER:-z,nodelete)
 
 if(SIFTKV_BUILD_TOOLS)
-  add_subdirectory(lmdb)
-  add_subdirectory(cli)
+  add_subdirectory(tools/lmdb)
+  add_subdirectory(tools/cli)
 endif()

@@ -8,7 +8,7 @@ function(siftkv_add_command_test name)
   add_test(NAME cli_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
            COMMAND Python3::Interpreter -B -m unittest test_${name})
   set_tests_properties(cli_${name} PROPERTIES LABELS "${ARGN}" TIMEOUT 300 ENVIRONMENT
-    "SIFTKV=$<TARGET_FILE:siftkv_cli>;SIFTKV_MANUAL=${PROJECT_BINARY_DIR}/engine/cli/siftkv.1")
+    "SIFTKV=$<TARGET_FILE:siftkv_cli>;SIFTKV_MANUAL=${PROJECT_BINARY_DIR}/engine/tools/cli/siftkv.1")
 endfunction()
 
 foreach(name lines tables dumps habits)

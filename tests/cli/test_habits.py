@@ -66,7 +66,7 @@ class Help(CommandTest):
                       '_siftkv "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}";'
                       'echo "${COMPREPLY[*]}"')
             offered = subprocess.check_output(
-                ["bash", "-c", script, SOURCE / "engine/cli/completion.bash", SIFTKV,
+                ["bash", "-c", script, SOURCE / "engine/tools/cli/completion.bash", SIFTKV,
                  *line.split(" ")])
             self.assertEqual(offered.decode().strip(), expected, line)
 

@@ -56,7 +56,7 @@ function(siftkv_add_library file name)
     list(JOIN arg_REQUIRES " " requires)
     file(RELATIVE_PATH to_include
          ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-    configure_file(${PROJECT_SOURCE_DIR}/engine/package/library.pc.in ${file}.pc @ONLY)
+    configure_file(${PROJECT_SOURCE_DIR}/engine/tools/package/library.pc.in ${file}.pc @ONLY)
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${file}.pc
             DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
   endif()
