@@ -9,7 +9,8 @@ __attribute__((format(printf, 1, 2))) void siftkv_filter_set_error(const char *f
 
 #define FAIL(status, ...) (siftkv_filter_set_error(__VA_ARGS__), (status))
 
-#define TRY(call)                                                                                  \
+/* Returns a failure, which is a negative status, to the caller. */
+#define TRY_FILTER(call)                                                                           \
     do {                                                                                           \
         const siftkv_filter_status status_ = (call);                                               \
         if (status_ < 0) {                                                                         \

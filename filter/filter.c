@@ -1,6 +1,7 @@
-/* A filter's life, and the calls that pass through to its kind. */
+#include "filter/filter.h"
+
 #include "filter/blocked_vector.h"
-#include "filter/kind.h"
+#include "filter/sizing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,24 +14,6 @@ enum {
     LOOKAHEAD = 12,              /* keys whose memory is on its way during a batch */
     PROBES_OF_MOST_MISSES = 3    /* seven absent keys in eight meet a clear bit by then */
 };
-
-const filter_kind *siftkv_filter_find_kind(uint64_t id)
-{
-    static const filter_kind *const kinds[] = {
-        [SIFTKV_FILTER_BLOCKED] = &siftkv_filter_blocked,
-        [SIFTKV_FILTER_CLASSIC] = &siftkv_filter_classic,
-        [SIFTKV_FILTER_COUNTING] = &siftkv_filter_counting,
-        [SIFTKV_FILTER_GUAVA] = &siftkv_filter_guava,
-        [SIFTKV_FILTER_BIP37] = &siftkv_filter_bip37,
-    };
-    return id <= SIFTKV_FILTER_BIP37 ? kinds[id] : NULL;
-}
-
-const char *siftkv_filter_kind_name(siftkv_filter_kind kind)
-{
-    const filter_kind *const found = siftkv_filter_find_kind(kind);
-    return found != NULL ? found->name : NULL;
-}
 
 siftkv_filter_status siftkv_filter_borrow(const filter_layout *layout, const uint8_t *bits,
                                           siftkv_filter **filter)
@@ -77,7 +60,7 @@ siftkv_filter_status siftkv_filter_new(const siftkv_filter_options *options, sif
     }
     *filter = NULL;
     filter_layout layout;
-    TRY(siftkv_filter_plan(options, &layout));
+    TRY_FILTER(siftkv_filter_plan(options, &layout));
     return siftkv_filter_allocate(&layout, filter);
 }
 
@@ -161,15 +144,15 @@ siftkv_filter_status siftkv_filter_merge(siftkv_filter *filter, const siftkv_fil
         return FAIL(SIFTKV_FILTER_MISMATCH, "cannot merge a %s filter into a %s one",
                     theirs->kind->name, ours->kind->name);
     }
-    TRY(check_same("bit counts", ours->bit_count, theirs->bit_count));
-    TRY(check_same("probe counts", ours->probe_count, theirs->probe_count));
-    TRY(check_same("seeds", ours->seed, theirs->seed));
+    TRY_FILTER(check_same("bit counts", ours->bit_count, theirs->bit_count));
+    TRY_FILTER(check_same("probe counts", ours->probe_count, theirs->probe_count));
+    TRY_FILTER(check_same("seeds", ours->seed, theirs->seed));
 
     const size_t size = filter_memory_bytes(ours);
     uint8_t *const into = filter->own_bits;
     const uint8_t *const from = other->bits;
-    if (ours->kind == &siftkv_filter_counting) {
-        siftkv_filter_add_counters(into, from, size);
+    if (ours->kind->merge != NULL) {
+        ours->kind->merge(into, from, size);
         return SIFTKV_FILTER_OK;
     }
     for (size_t i = 0; i < size; i++) {

@@ -1,4 +1,15 @@
-/* What a kind of filter must supply, and the filter that its functions work on. */
+/* What a kind of filter must supply, and the filter that its functions work on.
+ *
+ * The library's files call only those listed before them:
+ *
+ *     contract      failures, and structs that may grow
+ *     kind, rate    this interface, and the curves of false positives
+ *     kinds/        the five kinds
+ *     kind_table    from a kind's number to the kind
+ *     own_form      the saved form of the kinds that copy no other program
+ *     sizing        from options to bits and probes
+ *     filter, fill  a filter's life, its queries, and how full it is
+ *     saved         saving and loading */
 #ifndef SIFTKV_FILTER_KIND_H
 #define SIFTKV_FILTER_KIND_H
 
@@ -51,7 +62,7 @@ struct filter_kind {
     uint32_t block_bits; /* the span of one key's probes, or 0 for the whole filter */
     uint64_t bit_count_step, max_bit_count, max_probe_count, max_seed;
     uint32_t max_flags;
-    const filter_form *form;
+    const filter_form *foreign_form; /* another program's, or NULL for our own */
 
     /* The expected rate of false positives once the layout's items are in. */
     double (*rate)(const filter_layout *layout);
@@ -66,11 +77,9 @@ struct filter_kind {
     /* Starts loading the memory of a key's first `probe_count` probes. May be NULL. */
     void (*prefetch)(const siftkv_filter *filter, const void *key, size_t size,
                      uint64_t probe_count);
+    /* Adds `size` bytes of another filter's cells to `cells`. NULL where they are plain bits. */
+    void (*merge)(uint8_t *cells, const uint8_t *other, size_t size);
 };
-
-extern const filter_kind siftkv_filter_blocked, siftkv_filter_classic, siftkv_filter_counting,
-    siftkv_filter_guava, siftkv_filter_bip37;
-extern const filter_form siftkv_filter_own_form;
 
 /* 128 TiB: beyond any memory, and small enough for doubles to count exactly. */
 #define FILTER_MAX_BIT_COUNT (UINT64_C(1) << 50)
@@ -93,29 +102,14 @@ static inline bool filter_set_bit(uint8_t *bits, uint64_t position)
     return was_set;
 }
 
-/* NULL for a number that is no kind. SIFTKV_FILTER_ANY is none. */
-const filter_kind *siftkv_filter_find_kind(uint64_t id);
+static inline uint64_t filter_saved_bytes(const filter_form *form, const filter_layout *layout)
+{
+    const filter_wrapping wrapping = form->wrap(layout, NULL);
+    return wrapping.head_size + filter_memory_bytes(layout) + wrapping.tail_size;
+}
 
-/* Checks the options and works out the layout that they ask for. */
-siftkv_filter_status siftkv_filter_plan(const siftkv_filter_options *options,
-                                        filter_layout *layout);
-
-/* Makes a filter that owns its bits, which are zero. */
-siftkv_filter_status siftkv_filter_allocate(const filter_layout *layout, siftkv_filter **filter);
-
-/* Makes a filter that borrows `bits`. */
-siftkv_filter_status siftkv_filter_borrow(const filter_layout *layout, const uint8_t *bits,
-                                          siftkv_filter **filter);
-
-/* Whether the bytes start as our own form does. */
-bool siftkv_filter_has_magic(const uint8_t *bytes, size_t size);
-
-uint64_t siftkv_filter_saved_bytes(const filter_layout *layout);
-
-/* SIFTKV_FILTER_CORRUPT unless a saved form with this layout has exactly `size` bytes. */
-siftkv_filter_status siftkv_filter_check_saved_size(const filter_layout *layout, size_t size);
-
-/* Adds the counters of `other` to those of `counters`, stopping at their limit. */
-void siftkv_filter_add_counters(uint8_t *counters, const uint8_t *other, size_t size);
+/* SIFTKV_FILTER_CORRUPT unless this layout, saved in `form`, has exactly `size` bytes. */
+siftkv_filter_status siftkv_filter_check_saved_size(const filter_form *form,
+                                                    const filter_layout *layout, size_t size);
 
 #endif

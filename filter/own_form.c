@@ -1,7 +1,8 @@
-/* The saved form of blocked, classic and counting filters. docs/filter.md describes each byte. */
+#include "filter/own_form.h"
+
 #include "filter/bytes.h"
 #include "filter/hash.h"
-#include "filter/kind.h"
+#include "filter/kind_table.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -72,8 +73,7 @@ static siftkv_filter_status read_layout(const uint8_t *header, filter_layout *la
     const uint64_t id = read_little_endian(header + AT_KIND, 4);
     const uint64_t hash = read_little_endian(header + AT_HASH, 4);
     const filter_kind *const kind = siftkv_filter_find_kind(id);
-    if (version != VERSION || hash != HASH_XXH3_64 || kind == NULL ||
-        kind->form != &siftkv_filter_own_form) {
+    if (version != VERSION || hash != HASH_XXH3_64 || kind == NULL || kind->foreign_form != NULL) {
         return FAIL(SIFTKV_FILTER_NEWER_FORMAT,
                     "the filter needs a later siftkv: it has version %" PRIu64 ", kind %" PRIu64
                     " and hash %" PRIu64,
@@ -97,9 +97,9 @@ static siftkv_filter_status read_layout(const uint8_t *header, filter_layout *la
 static siftkv_filter_status unwrap(const uint8_t *bytes, size_t size, siftkv_filter *filter)
 {
     filter_layout *const layout = &filter->layout;
-    TRY(check_header(bytes, size));
-    TRY(read_layout(bytes, layout));
-    TRY(siftkv_filter_check_saved_size(layout, size));
+    TRY_FILTER(check_header(bytes, size));
+    TRY_FILTER(read_layout(bytes, layout));
+    TRY_FILTER(siftkv_filter_check_saved_size(&siftkv_filter_own_form, layout, size));
     filter->bits = bytes + HEADER_SIZE;
     if (read_little_endian(bytes + AT_BITS_CHECKSUM, 8) !=
         XXH3_64bits(filter->bits, size - HEADER_SIZE)) {

@@ -1,14 +1,10 @@
 /* Saving and loading, whatever the form. */
-#include "filter/kind.h"
+#include "filter/filter.h"
+#include "filter/kind_table.h"
+#include "filter/own_form.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-uint64_t siftkv_filter_saved_bytes(const filter_layout *layout)
-{
-    const filter_wrapping wrapping = layout->kind->form->wrap(layout, NULL);
-    return wrapping.head_size + filter_memory_bytes(layout) + wrapping.tail_size;
-}
 
 siftkv_filter_status siftkv_filter_write(const siftkv_filter *filter, siftkv_filter_write_fn write,
                                          void *context)
@@ -16,7 +12,8 @@ siftkv_filter_status siftkv_filter_write(const siftkv_filter *filter, siftkv_fil
     if (filter == NULL || write == NULL) {
         return FAIL(SIFTKV_FILTER_INVALID, "the filter or the callback is NULL");
     }
-    const filter_wrapping wrapping = filter->layout.kind->form->wrap(&filter->layout, filter->bits);
+    const filter_wrapping wrapping =
+        filter_form_of(filter->layout.kind)->wrap(&filter->layout, filter->bits);
     const siftkv_filter_key pieces[] = {{wrapping.head, wrapping.head_size},
                                         {filter->bits, filter_memory_bytes(&filter->layout)},
                                         {wrapping.tail, wrapping.tail_size}};
@@ -41,24 +38,13 @@ siftkv_filter_status siftkv_filter_save(const siftkv_filter *filter, void *bytes
     if (filter == NULL || bytes == NULL) {
         return FAIL(SIFTKV_FILTER_INVALID, "the filter or the place for its bytes is NULL");
     }
-    const uint64_t size = siftkv_filter_saved_bytes(&filter->layout);
+    const uint64_t size = filter_saved_bytes(filter_form_of(filter->layout.kind), &filter->layout);
     if (capacity < size) {
         return FAIL(SIFTKV_FILTER_INVALID, "the filter needs %" PRIu64 " bytes, not %zu", size,
                     capacity);
     }
     uint8_t *next = bytes;
     return siftkv_filter_write(filter, write_to_memory, &next);
-}
-
-siftkv_filter_status siftkv_filter_check_saved_size(const filter_layout *layout, size_t size)
-{
-    const uint64_t expected = siftkv_filter_saved_bytes(layout);
-    if (size != expected) {
-        return FAIL(SIFTKV_FILTER_CORRUPT,
-                    "the %s filter is %s: it has %zu bytes, and its header calls for %" PRIu64,
-                    layout->kind->name, size < expected ? "cut short" : "too long", size, expected);
-    }
-    return SIFTKV_FILTER_OK;
 }
 
 static siftkv_filter_status unwrap(siftkv_filter_kind id, const void *bytes, size_t size,
@@ -76,7 +62,7 @@ static siftkv_filter_status unwrap(siftkv_filter_kind id, const void *bytes, siz
     }
     /* Our own form names its kind, so it is never misread as a foreign one. */
     const bool own = kind == NULL || siftkv_filter_has_magic(bytes, size);
-    TRY((own ? &siftkv_filter_own_form : kind->form)->unwrap(bytes, size, saved));
+    TRY_FILTER((own ? &siftkv_filter_own_form : filter_form_of(kind))->unwrap(bytes, size, saved));
     if (kind != NULL && kind != saved->layout.kind) {
         return FAIL(SIFTKV_FILTER_MISMATCH, "this is a %s filter, not a %s one",
                     saved->layout.kind->name, kind->name);
@@ -92,8 +78,8 @@ siftkv_filter_status siftkv_filter_load(siftkv_filter_kind kind, const void *byt
     }
     *filter = NULL;
     siftkv_filter saved;
-    TRY(unwrap(kind, bytes, size, &saved));
-    TRY(siftkv_filter_allocate(&saved.layout, filter));
+    TRY_FILTER(unwrap(kind, bytes, size, &saved));
+    TRY_FILTER(siftkv_filter_allocate(&saved.layout, filter));
     memcpy((*filter)->own_bits, saved.bits, filter_memory_bytes(&saved.layout));
     return SIFTKV_FILTER_OK;
 }
@@ -107,8 +93,8 @@ siftkv_filter_status siftkv_filter_view(siftkv_filter_kind kind, const void *byt
     *view = NULL;
     siftkv_filter saved;
     siftkv_filter *filter = NULL;
-    TRY(unwrap(kind, bytes, size, &saved));
-    TRY(siftkv_filter_borrow(&saved.layout, saved.bits, &filter));
+    TRY_FILTER(unwrap(kind, bytes, size, &saved));
+    TRY_FILTER(siftkv_filter_borrow(&saved.layout, saved.bits, &filter));
     *view = filter;
     return SIFTKV_FILTER_OK;
 }

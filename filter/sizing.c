@@ -1,5 +1,7 @@
-/* From what the user asks for to bits and probes. */
-#include "filter/kind.h"
+#include "filter/sizing.h"
+
+#include "filter/kind_table.h"
+#include "filter/own_form.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -114,16 +116,15 @@ static siftkv_filter_status check_limit(const filter_kind *kind, const char *wha
 
 siftkv_filter_status siftkv_filter_plan(const siftkv_filter_options *options, filter_layout *layout)
 {
-    TRY(siftkv_filter_check_options(options));
-    const filter_kind *const kind = options->kind == SIFTKV_FILTER_ANY
-                                        ? &siftkv_filter_blocked
-                                        : siftkv_filter_find_kind(options->kind);
+    TRY_FILTER(siftkv_filter_check_options(options));
+    const filter_kind *const kind = siftkv_filter_find_kind(
+        options->kind == SIFTKV_FILTER_ANY ? SIFTKV_FILTER_BLOCKED : options->kind);
     if (kind == NULL) {
         return FAIL(SIFTKV_FILTER_INVALID, "%d is not a kind of filter", (int)options->kind);
     }
-    TRY(check_limit(kind, "probe count", options->probe_count, kind->max_probe_count));
-    TRY(check_limit(kind, "seed", options->seed, kind->max_seed));
-    TRY(check_limit(kind, "flags", options->flags, kind->max_flags));
+    TRY_FILTER(check_limit(kind, "probe count", options->probe_count, kind->max_probe_count));
+    TRY_FILTER(check_limit(kind, "seed", options->seed, kind->max_seed));
+    TRY_FILTER(check_limit(kind, "flags", options->flags, kind->max_flags));
     *layout = (filter_layout){.kind = kind,
                               .probe_count = options->probe_count,
                               .seed = options->seed,
@@ -162,7 +163,7 @@ static siftkv_filter_status describe(const filter_layout *layout, double asked_r
         .probe_count = layout->probe_count,
         .seed = layout->seed,
         .memory_bytes = filter_memory_bytes(layout),
-        .saved_bytes = siftkv_filter_saved_bytes(layout),
+        .saved_bytes = filter_saved_bytes(filter_form_of(layout->kind), layout),
         .advice = advise(layout, rate, asked_rate),
     };
     return siftkv_filter_give_struct(shape, &ours, sizeof ours);
@@ -172,7 +173,7 @@ siftkv_filter_status siftkv_filter_size(const siftkv_filter_options *options,
                                         siftkv_filter_shape *shape)
 {
     filter_layout layout;
-    TRY(siftkv_filter_plan(options, &layout));
+    TRY_FILTER(siftkv_filter_plan(options, &layout));
     return describe(&layout, options->rate, shape);
 }
 

@@ -70,6 +70,8 @@ static filter_wrapping wrap(const filter_layout *layout, const uint8_t *bits)
     return wrapping;
 }
 
+extern const filter_kind siftkv_filter_bip37;
+
 static siftkv_filter_status unwrap(const uint8_t *bytes, size_t size, siftkv_filter *filter)
 {
     if (size < 1 + TAIL_SIZE) {
@@ -90,7 +92,8 @@ static siftkv_filter_status unwrap(const uint8_t *bytes, size_t size, siftkv_fil
                                      .probe_count = read_little_endian(tail + AT_PROBE_COUNT, 4),
                                      .seed = read_little_endian(tail + AT_TWEAK, 4),
                                      .flags = tail[AT_FLAGS]};
-    TRY(siftkv_filter_check_saved_size(&filter->layout, size));
+    TRY_FILTER(
+        siftkv_filter_check_saved_size(siftkv_filter_bip37.foreign_form, &filter->layout, size));
     if (filter->layout.probe_count > MAX_PROBES) {
         return FAIL(SIFTKV_FILTER_CORRUPT, "not a bip37 filter: it claims more than %d probes",
                     MAX_PROBES);
@@ -110,7 +113,7 @@ const filter_kind siftkv_filter_bip37 = {
     .max_probe_count = MAX_PROBES,
     .max_seed = UINT32_MAX,
     .max_flags = UINT8_MAX,
-    .form = &form,
+    .foreign_form = &form,
     .rate = siftkv_filter_scattered_rate,
     .size_as_original = size_as_original,
     .add = add,

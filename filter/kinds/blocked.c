@@ -103,7 +103,6 @@ const filter_kind siftkv_filter_blocked = {
     .max_bit_count = FILTER_MAX_BIT_COUNT,
     .max_probe_count = BLOCKED_MAX_PROBES,
     .max_seed = UINT64_MAX,
-    .form = &siftkv_filter_own_form,
     .rate = siftkv_filter_blocked_rate,
     .add = add,
     .prefetch = prefetch,

@@ -31,7 +31,6 @@ const filter_kind siftkv_filter_classic = {
     .max_bit_count = FILTER_MAX_BIT_COUNT,
     .max_probe_count = SCATTER_MAX_PROBES,
     .max_seed = UINT64_MAX,
-    .form = &siftkv_filter_own_form,
     .rate = siftkv_filter_classic_rate,
     .add = add,
     .prefetch = scatter_prefetch,

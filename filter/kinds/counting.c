@@ -47,7 +47,7 @@ static bool may_contain(const siftkv_filter *filter, const void *key, size_t siz
 
 siftkv_filter_status siftkv_filter_remove(siftkv_filter *filter, const void *key, size_t size)
 {
-    if (filter == NULL || filter->layout.kind != &siftkv_filter_counting ||
+    if (filter == NULL || filter->layout.kind->id != SIFTKV_FILTER_COUNTING ||
         filter->own_bits == NULL) {
         return FAIL(SIFTKV_FILTER_INVALID, "only a counting filter, and no view, can remove keys");
     }
@@ -72,7 +72,8 @@ static unsigned saturating_sum(unsigned ours, unsigned theirs)
     return sum < SATURATED ? sum : SATURATED;
 }
 
-void siftkv_filter_add_counters(uint8_t *counters, const uint8_t *other, size_t size)
+/* The sums stop at the limit. */
+static void merge(uint8_t *counters, const uint8_t *other, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         const unsigned high = saturating_sum(counters[i] >> COUNTER_BITS, other[i] >> COUNTER_BITS);
@@ -88,9 +89,9 @@ const filter_kind siftkv_filter_counting = {
     .max_bit_count = FILTER_MAX_BIT_COUNT,
     .max_probe_count = SCATTER_MAX_PROBES,
     .max_seed = UINT64_MAX,
-    .form = &siftkv_filter_own_form,
     .rate = siftkv_filter_classic_rate,
     .add = add,
+    .merge = merge,
     .prefetch = scatter_prefetch,
     .queries = {.one = may_contain},
 };

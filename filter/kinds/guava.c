@@ -93,6 +93,8 @@ static filter_wrapping wrap(const filter_layout *layout, const uint8_t *bits)
     return wrapping;
 }
 
+extern const filter_kind siftkv_filter_guava;
+
 static siftkv_filter_status unwrap(const uint8_t *bytes, size_t size, siftkv_filter *filter)
 {
     if (size < HEADER_SIZE) {
@@ -114,7 +116,7 @@ static siftkv_filter_status unwrap(const uint8_t *bytes, size_t size, siftkv_fil
                                      .bit_count = (uint64_t)word_count * WORD_BITS,
                                      .probe_count = bytes[AT_PROBE_COUNT]};
     filter->bits = bytes + HEADER_SIZE;
-    return siftkv_filter_check_saved_size(&filter->layout, size);
+    return siftkv_filter_check_saved_size(siftkv_filter_guava.foreign_form, &filter->layout, size);
 }
 
 static const filter_form form = {wrap, unwrap};
@@ -126,7 +128,7 @@ const filter_kind siftkv_filter_guava = {
     .bit_count_step = WORD_BITS,
     .max_bit_count = MAX_BIT_COUNT,
     .max_probe_count = UINT8_MAX,
-    .form = &form,
+    .foreign_form = &form,
     .rate = expected_rate,
     .excess_rate = excess_rate,
     .size_as_original = size_as_original,

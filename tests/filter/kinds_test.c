@@ -1,7 +1,7 @@
 /* What every kind promises, and what the counting kind adds. */
 #include "support.h"
 
-#include "filter/kind.h"
+#include "filter/kind_table.h"
 
 enum { KEY_COUNT = 1500, LONGEST_KEY_SIZE = 300 };
 
@@ -86,7 +86,7 @@ static void vector_and_portable_probes_agree(void **state)
 {
     (void)state;
     const siftkv_filter_key *keys = random_keys(2);
-    const filter_queries portable = siftkv_filter_blocked.queries;
+    const filter_queries portable = siftkv_filter_find_kind(SIFTKV_FILTER_BLOCKED)->queries;
     for (uint64_t probe_count = 1; probe_count <= 8; probe_count++) {
         /* Crowded, so that both answers are common. */
         siftkv_filter *filter = new_filter(OPTIONS(.bit_count = 4096, .probe_count = probe_count));

@@ -10,11 +10,11 @@ enum { AT_BITS_CHECKSUM = 48, AT_HEADER_CHECKSUM = 56, HEADER_SIZE = 64, LEAVE_C
 
 bool input_was_accepted;
 
-static void store_checksum(uint8_t *to, const uint8_t *bytes, size_t size)
+static void store_checksum(uint8_t *field, const uint8_t *bytes, size_t size)
 {
     uint64_t checksum = XXH3_64bits(bytes, size);
     for (size_t i = 0; i < sizeof checksum; i++) {
-        to[i] = (uint8_t)(checksum >> (8 * i));
+        field[i] = (uint8_t)(checksum >> (8 * i));
     }
 }
 

@@ -58,7 +58,7 @@ static void misses_stop_at_the_filter(void **state)
     mdb_env_close(env);
 }
 
-static void a_commit_turns_the_filter_off_until_a_refresh(void **state)
+static void a_commit_disables_the_filter_until_a_refresh(void **state)
 {
     (void)state;
     MDB_env *env = open_env("env", MDB_NOTLS);
@@ -202,7 +202,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(misses_stop_at_the_filter),
-        SCRATCH_TEST(a_commit_turns_the_filter_off_until_a_refresh),
+        SCRATCH_TEST(a_commit_disables_the_filter_until_a_refresh),
         SCRATCH_TEST(a_repeated_transaction_id_fools_nobody),
         SCRATCH_TEST(other_databases_and_misuse_get_the_answers_of_lmdb),
         SCRATCH_TEST(any_history_gives_the_answers_of_lmdb),

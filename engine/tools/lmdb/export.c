@@ -16,7 +16,7 @@ static siftkv_status check_key(siftkv_slice key)
     return SIFTKV_OK;
 }
 
-static siftkv_status survey(transfer *work, siftkv_cursor *entries, uint64_t *payload_bytes)
+static siftkv_status measure(transfer *work, siftkv_cursor *entries, uint64_t *payload_bytes)
 {
     siftkv_slice key, value;
     siftkv_status status = SIFTKV_OK;
@@ -85,14 +85,14 @@ static siftkv_status copy_entries(transfer *work, siftkv_cursor *entries)
         }
         TRY(siftkv_lmdb_check(code, work->path));
     }
-    return status == SIFTKV_END ? SIFTKV_OK : siftkv_lmdb_check_store(status);
+    return siftkv_lmdb_check_store(status);
 }
 
 /* Without `lmdb`, the transaction is the caller's. */
-static siftkv_status survey_and_copy(transfer *work, siftkv_cursor *entries, environment *lmdb)
+static siftkv_status measure_and_copy(transfer *work, siftkv_cursor *entries, environment *lmdb)
 {
     uint64_t payload_bytes = 0;
-    TRY(survey(work, entries, &payload_bytes));
+    TRY(measure(work, entries, &payload_bytes));
     if (lmdb == NULL) {
         return copy_entries(work, entries);
     }
@@ -107,7 +107,7 @@ static siftkv_status export_store(transfer *work, environment *lmdb)
 {
     siftkv_cursor *entries = NULL;
     TRY(siftkv_lmdb_check_store(siftkv_cursor_open(work->db, NULL, NULL, &entries)));
-    const siftkv_status status = survey_and_copy(work, entries, lmdb);
+    const siftkv_status status = measure_and_copy(work, entries, lmdb);
     siftkv_cursor_close(entries);
     return status;
 }

@@ -31,7 +31,7 @@ static uint64_t read_field(data_file *file, uint64_t page, uint64_t offset, size
     return size == 2 ? field.narrow : size == 4 ? field.middle : field.wide;
 }
 
-static void visit_tree(data_file *file, uint64_t page, unsigned depth)
+static void walk_tree(data_file *file, uint64_t page, unsigned depth)
 {
     const uint64_t nodes_end = read_field(file, page, PAGE_AT_NODES_END, 2);
     for (uint64_t slot = PAGE_HEADER_SIZE; slot < nodes_end && !file->cut; slot += 2) {
@@ -40,7 +40,7 @@ static void visit_tree(data_file *file, uint64_t page, unsigned depth)
         const uint64_t size = read_field(file, page, node, 4);
         const uint64_t flags = read_field(file, page, node + NODE_AT_FLAGS, 2);
         if (depth > 1) {
-            visit_tree(file, flags << 32 | size, depth - 1);
+            walk_tree(file, flags << 32 | size, depth - 1);
         } else if ((flags & NODE_OVERFLOWS) != 0) {
             const uint64_t key_size = read_field(file, page, node + NODE_AT_KEY_SIZE, 2);
             const uint64_t first = read_field(file, page, node + NODE_HEADER_SIZE + key_size, 8);
@@ -91,7 +91,7 @@ static siftkv_status check_in(MDB_txn *txn, const char *path)
         return SIFTKV_OK;
     }
     if (free_list.ms_depth > 0) {
-        visit_tree(&file, root, free_list.ms_depth);
+        walk_tree(&file, root, free_list.ms_depth);
     }
     if (file.cut || count_free_from(txn, file.page_count) < page_count - file.page_count) {
         return FAIL(SIFTKV_CORRUPT, "%s is cut short: its data goes on past its %jd bytes", path,

@@ -21,7 +21,7 @@ void siftkv_lmdb_set_error(const char *format, ...)
 
 siftkv_status siftkv_lmdb_check_store(siftkv_status status)
 {
-    return status < 0 ? FAIL(status, "%s", siftkv_last_error()) : status;
+    return status < 0 ? FAIL(status, "%s", siftkv_last_error()) : SIFTKV_OK;
 }
 
 static siftkv_status status_of(int code)

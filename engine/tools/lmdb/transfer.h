@@ -9,15 +9,17 @@ __attribute__((format(printf, 1, 2))) void siftkv_lmdb_set_error(const char *for
 
 #define FAIL(status, ...) (siftkv_lmdb_set_error(__VA_ARGS__), (status))
 
+/* Returns any status but SIFTKV_OK to the caller. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         const siftkv_status status_ = (call);                                                      \
-        if (status_ < 0) {                                                                         \
+        if (status_ != SIFTKV_OK) {                                                                \
             return status_;                                                                        \
         }                                                                                          \
     } while (0)
 
-/* These pass on the result of a call to the store or to LMDB, and record why it failed. */
+/* These pass on the failure of a call to the store or to LMDB, and record its cause. Any other
+ * result, such as SIFTKV_END, becomes SIFTKV_OK. */
 siftkv_status siftkv_lmdb_check_store(siftkv_status status);
 siftkv_status siftkv_lmdb_check(int code, const char *subject);
 
