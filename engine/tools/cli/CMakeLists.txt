@@ -1,6 +1,7 @@
 # Input, output and the file formats. They stand apart so that the fuzzers can link them.
 add_library(siftkv_cli_formats STATIC
-  io/encoding.c io/input.c io/messages.c io/output.c io/progress.c io/signals.c io/terminal.c
+  io/encoding.c io/input.c io/messages.c io/output.c io/phrase.c io/progress.c io/signals.c
+  io/terminal.c
   formats/delimited.c formats/dumps.c formats/entries.c formats/keys.c formats/table.c)
 target_include_directories(siftkv_cli_formats PUBLIC .)
 target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static PRIVATE csv)

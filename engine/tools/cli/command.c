@@ -127,7 +127,7 @@ outcome parse_arguments(const command *chosen, int word_count, char **words, arg
             given->wants_help = true;
             return DONE;
         } else {
-            TRY(take_option(given, word_count, words, &i));
+            RETURN_IF_FAILED(take_option(given, word_count, words, &i));
         }
     }
     return check_complete(given);

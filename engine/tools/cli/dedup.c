@@ -47,28 +47,29 @@ static outcome pass_new_lines(void *context, const key_batch *batch)
 {
     sieve *state = context;
     bool seen[KEY_BATCH_MAX_COUNT];
-    TRY(look_up(&state->store, batch, seen));
+    RETURN_IF_FAILED(look_up(&state->store, batch, seen));
 
     key_set fresh_keys = {.slot_count = 2 * batch->count};
     siftkv_batch_clear(state->fresh);
     for (size_t i = 0; i < batch->count; i++) {
         seen[i] = seen[i] || !key_set_add(&fresh_keys, &batch->keys[i]);
         if (!seen[i]) {
-            TRY(check(siftkv_batch_put(state->fresh, batch->keys[i], (siftkv_slice){0})));
+            RETURN_IF_FAILED(
+                check(siftkv_batch_put(state->fresh, batch->keys[i], (siftkv_slice){0})));
         }
     }
     outcome printed = print_lines_where(batch, seen, false);
     if (printed != DONE) {
         return printed;
     }
-    TRY(output_flush());
+    RETURN_IF_FAILED(output_flush());
     return check(siftkv_write(state->store.db, state->fresh));
 }
 
 static outcome dedup(siftkv *db, const arguments *given)
 {
     sieve state = {.store = {.db = db}};
-    TRY(check(siftkv_batch_new(&state.fresh)));
+    RETURN_IF_FAILED(check(siftkv_batch_new(&state.fresh)));
     progress_start("Reading");
     outcome result =
         read_keys_from(given->operands[1], option_given(given, "hex"), pass_new_lines, &state);

@@ -38,31 +38,32 @@ static void print_ldb_entry(siftkv_slice key, siftkv_slice value)
     print_text("\n");
 }
 
-static outcome walk(siftkv_cursor *cursor, uint64_t expected_count, entry_fn visit, tally *seen)
+static outcome walk(siftkv_cursor *cursor, uint64_t expected_count, entry_fn print_entry,
+                    tally *seen)
 {
     outcome more;
     for (siftkv_slice key, value;
          (more = check(siftkv_cursor_next(cursor, &key, &value))) == DONE;) {
-        visit(key, value);
+        print_entry(key, value);
         seen->bytes += key.size + value.size;
         seen->unfit_count += key.size == 0 || key.size > LMDB_MAX_KEY_SIZE;
         if (++seen->count % ENTRIES_PER_REPORT == 0) {
             progress_report(NULL, seen->count, expected_count);
         }
-        TRY(output_state());
+        RETURN_IF_FAILED(output_state());
     }
     return more;
 }
 
-static outcome visit_all(siftkv *db, const char *label, entry_fn visit, tally *seen)
+static outcome print_all(siftkv *db, const char *label, entry_fn print_entry, tally *seen)
 {
     siftkv_stats stats = SIFTKV_STATS_INIT;
     siftkv_cursor *cursor;
-    TRY(check(siftkv_read_stats(db, &stats)));
-    TRY(check(siftkv_cursor_open(db, NULL, NULL, &cursor)));
+    RETURN_IF_FAILED(check(siftkv_read_stats(db, &stats)));
+    RETURN_IF_FAILED(check(siftkv_cursor_open(db, NULL, NULL, &cursor)));
     *seen = (tally){0};
     progress_start(label);
-    outcome result = walk(cursor, stats.entry_count, visit, seen);
+    outcome result = walk(cursor, stats.entry_count, print_entry, seen);
     siftkv_cursor_close(cursor);
     return result;
 }
@@ -79,7 +80,7 @@ static outcome dump_mdb(siftkv *db)
 {
     /* The size on disk says too little, since files are compressed. */
     tally seen;
-    TRY(visit_all(db, "Measuring", print_nothing, &seen));
+    RETURN_IF_FAILED(print_all(db, "Measuring", print_nothing, &seen));
     if (seen.unfit_count > 0) {
         note("mdb_load will not take this dump, because of %s outside LMDB's 1 to %d bytes; "
              "siftkv load will",
@@ -87,7 +88,7 @@ static outcome dump_mdb(siftkv *db)
     }
     print("VERSION=3\nformat=bytevalue\ntype=btree\nmapsize=%" PRIu64 "\nHEADER=END\n",
           generous_map_size(&seen));
-    TRY(visit_all(db, "Dumping", print_mdb_entry, &seen));
+    RETURN_IF_FAILED(print_all(db, "Dumping", print_mdb_entry, &seen));
     print_text("DATA=END\n");
     return DONE;
 }
@@ -98,7 +99,7 @@ static outcome dump(siftkv *db, const arguments *given)
         return dump_mdb(db);
     }
     tally seen;
-    TRY(visit_all(db, "Dumping", print_ldb_entry, &seen));
+    RETURN_IF_FAILED(print_all(db, "Dumping", print_ldb_entry, &seen));
     print("Keys in range: %" PRIu64 "\n", seen.count);
     return DONE;
 }

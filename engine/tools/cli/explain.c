@@ -33,9 +33,9 @@ static void print_step(void *context, const siftkv_step *step)
 static outcome explain(siftkv *db, const arguments *given)
 {
     siftkv_slice key;
-    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, given->operands[1], &key));
     outcome result = check(siftkv_explain(db, key, print_step, NULL));
-    TRY(result);
+    RETURN_IF_FAILED(result);
     print_spelled(is_spelled_in_hex(given, AS_KEY), key);
     print_text(result == DONE ? " is in the store\n" : " is not in the store\n");
     return result;

@@ -52,9 +52,9 @@ static outcome read_seed_and_flags(const arguments *given, siftkv_filter_options
         return FAIL("the seed of a bip37 filter is its --tweak");
     }
     uint64_t flags = 0;
-    TRY(option_integer(given, "seed", 0, UINT64_MAX, &options->seed));
-    TRY(option_integer(given, "tweak", 0, UINT32_MAX, &options->seed));
-    TRY(option_integer(given, "flags", 0, UINT8_MAX, &flags));
+    RETURN_IF_FAILED(option_integer(given, "seed", 0, UINT64_MAX, &options->seed));
+    RETURN_IF_FAILED(option_integer(given, "tweak", 0, UINT32_MAX, &options->seed));
+    RETURN_IF_FAILED(option_integer(given, "flags", 0, UINT8_MAX, &flags));
     options->flags = (uint32_t)flags;
     return DONE;
 }
@@ -67,14 +67,14 @@ static outcome plan(const arguments *given, siftkv_filter_options *options,
         return FAIL("%s needs --rate or --bits, and only one of them", given->command->name);
     }
     options->kind = chosen_kind(given);
-    TRY(option_integer(given, "items", 0, UINT64_MAX, &options->items));
-    TRY(option_integer(given, "bits", 1, UINT64_MAX, &options->bit_count));
-    TRY(option_integer(given, "probes", 1, UINT64_MAX, &options->probe_count));
+    RETURN_IF_FAILED(option_integer(given, "items", 0, UINT64_MAX, &options->items));
+    RETURN_IF_FAILED(option_integer(given, "bits", 1, UINT64_MAX, &options->bit_count));
+    RETURN_IF_FAILED(option_integer(given, "probes", 1, UINT64_MAX, &options->probe_count));
     if (option_given(given, "rate")) {
-        TRY(read_rate(option_text(given, "rate"), &options->rate));
+        RETURN_IF_FAILED(read_rate(option_text(given, "rate"), &options->rate));
     }
-    TRY(read_seed_and_flags(given, options));
-    TRY(check_filter(siftkv_filter_size(options, shape)));
+    RETURN_IF_FAILED(read_seed_and_flags(given, options));
+    RETURN_IF_FAILED(check_filter(siftkv_filter_size(options, shape)));
     if (shape->advice != NULL) {
         note("%s (--kind classic)", shape->advice);
     }
@@ -99,7 +99,7 @@ static outcome run_size(const arguments *given)
 {
     siftkv_filter_options options = SIFTKV_FILTER_OPTIONS_INIT;
     siftkv_filter_shape shape = SIFTKV_FILTER_SHAPE_INIT;
-    TRY(plan(given, &options, &shape));
+    RETURN_IF_FAILED(plan(given, &options, &shape));
     print_shape(&shape);
     return DONE;
 }
@@ -144,7 +144,7 @@ static outcome warn_if_overfull(const building *work, const siftkv_filter_shape 
         return DONE;
     }
     siftkv_filter_fill fill = SIFTKV_FILTER_FILL_INIT;
-    TRY(check_filter(siftkv_filter_read_fill(work->filter, &fill)));
+    RETURN_IF_FAILED(check_filter(siftkv_filter_read_fill(work->filter, &fill)));
     if (work->new_count > shape->items || fill.estimated_items > 1.1 * (double)shape->items) {
         note("warning: %s went into a filter for --items %" PRIu64
              ", so its false positive rate is %.4g instead of %.4g",
@@ -169,13 +169,14 @@ static outcome build(const arguments *given, building *work, filter_output *outp
 {
     siftkv_filter_options options = SIFTKV_FILTER_OPTIONS_INIT;
     siftkv_filter_shape shape = SIFTKV_FILTER_SHAPE_INIT;
-    TRY(plan(given, &options, &shape));
-    TRY(check_input_survives(given->operands[0], given->operands[1]));
-    TRY(check_filter(siftkv_filter_new(&options, &work->filter)));
-    TRY(filter_output_open(output, given->operands[0]));
+    RETURN_IF_FAILED(plan(given, &options, &shape));
+    RETURN_IF_FAILED(check_input_survives(given->operands[0], given->operands[1]));
+    RETURN_IF_FAILED(check_filter(siftkv_filter_new(&options, &work->filter)));
+    RETURN_IF_FAILED(filter_output_open(output, given->operands[0]));
     progress_start("Reading");
-    TRY(read_keys_from(given->operands[1], option_given(given, "hex"), add_batch, work));
-    TRY(filter_output_commit(output, work->filter));
+    RETURN_IF_FAILED(
+        read_keys_from(given->operands[1], option_given(given, "hex"), add_batch, work));
+    RETURN_IF_FAILED(filter_output_commit(output, work->filter));
     if (work->key_count == 0) {
         note("warning: the input has no keys, so the filter is empty");
     }
@@ -220,8 +221,8 @@ static outcome describe(const siftkv_filter *filter, const arguments *given)
     (void)given;
     siftkv_filter_shape shape = SIFTKV_FILTER_SHAPE_INIT;
     siftkv_filter_fill fill = SIFTKV_FILTER_FILL_INIT;
-    TRY(check_filter(siftkv_filter_read_shape(filter, &shape)));
-    TRY(check_filter(siftkv_filter_read_fill(filter, &fill)));
+    RETURN_IF_FAILED(check_filter(siftkv_filter_read_shape(filter, &shape)));
+    RETURN_IF_FAILED(check_filter(siftkv_filter_read_fill(filter, &fill)));
     print_shape(&shape);
     if (shape.kind == SIFTKV_FILTER_BIP37) {
         print("tweak: %" PRIu64 "\nflags: %" PRIu32 "\n", shape.seed, shape.flags);

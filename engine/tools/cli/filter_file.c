@@ -55,7 +55,7 @@ outcome map_filter(mapped_filter *mapped, const char *path, siftkv_filter_kind k
     }
     const outcome result = map_descriptor(mapped, descriptor, path);
     close(descriptor);
-    TRY(result);
+    RETURN_IF_FAILED(result);
     if (siftkv_filter_view(kind, mapped->bytes, mapped->size, &mapped->filter) < 0) {
         complain("%s: %s", path, siftkv_filter_last_error());
         const char *const hint = foreign_kind_that_fits(mapped);

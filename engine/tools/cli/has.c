@@ -14,17 +14,17 @@ static outcome print_matches(void *context, const key_batch *batch)
     query *asked = context;
     bool found[KEY_BATCH_MAX_COUNT];
     if (asked->refresh) {
-        TRY(check(siftkv_refresh(asked->store.db)));
+        RETURN_IF_FAILED(check(siftkv_refresh(asked->store.db)));
     }
-    TRY(look_up(&asked->store, batch, found));
+    RETURN_IF_FAILED(look_up(&asked->store, batch, found));
     return print_lines_where(batch, found, asked->wanted);
 }
 
 static outcome report_counters(const lookup *asked)
 {
     siftkv_stats stats = SIFTKV_STATS_INIT;
-    TRY(check(siftkv_read_stats(asked->db, &stats)));
-    TRY(output_flush());
+    RETURN_IF_FAILED(check(siftkv_read_stats(asked->db, &stats)));
+    RETURN_IF_FAILED(output_flush());
     note("%s: %s found, %s absent, %s", counted(stats.lookups, "lookup").text,
          grouped(asked->found_count).text, grouped(stats.lookups - asked->found_count).text,
          counted(stats.block_reads, "block read").text);
@@ -41,12 +41,12 @@ static outcome has(siftkv *db, const arguments *given)
     query asked = {.store = {.db = db},
                    .wanted = !option_given(given, "absent"),
                    .refresh = option_given(given, "refresh")};
-    TRY(check(siftkv_use_filters(db, !option_given(given, "no-filters"))));
+    RETURN_IF_FAILED(check(siftkv_use_filters(db, !option_given(given, "no-filters"))));
     progress_start("Reading");
     outcome result =
         read_keys_from(given->operands[1], option_given(given, "hex"), print_matches, &asked);
     if (result != FAILED && option_given(given, "stats")) {
-        TRY(report_counters(&asked.store));
+        RETURN_IF_FAILED(report_counters(&asked.store));
     }
     return result;
 }

@@ -70,7 +70,7 @@ static outcome read_table(input *source, const arguments *given, const entry_sin
     if (option_given(given, "spaces")) {
         options.spaces = option_choice(given, "spaces") == 0 ? SPACES_KEEP : SPACES_TRIM;
     }
-    TRY(read_delimiter(option_text(given, "delimiter"), &options.delimiter));
+    RETURN_IF_FAILED(read_delimiter(option_text(given, "delimiter"), &options.delimiter));
     return read_delimited(source, &options, sink);
 }
 
@@ -117,10 +117,10 @@ static outcome read_entries(input *source, const arguments *given, const entry_s
     const format chosen = (format)option_choice(given, "format");
     source->cr_may_end_lines = chosen != FORMAT_LINES;
     uint64_t skipped_count = 0;
-    TRY(option_integer(given, "skip-lines", 0, UINT64_MAX, &skipped_count));
-    TRY(input_skip_lines(source, skipped_count));
+    RETURN_IF_FAILED(option_integer(given, "skip-lines", 0, UINT64_MAX, &skipped_count));
+    RETURN_IF_FAILED(input_skip_lines(source, skipped_count));
     if (!option_given(given, "format")) {
-        TRY(check_plain_list(source));
+        RETURN_IF_FAILED(check_plain_list(source));
     }
     switch (chosen) {
     case FORMAT_CSV:
@@ -145,18 +145,18 @@ static outcome add_entry(void *context, siftkv_slice key, siftkv_slice value)
 static outcome fill_and_commit(load_job *job, siftkv *db, const arguments *given)
 {
     bool replace = option_given(given, "replace");
-    TRY(input_open(&job->source, given->operands[1]));
-    TRY(check(
+    RETURN_IF_FAILED(input_open(&job->source, given->operands[1]));
+    RETURN_IF_FAILED(check(
         siftkv_loader_open(db, replace ? SIFTKV_LOAD_REPLACE : SIFTKV_LOAD_MERGE, &job->loader)));
     progress_start("Reading");
-    TRY(read_entries(&job->source, given, &(entry_sink){add_entry, job}));
+    RETURN_IF_FAILED(read_entries(&job->source, given, &(entry_sink){add_entry, job}));
     if (replace && job->entry_count == 0 && !option_given(given, "allow-empty")) {
         return FAIL("%s holds no keys, so --replace would empty the store; pass --allow-empty if "
                     "that is meant",
                     job->source.name);
     }
     progress_start("Storing");
-    TRY(check(siftkv_loader_commit(job->loader)));
+    RETURN_IF_FAILED(check(siftkv_loader_commit(job->loader)));
     if (!option_given(given, "quiet")) {
         uint64_t key_count = siftkv_loader_key_count(job->loader);
         note("%s read, %s stored, %s", counted(job->source.line_number, "line").text,
@@ -177,7 +177,7 @@ static outcome load(siftkv *db, const arguments *given)
 
 static outcome run_load(const arguments *given)
 {
-    TRY(check_options_apply(given, (format)option_choice(given, "format")));
+    RETURN_IF_FAILED(check_options_apply(given, (format)option_choice(given, "format")));
     return with_store(given, STORE_CREATE, load);
 }
 

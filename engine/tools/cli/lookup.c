@@ -62,7 +62,7 @@ outcome look_up(lookup *state, const key_batch *batch, bool *found)
         each->found = found + start;
         each->started = i > 0 && pthread_create(&each->thread, NULL, answer_share, each) == 0;
     }
-    TRY(finish_shares(shares, share_count));
+    RETURN_IF_FAILED(finish_shares(shares, share_count));
 
     size_t found_count = 0;
     for (size_t i = 0; i < batch->count; i++) {

@@ -63,7 +63,7 @@ static outcome run_command(const char *name, int word_count, char **words, bool 
     }
     arguments given = {.wants_help = wants_help};
     if (!wants_help) {
-        TRY(parse_arguments(chosen, word_count, words, &given));
+        RETURN_IF_FAILED(parse_arguments(chosen, word_count, words, &given));
     }
     if (given.wants_help) {
         print_help(chosen);

@@ -6,8 +6,8 @@
 static outcome put(siftkv *db, const arguments *given)
 {
     siftkv_slice key, value;
-    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
-    TRY(take_bytes(given, AS_VALUE, given->operands[2], &value));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, given->operands[1], &key));
+    RETURN_IF_FAILED(take_bytes(given, AS_VALUE, given->operands[2], &value));
     return check(option_given(given, "if-absent") ? siftkv_put_if_absent(db, key, value)
                                                   : siftkv_put(db, key, value));
 }
@@ -15,7 +15,7 @@ static outcome put(siftkv *db, const arguments *given)
 static outcome get(siftkv *db, const arguments *given)
 {
     siftkv_slice key;
-    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, given->operands[1], &key));
     siftkv_buffer buffer = {0};
     outcome result = check(siftkv_get(db, key, &buffer));
     if (result == DONE) {
@@ -34,7 +34,7 @@ static outcome get(siftkv *db, const arguments *given)
 static outcome delete_key(siftkv *db, const arguments *given)
 {
     siftkv_slice key;
-    TRY(take_bytes(given, AS_KEY, given->operands[1], &key));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, given->operands[1], &key));
     return check(siftkv_delete(db, key));
 }
 

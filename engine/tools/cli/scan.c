@@ -49,10 +49,10 @@ static outcome read_range(const arguments *given, key_range *range)
 {
     siftkv_slice prefix;
     range->has_end = option_given(given, "to");
-    TRY(take_bytes(given, AS_KEY, option_text(given, "from"), &range->from));
-    TRY(take_bytes(given, AS_KEY, option_text(given, "to"), &range->to));
-    TRY(take_bytes(given, AS_KEY, option_text(given, "prefix"), &prefix));
-    TRY(narrow_to_prefix(range, prefix));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, option_text(given, "from"), &range->from));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, option_text(given, "to"), &range->to));
+    RETURN_IF_FAILED(take_bytes(given, AS_KEY, option_text(given, "prefix"), &prefix));
+    RETURN_IF_FAILED(narrow_to_prefix(range, prefix));
     if (range->has_end && is_below(range->to, range->from)) {
         range->to = range->from;
     }
@@ -62,19 +62,19 @@ static outcome read_range(const arguments *given, key_range *range)
 static outcome print_entries(siftkv_cursor *cursor, const arguments *given)
 {
     uint64_t limit = UINT64_MAX;
-    TRY(option_integer(given, "limit", 0, UINT64_MAX, &limit));
+    RETURN_IF_FAILED(option_integer(given, "limit", 0, UINT64_MAX, &limit));
     const bool reverse = option_given(given, "reverse");
     const bool with_values = !option_given(given, "keys-only");
     const bool hex_keys = is_spelled_in_hex(given, AS_KEY);
     const bool hex_values = is_spelled_in_hex(given, AS_VALUE);
     if (reverse) {
-        TRY(check(siftkv_cursor_seek_end(cursor)));
+        RETURN_IF_FAILED(check(siftkv_cursor_seek_end(cursor)));
     }
     uint64_t count = 0;
     for (siftkv_slice key, value; count < limit; count++) {
         outcome more =
             check((reverse ? siftkv_cursor_prev : siftkv_cursor_next)(cursor, &key, &value));
-        TRY(more);
+        RETURN_IF_FAILED(more);
         if (more == NOTHING) {
             break;
         }
@@ -84,7 +84,7 @@ static outcome print_entries(siftkv_cursor *cursor, const arguments *given)
             print_spelled(hex_values, value);
         }
         print_text("\n");
-        TRY(output_state());
+        RETURN_IF_FAILED(output_state());
     }
     return count > 0 ? DONE : NOTHING;
 }

@@ -62,7 +62,7 @@ static outcome print_json(siftkv *db, const siftkv_stats *stats)
     }
     bool first = true;
     print_text("  \"files\": [");
-    TRY(check(siftkv_list_files(db, print_file_json, &first)));
+    RETURN_IF_FAILED(check(siftkv_list_files(db, print_file_json, &first)));
     print_text(first ? "]\n}\n" : "\n  ]\n}\n");
     return DONE;
 }
@@ -148,13 +148,13 @@ static void draw_file(void *context, const siftkv_file_info *file)
 
 static outcome draw_runs(siftkv *db, drawing *picture, uint64_t run_count)
 {
-    TRY(check(siftkv_list_files(db, measure_file, picture)));
+    RETURN_IF_FAILED(check(siftkv_list_files(db, measure_file, picture)));
     print_style(STYLE_DIM);
     print("%-*s %13s %10s %6s %9s\n", 14 + BAR_WIDTH, "newest first", "entries", "on disk",
           "filter", "false");
     print("%*s %6s %9s\n", 14 + BAR_WIDTH + 25, "", "bits", "positives");
     print_style(STYLE_PLAIN);
-    TRY(check(siftkv_list_files(db, draw_file, picture)));
+    RETURN_IF_FAILED(check(siftkv_list_files(db, draw_file, picture)));
 
     double reads = 0;
     for (uint64_t run = 0; run < run_count; run++) {
@@ -173,7 +173,7 @@ static outcome print_picture(siftkv *db, const siftkv_stats *stats)
         outcome result = picture.runs != NULL ? draw_runs(db, &picture, stats->run_count)
                                               : FAIL("out of memory");
         free(picture.runs);
-        TRY(result);
+        RETURN_IF_FAILED(result);
     }
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         uint64_t value = field_value(stats, i);
@@ -189,7 +189,7 @@ static outcome print_picture(siftkv *db, const siftkv_stats *stats)
 static outcome show_stats(siftkv *db, const arguments *given)
 {
     siftkv_stats stats = SIFTKV_STATS_INIT;
-    TRY(check(siftkv_read_stats(db, &stats)));
+    RETURN_IF_FAILED(check(siftkv_read_stats(db, &stats)));
     return option_given(given, "json") ? print_json(db, &stats) : print_picture(db, &stats);
 }
 

@@ -16,7 +16,7 @@ static outcome read_file_options(const arguments *given, siftkv_options *options
     }
     if (option_given(given, "bits-per-key")) {
         double bits = 0;
-        TRY(option_real(given, "bits-per-key", &bits));
+        RETURN_IF_FAILED(option_real(given, "bits-per-key", &bits));
         if (bits != 0 && (bits < 1 || bits > 64)) {
             return FAIL("--bits-per-key takes 1 to 64, or 0 for no filters, not %g", bits);
         }
@@ -53,7 +53,7 @@ outcome with_store(const arguments *given, store_use use, store_work_fn work)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = use == STORE_READ;
     options.must_exist = true;
-    TRY(read_file_options(given, &options));
+    RETURN_IF_FAILED(read_file_options(given, &options));
 
     siftkv *db;
     bool path_existed = access(path, F_OK) == 0;
@@ -63,7 +63,7 @@ outcome with_store(const arguments *given, store_use use, store_work_fn work)
         options.must_exist = false;
         opened = siftkv_open(path, &options, &db);
     }
-    TRY(check(opened));
+    RETURN_IF_FAILED(check(opened));
 
     outcome result = check(siftkv_set_progress(db, progress_report, NULL));
     if (result == DONE) {

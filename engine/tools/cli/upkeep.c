@@ -31,7 +31,7 @@ static outcome run_verify(const arguments *given)
     if (status == SIFTKV_CORRUPT && finding_count > 0) {
         return FAIL("%s is damaged; see 'siftkv repair --help'", path);
     }
-    TRY(check(status));
+    RETURN_IF_FAILED(check(status));
     note("%s is sound", path);
     return DONE;
 }
@@ -41,7 +41,7 @@ static outcome run_repair(const arguments *given)
     const char *path = given->operands[0];
     uint64_t finding_count = 0;
     progress_start("Repairing");
-    TRY(check(siftkv_repair(path, print_finding, progress_report, &finding_count)));
+    RETURN_IF_FAILED(check(siftkv_repair(path, print_finding, progress_report, &finding_count)));
     note("%s %s", path, finding_count > 0 ? "is repaired" : "is sound, and was left as it is");
     return DONE;
 }

@@ -61,7 +61,7 @@ static outcome check_dialect(splitter *split, const piece *line)
     const char *first = find_unquoted(line, (char[]){split->delimiter, '\0'});
     bool opens_quote = first == NULL && line->text[0] == '"' && line->text[line->size - 1] != '"';
     split->doubted_line_count = first != NULL || opens_quote ? 0 : split->doubted_line_count - 1;
-    TRY(check_delimiter(split, line, first));
+    RETURN_IF_FAILED(check_delimiter(split, line, first));
 
     const table_options *options = split->rows.options;
     if (!options->tsv && options->spaces == SPACES_UNSAID && split->delimiter != ' ' &&
@@ -124,7 +124,7 @@ static outcome end_plain_field(splitter *split)
     }
     char *text = split->field.data + ((const char *)field.data - split->field.data);
     if (!options->no_quotes && field.size > 0 && text[0] == '"') {
-        TRY(unquote(split, text, &field.size));
+        RETURN_IF_FAILED(unquote(split, text, &field.size));
     }
     return table_add_field(&split->rows, field);
 }
@@ -134,17 +134,18 @@ static outcome split_plainly(splitter *split, const piece *line)
     const char *end = line->text + line->size;
     for (const char *next = line->text;;) {
         const char *stop = memchr(next, split->delimiter, (size_t)(end - next));
-        TRY(buffer_append(&split->field, next, (size_t)((stop != NULL ? stop : end) - next)));
+        RETURN_IF_FAILED(
+            buffer_append(&split->field, next, (size_t)((stop != NULL ? stop : end) - next)));
         if (stop == NULL) {
             break;
         }
-        TRY(end_plain_field(split));
+        RETURN_IF_FAILED(end_plain_field(split));
         next = stop + 1;
     }
     if (!line->ends_line) {
         return table_check_size(&split->rows, split->field.size);
     }
-    TRY(end_plain_field(split));
+    RETURN_IF_FAILED(end_plain_field(split));
     return table_end_row(&split->rows);
 }
 
@@ -182,7 +183,7 @@ static outcome split_csv(splitter *split, const piece *line)
     }
     size_t size = line->size + line->ending_size;
     size_t parsed = csv_parse(&split->parser, line->text, size, on_field, on_row, split);
-    TRY(split->state);
+    RETURN_IF_FAILED(split->state);
     if (parsed == size) {
         return table_check_size(&split->rows, split->parser.entry_pos);
     }
@@ -212,7 +213,7 @@ static outcome finish_csv(splitter *split)
 static outcome split_all(splitter *split)
 {
     const table_options *options = split->rows.options;
-    TRY(take_separator_line(split));
+    RETURN_IF_FAILED(take_separator_line(split));
     csv_set_delim(&split->parser, (unsigned char)split->delimiter);
     csv_set_blk_size(&split->parser, CSV_GROWTH_BYTES);
     csv_set_space_func(&split->parser, options->spaces == SPACES_TRIM ? NULL : is_never_space);
@@ -220,10 +221,10 @@ static outcome split_all(splitter *split)
     bool plain = options->tsv || options->no_quotes;
     outcome more;
     for (piece line; (more = input_next(split->rows.source, &line)) == DONE;) {
-        TRY(check_dialect(split, &line));
-        TRY(plain ? split_plainly(split, &line) : split_csv(split, &line));
+        RETURN_IF_FAILED(check_dialect(split, &line));
+        RETURN_IF_FAILED(plain ? split_plainly(split, &line) : split_csv(split, &line));
     }
-    TRY(more);
+    RETURN_IF_FAILED(more);
     return plain ? DONE : finish_csv(split);
 }
 

@@ -116,15 +116,16 @@ static outcome decode_line(dump_reader *reader, siftkv_buffer *bytes)
     size_t limit = is_key ? SIFTKV_MAX_KEY_SIZE : SIFTKV_MAX_VALUE_SIZE;
     size_t decoded = bytes->size = 0;
     for (;;) {
-        TRY(buffer_append(bytes, reader->line.text, reader->line.size));
-        TRY((reader->printable ? decode_printable : decode_hex)(reader, bytes, &decoded));
+        RETURN_IF_FAILED(buffer_append(bytes, reader->line.text, reader->line.size));
+        RETURN_IF_FAILED(
+            (reader->printable ? decode_printable : decode_hex)(reader, bytes, &decoded));
         if (decoded > limit) {
             return refuse_too_long(reader->source, is_key ? "key" : "value", limit);
         }
         if (reader->line.ends_line) {
             break;
         }
-        TRY(need_line(reader, "the end of the line"));
+        RETURN_IF_FAILED(need_line(reader, "the end of the line"));
     }
     if (decoded == bytes->size) {
         return DONE;
@@ -170,17 +171,17 @@ static outcome read_mdb_setting(dump_reader *reader)
 
 static outcome read_mdb_header(dump_reader *reader)
 {
-    TRY(need_line(reader, "VERSION=3"));
+    RETURN_IF_FAILED(need_line(reader, "VERSION=3"));
     if (!is(&reader->line, "VERSION=3")) {
         return FAIL_AT(reader->source, "mdb_dump's output starts with VERSION=3, not %s",
                        shown(&reader->line).text);
     }
     for (;;) {
-        TRY(need_line(reader, "HEADER=END"));
+        RETURN_IF_FAILED(need_line(reader, "HEADER=END"));
         if (is(&reader->line, "HEADER=END")) {
             return DONE;
         }
-        TRY(read_mdb_setting(reader));
+        RETURN_IF_FAILED(read_mdb_setting(reader));
     }
 }
 
@@ -204,7 +205,7 @@ static outcome read_mdb_end(dump_reader *reader)
     if (more == DONE) {
         return FAIL_AT(reader->source, "%s follows DATA=END", shown(&reader->line).text);
     }
-    TRY(more);
+    RETURN_IF_FAILED(more);
     if (reader->saw_escape) {
         note("%s has backslash escapes. mdb_dump -p up to 0.9.24 writes a backslash in the data "
              "the same way, so a dump without -p is safer",
@@ -215,16 +216,16 @@ static outcome read_mdb_end(dump_reader *reader)
 
 static outcome read_mdb_section(dump_reader *reader)
 {
-    TRY(read_mdb_header(reader));
+    RETURN_IF_FAILED(read_mdb_header(reader));
     for (;;) {
-        TRY(need_line(reader, "DATA=END"));
+        RETURN_IF_FAILED(need_line(reader, "DATA=END"));
         if (is(&reader->line, "DATA=END")) {
             return read_mdb_end(reader);
         }
-        TRY(read_mdb_bytes(reader, &reader->key));
-        TRY(need_line(reader, "the last key's value"));
-        TRY(read_mdb_bytes(reader, &reader->value));
-        TRY(add_entry(reader));
+        RETURN_IF_FAILED(read_mdb_bytes(reader, &reader->key));
+        RETURN_IF_FAILED(need_line(reader, "the last key's value"));
+        RETURN_IF_FAILED(read_mdb_bytes(reader, &reader->value));
+        RETURN_IF_FAILED(add_entry(reader));
     }
 }
 
@@ -248,9 +249,9 @@ static outcome read_ldb_entry(dump_reader *reader)
     }
     reader->needs_count &= !from_scan;
     reader->line = key;
-    TRY(decode_line(reader, &reader->key));
+    RETURN_IF_FAILED(decode_line(reader, &reader->key));
     reader->line = rest;
-    TRY(decode_line(reader, &reader->value));
+    RETURN_IF_FAILED(decode_line(reader, &reader->value));
     if (reader->line.ending_size == 0) {
         return FAIL_AT(reader->source, "the dump may be cut short: its last entry has no line end");
     }
@@ -266,7 +267,7 @@ static outcome read_ldb_count(dump_reader *reader, uint64_t entry_count)
                        counted(entry_count, "key").text, shown(&reader->line).text);
     }
     outcome more = advance_past_empty_lines(reader);
-    TRY(more);
+    RETURN_IF_FAILED(more);
     return more == NOTHING ? DONE
                            : FAIL_AT(reader->source, "%s follows the count that ends the dump",
                                      shown(&reader->line).text);
@@ -279,9 +280,9 @@ static outcome read_ldb_entries(dump_reader *reader)
         if (take(&reader->line, "Keys in range: ")) {
             return read_ldb_count(reader, count);
         }
-        TRY(read_ldb_entry(reader));
+        RETURN_IF_FAILED(read_ldb_entry(reader));
     }
-    TRY(more);
+    RETURN_IF_FAILED(more);
     if (reader->needs_count) {
         return FAIL_AT(reader->source, "the dump is cut short: 'Keys in range' is missing; if it "
                                        "came from ldb scan, which has no count, pass --no-count");

@@ -52,7 +52,7 @@ static outcome refuse_line(const key_reader *reader, const piece *line)
                : refuse_not_hex(reader->source, (siftkv_slice){line->text, line->size}, "");
 }
 
-static outcome read_batches(key_reader *reader, key_batch_fn visit, void *context)
+static outcome read_batches(key_reader *reader, key_batch_fn handle, void *context)
 {
     outcome overall = NOTHING;
     outcome reading;
@@ -67,17 +67,17 @@ static outcome read_batches(key_reader *reader, key_batch_fn visit, void *contex
 
         key_batch batch = {reader->lines, reader->hex ? reader->keys : reader->lines,
                            reader->count};
-        outcome visited = batch.count > 0 ? visit(context, &batch) : NOTHING;
-        TRY(visited);
+        outcome handled = batch.count > 0 ? handle(context, &batch) : NOTHING;
+        RETURN_IF_FAILED(handled);
         if (!sound) {
             return refuse_line(reader, &line);
         }
-        overall = visited == DONE ? DONE : overall;
+        overall = handled == DONE ? DONE : overall;
     }
     return reading == FAILED ? FAILED : overall;
 }
 
-outcome read_keys(input *source, bool hex, key_batch_fn visit, void *context)
+outcome read_keys(input *source, bool hex, key_batch_fn handle, void *context)
 {
     key_reader *reader = malloc(sizeof *reader);
     if (reader == NULL) {
@@ -85,17 +85,17 @@ outcome read_keys(input *source, bool hex, key_batch_fn visit, void *context)
     }
     reader->source = source;
     reader->hex = hex;
-    outcome result = read_batches(reader, visit, context);
+    outcome result = read_batches(reader, handle, context);
     free(reader);
     return result;
 }
 
-outcome read_keys_from(const char *path, bool hex, key_batch_fn visit, void *context)
+outcome read_keys_from(const char *path, bool hex, key_batch_fn handle, void *context)
 {
     input source;
     outcome result = input_open(&source, path);
     if (result == DONE) {
-        result = read_keys(&source, hex, visit, context);
+        result = read_keys(&source, hex, handle, context);
     }
     input_close(&source);
     return result;
@@ -110,7 +110,7 @@ outcome print_lines_where(const key_batch *batch, const bool *answers, bool want
             result = DONE;
         }
     }
-    TRY(output_state());
+    RETURN_IF_FAILED(output_state());
     return result;
 }
 
@@ -118,7 +118,7 @@ static outcome add_keys(void *context, const key_batch *batch)
 {
     const entry_sink *sink = context;
     for (size_t i = 0; i < batch->count; i++) {
-        TRY(sink->add(sink->context, batch->keys[i], (siftkv_slice){0}));
+        RETURN_IF_FAILED(sink->add(sink->context, batch->keys[i], (siftkv_slice){0}));
     }
     return DONE;
 }
@@ -126,6 +126,6 @@ static outcome add_keys(void *context, const key_batch *batch)
 outcome read_lines(input *source, bool hex, const entry_sink *sink)
 {
     entry_sink target = *sink;
-    TRY(read_keys(source, hex, add_keys, &target));
+    RETURN_IF_FAILED(read_keys(source, hex, add_keys, &target));
     return DONE;
 }

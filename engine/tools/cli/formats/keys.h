@@ -19,12 +19,12 @@ typedef struct {
 typedef outcome (*key_batch_fn)(void *context, const key_batch *batch);
 
 /* Hands over all keys in order, as many at a time as have arrived: it never waits to fill a batch.
- * The keys before a bad line are handed over before it fails. Returns DONE if any call of `visit`
+ * The keys before a bad line are handed over before it fails. Returns DONE if any call of `handle`
  * did, and otherwise NOTHING, which is a query's exit status. */
-outcome read_keys(input *source, bool hex, key_batch_fn visit, void *context);
+outcome read_keys(input *source, bool hex, key_batch_fn handle, void *context);
 
 /* The same for the file at `path`, where NULL or "-" is standard input. */
-outcome read_keys_from(const char *path, bool hex, key_batch_fn visit, void *context);
+outcome read_keys_from(const char *path, bool hex, key_batch_fn handle, void *context);
 
 /* Prints the lines whose answer is `wanted`. NOTHING if there were none. */
 outcome print_lines_where(const key_batch *batch, const bool *answers, bool wanted);

@@ -110,7 +110,7 @@ static outcome offer(const table *rows, column *wanted, siftkv_slice field)
 
 outcome table_add_field(table *rows, siftkv_slice field)
 {
-    TRY(table_check_size(rows, field.size));
+    RETURN_IF_FAILED(table_check_size(rows, field.size));
     rows->field_count++;
     if (without_spaces(field).size > 0) {
         rows->filled_count = rows->field_count;
@@ -118,7 +118,7 @@ outcome table_add_field(table *rows, siftkv_slice field)
     } else if (in_header(rows) && rows->filled_count > 0 && rows->unnamed_column == 0) {
         rows->unnamed_column = rows->field_count;
     }
-    TRY(offer(rows, &rows->key, field));
+    RETURN_IF_FAILED(offer(rows, &rows->key, field));
     return offer(rows, &rows->value, field);
 }
 
@@ -149,8 +149,8 @@ static outcome settle_shape(table *rows)
     if (rows->options->value_column == NULL) {
         rows->value.number = rows->key.number != 1 ? 1 : rows->width > 1 ? 2 : 0;
     }
-    TRY(check_column(rows, &rows->key, "--key-column"));
-    TRY(check_column(rows, &rows->value, "--value-column"));
+    RETURN_IF_FAILED(check_column(rows, &rows->key, "--key-column"));
+    RETURN_IF_FAILED(check_column(rows, &rows->value, "--value-column"));
     if (rows->least_width < rows->key.number || rows->least_width < rows->value.number) {
         rows->least_width = rows->width;
     }
@@ -212,8 +212,8 @@ static outcome add_entry(table *rows)
 
 static outcome take_row(table *rows)
 {
-    TRY(rows->row_count == 0 ? settle_shape(rows) : check_shape(rows));
-    TRY(in_header(rows) ? DONE : add_entry(rows));
+    RETURN_IF_FAILED(rows->row_count == 0 ? settle_shape(rows) : check_shape(rows));
+    RETURN_IF_FAILED(in_header(rows) ? DONE : add_entry(rows));
     rows->row_count++;
     return DONE;
 }

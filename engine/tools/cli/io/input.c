@@ -33,7 +33,7 @@ static bool is_standard_output(const struct stat *file)
 
 outcome input_open(input *source, const char *path)
 {
-    TRY(input_open_memory(source, (siftkv_slice){0}));
+    RETURN_IF_FAILED(input_open_memory(source, (siftkv_slice){0}));
     bool standard = path == NULL || strcmp(path, "-") == 0;
     source->name = standard ? "standard input" : path;
     source->descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
@@ -75,7 +75,7 @@ static outcome wait_until_readable(const input *source)
     struct pollfd watched = {.fd = source->descriptor, .events = POLLIN};
     int ready;
     do {
-        TRY(output_flush());
+        RETURN_IF_FAILED(output_flush());
         ready = poll(&watched, 1, POLL_MS);
         if (ready < 0 && errno != EINTR) {
             return FAIL("%s: %s", source->name, strerror(errno));
@@ -109,7 +109,7 @@ static outcome refill(input *source)
     if (source->descriptor < 0) {
         size = read_memory(&source->memory, room, room_size);
     } else {
-        TRY(wait_until_readable(source));
+        RETURN_IF_FAILED(wait_until_readable(source));
         size = read(source->descriptor, room, room_size);
     }
     /* Ctrl-C also kills the program that feeds us, and that is not the end of its data. */
@@ -214,7 +214,7 @@ outcome input_next(input *source, piece *next)
         if (source->ended) {
             return NOTHING;
         }
-        TRY(refill(source));
+        RETURN_IF_FAILED(refill(source));
     }
     if (!first) {
         return DONE;
@@ -223,7 +223,7 @@ outcome input_next(input *source, piece *next)
         next->text += strlen(byte_order_mark);
         next->size -= strlen(byte_order_mark);
     }
-    TRY(refuse_if_not_text(source, next));
+    RETURN_IF_FAILED(refuse_if_not_text(source, next));
     return settle_line_end(source, next);
 }
 

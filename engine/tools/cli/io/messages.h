@@ -2,12 +2,15 @@
 #ifndef SIFTKV_CLI_MESSAGES_H
 #define SIFTKV_CLI_MESSAGES_H
 
+#include "io/phrase.h"
+
 #include <siftkv/types.h>
 
 /* The exit statuses, as in grep. Whoever first returns FAILED has already said why. */
 typedef enum { DONE = 0, NOTHING = 1, FAILED = 2 } outcome;
 
-#define TRY(call)                                                                                  \
+/* NOTHING is an answer like DONE, so after either the caller goes on. */
+#define RETURN_IF_FAILED(call)                                                                     \
     do {                                                                                           \
         if ((call) == FAILED) {                                                                    \
             return FAILED;                                                                         \
@@ -29,15 +32,5 @@ PRINTF_LIKE(1) void complain(const char *format, ...);
 /* Turns the status of a store call into an outcome: OK is DONE, any other answer is NOTHING, and a
  * failure is reported with siftkv_last_error(). */
 outcome check(siftkv_status status);
-
-/* Short texts, returned by value for use as printf arguments: `grouped(count).text`. */
-typedef struct {
-    char text[184];
-} phrase;
-
-phrase grouped(uint64_t number);                   /* 1,234,567 */
-phrase counted(uint64_t number, const char *noun); /* 1 key; 1,234 keys */
-phrase in_units(uint64_t bytes);                   /* 1.2 MiB */
-phrase quoted(siftkv_slice bytes);                 /* 'a\tb': escaped, and cut short if long */
 
 #endif

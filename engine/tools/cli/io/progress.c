@@ -1,6 +1,6 @@
 #include "io/progress.h"
 
-#include "io/messages.h"
+#include "io/phrase.h"
 #include "io/signals.h"
 #include "io/terminal.h"
 
