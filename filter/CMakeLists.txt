@@ -1,5 +1,5 @@
 # The part that the store compiles in.
-siftkv_add_objects(siftkv_blocked_objects blocked.c)
+siftkv_add_objects(siftkv_blocked_objects blocked.c fuse.c)
 
 if(SIFTKV_BUILD_FILTER OR SIFTKV_BUILD_TOOLS OR SIFTKV_BUILD_BENCH OR SIFTKV_BUILD_TESTS)
   pkg_check_modules(SIFTKV_MURMURHASH REQUIRED libmurmurhash)

@@ -1,4 +1,4 @@
-foreach(name kinds saved sizing)
+foreach(name fuse kinds saved sizing)
   siftkv_add_test(filter_${name}_test SOURCES ${name}_test.c LINK siftkv::filter_static m)
 endforeach()
 target_compile_definitions(filter_saved_test PRIVATE
