@@ -18,10 +18,22 @@ __attribute__((format(printf, 1, 2))) void siftkv_filter_set_error(const char *f
         }                                                                                          \
     } while (0)
 
-/* Refuses options that are missing, not initialised, or ask for what this version does not know. */
-siftkv_filter_status siftkv_filter_check_options(const siftkv_filter_options *options);
+/* A caller's struct starts with its size, and may be from an earlier or a later version. Each must
+ * have at least the fields with which it was first released. */
+#define SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)NULL)->field))
+enum {
+    FIRST_OPTIONS_SIZE = SIZE_THROUGH(siftkv_filter_options, seed),
+    FIRST_SHAPE_SIZE = SIZE_THROUGH(siftkv_filter_shape, advice),
+    FIRST_FILL_SIZE = SIZE_THROUGH(siftkv_filter_fill, rate)
+};
 
-/* Fills the caller's struct, which starts with its size, from ours of `size` bytes. */
-siftkv_filter_status siftkv_filter_give_struct(void *theirs, const void *ours, size_t size);
+/* Fills our options, of `size` bytes, from the caller's. Those that the caller lacks are zero, and
+ * those that we lack must be. */
+siftkv_filter_status siftkv_filter_take_struct(void *ours, size_t size, size_t first_size,
+                                               const void *theirs);
+
+/* Fills the caller's result from ours, as far as it has room. Fields that we lack become zero. */
+siftkv_filter_status siftkv_filter_give_struct(const void *ours, size_t size, size_t first_size,
+                                               void *theirs);
 
 #endif

@@ -64,5 +64,5 @@ siftkv_filter_status siftkv_filter_read_fill(const siftkv_filter *filter, siftkv
     /* BIP37 allows a filter without bits, which passes everything. */
     const siftkv_filter_fill no_bits = {.share = 1, .estimated_items = INFINITY, .rate = 1};
     const siftkv_filter_fill ours = filter->layout.bit_count == 0 ? no_bits : measure(filter);
-    return siftkv_filter_give_struct(fill, &ours, sizeof ours);
+    return siftkv_filter_give_struct(&ours, sizeof ours, FIRST_FILL_SIZE, fill);
 }

@@ -114,9 +114,8 @@ static siftkv_filter_status check_limit(const filter_kind *kind, const char *wha
                 kind->name, limit);
 }
 
-siftkv_filter_status siftkv_filter_plan(const siftkv_filter_options *options, filter_layout *layout)
+static siftkv_filter_status plan(const siftkv_filter_options *options, filter_layout *layout)
 {
-    TRY_FILTER(siftkv_filter_check_options(options));
     const filter_kind *const kind = siftkv_filter_find_kind(
         options->kind == SIFTKV_FILTER_ANY ? SIFTKV_FILTER_BLOCKED : options->kind);
     if (kind == NULL) {
@@ -132,6 +131,13 @@ siftkv_filter_status siftkv_filter_plan(const siftkv_filter_options *options, fi
                               .flags = options->flags};
     return options->bit_count == 0 ? plan_for_rate(options, layout)
                                    : plan_for_size(options, layout);
+}
+
+siftkv_filter_status siftkv_filter_plan(const siftkv_filter_options *options, filter_layout *layout)
+{
+    siftkv_filter_options ours;
+    TRY_FILTER(siftkv_filter_take_struct(&ours, sizeof ours, FIRST_OPTIONS_SIZE, options));
+    return plan(&ours, layout);
 }
 
 static const char *advise(const filter_layout *layout, double rate, double asked_rate)
@@ -166,7 +172,7 @@ static siftkv_filter_status describe(const filter_layout *layout, double asked_r
         .saved_bytes = filter_saved_bytes(filter_form_of(layout->kind), layout),
         .advice = advise(layout, rate, asked_rate),
     };
-    return siftkv_filter_give_struct(shape, &ours, sizeof ours);
+    return siftkv_filter_give_struct(&ours, sizeof ours, FIRST_SHAPE_SIZE, shape);
 }
 
 siftkv_filter_status siftkv_filter_size(const siftkv_filter_options *options,

@@ -1,4 +1,5 @@
 /* Sizes and predicted rates, with no filter built. */
+#include "filter/contract.h"
 #include "support.h"
 
 #include "filter/blocked.h"
@@ -194,6 +195,69 @@ static void structs_may_grow(void **state)
     assert_refused(try_size(&(siftkv_filter_options){.rate = 0.1}), SIFTKV_FILTER_INVALID, "INIT");
 }
 
+/* As version 1.0 declared them. They never change. */
+typedef struct {
+    size_t struct_size;
+    uint32_t kind, flags;
+    uint64_t items;
+    double rate;
+    uint64_t bit_count, probe_count, seed;
+} options_1_0;
+
+typedef struct {
+    size_t struct_size;
+    uint32_t kind, flags;
+    uint64_t items;
+    double rate;
+    uint64_t bit_count, probe_count, seed, memory_bytes, saved_bytes;
+    const char *advice;
+} shape_1_0;
+
+typedef struct {
+    size_t struct_size;
+    uint64_t set_count;
+    double share, estimated_items, rate;
+} fill_1_0;
+
+static void structs_of_version_1_0_are_accepted_and_not_overrun(void **state)
+{
+    (void)state;
+    options_1_0 options = {.struct_size = sizeof options,
+                           .kind = SIFTKV_FILTER_CLASSIC,
+                           .bit_count = 64,
+                           .probe_count = 1,
+                           .seed = 5};
+    shape_1_0 shapes[2] = {{.struct_size = sizeof *shapes}, {.struct_size = 7}};
+    fill_1_0 fills[2] = {{.struct_size = sizeof *fills}, {.struct_size = 7}};
+    siftkv_filter *const filter = new_filter((void *)&options);
+    siftkv_filter_add(filter, "a", 1);
+    assert_int_equal(siftkv_filter_read_shape(filter, (void *)shapes), SIFTKV_FILTER_OK);
+    assert_int_equal(siftkv_filter_read_fill(filter, (void *)fills), SIFTKV_FILTER_OK);
+    assert_true(shapes[0].seed == 5 && shapes[0].saved_bytes == 72 && shapes[1].struct_size == 7);
+    assert_true(fills[0].set_count == 1 && fills[0].rate == 1.0 / 64 && fills[1].struct_size == 7);
+
+    options.struct_size--;
+    shapes[0].struct_size--;
+    fills[0].struct_size--;
+    assert_refused(try_size((void *)&options), SIFTKV_FILTER_INVALID, "INIT");
+    assert_refused(siftkv_filter_read_shape(filter, (void *)shapes), SIFTKV_FILTER_INVALID, "INIT");
+    assert_refused(siftkv_filter_read_fill(filter, (void *)fills), SIFTKV_FILTER_INVALID, "INIT");
+    siftkv_filter_free(filter);
+}
+
+static void a_library_with_one_more_field_serves_an_old_caller(void **state)
+{
+    (void)state;
+    enum { OLD_SIZE = 2 * sizeof(size_t) };
+    size_t theirs[] = {OLD_SIZE, 1, 2}; /* the last is not part of the struct */
+    size_t ours[] = {9, 9, 9};
+    assert_int_equal(siftkv_filter_take_struct(ours, sizeof ours, OLD_SIZE, theirs), 0);
+    assert_true(ours[1] == 1 && ours[2] == 0);
+    ours[1] = ours[2] = 9;
+    assert_int_equal(siftkv_filter_give_struct(ours, sizeof ours, OLD_SIZE, theirs), 0);
+    assert_true(theirs[0] == OLD_SIZE && theirs[1] == 9 && theirs[2] == 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -205,6 +269,8 @@ int main(void)
         cmocka_unit_test(impossible_requests_fail),
         cmocka_unit_test(a_poor_choice_of_kind_gets_advice),
         cmocka_unit_test(structs_may_grow),
+        cmocka_unit_test(structs_of_version_1_0_are_accepted_and_not_overrun),
+        cmocka_unit_test(a_library_with_one_more_field_serves_an_old_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

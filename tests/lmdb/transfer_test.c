@@ -332,6 +332,33 @@ static void an_open_environment_is_served_through_its_transactions(void **state)
     OK(siftkv_close(db));
 }
 
+static void options_of_version_1_0_are_accepted_and_not_overrun(void **state)
+{
+    (void)state;
+    struct {
+        struct { /* as version 1.0 declared it */
+            size_t struct_size;
+            const char *database;
+            siftkv_load_mode mode;
+            siftkv_progress_fn progress;
+            void *context;
+        } old;
+        uint64_t neighbours[4];
+    } memory = {{.struct_size = sizeof memory.old, .database = "users"}, {1, 1, 1, 1}};
+    const siftkv_lmdb_options *const options = (void *)&memory;
+    siftkv *db = new_store("store", "a1");
+    OK(siftkv_lmdb_export(db, "env", options, NULL));
+    OK(siftkv_lmdb_import(db, "env", options, NULL));
+    assert_lmdb_holds("env", "users", "a1");
+
+    memory.old.struct_size--;
+    assert_refused(siftkv_lmdb_export(db, "env", options, NULL), SIFTKV_INVALID, "INIT");
+    memory.old.struct_size = sizeof memory;
+    memory.neighbours[0] = 0;
+    assert_refused(siftkv_lmdb_export(db, "env", options, NULL), SIFTKV_INVALID, "does not know");
+    OK(siftkv_close(db));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -344,6 +371,7 @@ int main(void)
         SCRATCH_TEST(a_data_file_is_a_path_and_other_files_are_left_alone),
         SCRATCH_TEST(a_short_file_is_refused_only_if_data_is_missing),
         SCRATCH_TEST(an_open_environment_is_served_through_its_transactions),
+        SCRATCH_TEST(options_of_version_1_0_are_accepted_and_not_overrun),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static _Thread_local char last_error[1024];
 
@@ -72,14 +73,19 @@ key_name siftkv_lmdb_name_key(const void *key, size_t size)
     return name;
 }
 
-static siftkv_status check_options(const siftkv_lmdb_options *options)
+/* The caller may be built for an earlier or a later version. Options that it lacks stay zero, and
+ * those that we lack must be. */
+static siftkv_status take_options(const siftkv_lmdb_options *theirs, siftkv_lmdb_options *ours)
 {
-    if (options->struct_size < sizeof *options) {
+    const size_t first_released_size = offsetof(siftkv_lmdb_options, context) + sizeof(void *);
+    const size_t size = theirs->struct_size;
+    if (size < first_released_size) {
         return FAIL(SIFTKV_INVALID, "options must start from SIFTKV_LMDB_OPTIONS_INIT");
     }
-    bool known = options->mode == SIFTKV_LOAD_MERGE || options->mode == SIFTKV_LOAD_REPLACE;
-    for (size_t i = sizeof *options; i < options->struct_size; i++) {
-        known &= ((const uint8_t *)options)[i] == 0;
+    memcpy(ours, theirs, size < sizeof *ours ? size : sizeof *ours);
+    bool known = ours->mode == SIFTKV_LOAD_MERGE || ours->mode == SIFTKV_LOAD_REPLACE;
+    for (size_t i = sizeof *ours; i < size; i++) {
+        known &= ((const uint8_t *)theirs)[i] == 0;
     }
     return known ? SIFTKV_OK
                  : FAIL(SIFTKV_INVALID, "an option is set that this version does not know");
@@ -92,11 +98,7 @@ siftkv_status siftkv_lmdb_start(transfer *work, siftkv *db, const char *path,
     if (db == NULL || path == NULL) {
         return FAIL(SIFTKV_INVALID, "the store or the path is NULL");
     }
-    if (options != NULL) {
-        TRY(check_options(options));
-        work->options = *options;
-    }
-    return SIFTKV_OK;
+    return options != NULL ? take_options(options, &work->options) : SIFTKV_OK;
 }
 
 siftkv_status siftkv_lmdb_start_in(transfer *work, siftkv *db, MDB_txn *txn, MDB_dbi dbi,
