@@ -84,4 +84,12 @@ static inline void commit_one(MDB_env *env, MDB_dbi dbi, const char *key, const 
     OK(mdb_txn_commit(txn));
 }
 
+static inline void assert_refused(siftkv_status status, siftkv_status expected, const char *cause)
+{
+    if (status != expected || strstr(siftkv_lmdb_last_error(), cause) == NULL) {
+        fail_msg("got %d (%s), expected %d (%s)", status, siftkv_lmdb_last_error(), expected,
+                 cause);
+    }
+}
+
 #endif

@@ -39,14 +39,6 @@ static void assert_lmdb_holds(const char *path, const char *database, const char
     OK(siftkv_close(db));
 }
 
-static void assert_refused(siftkv_status status, siftkv_status expected, const char *cause)
-{
-    if (status != expected || strstr(siftkv_lmdb_last_error(), cause) == NULL) {
-        fail_msg("got %d (%s), expected %d (%s)", status, siftkv_lmdb_last_error(), expected,
-                 cause);
-    }
-}
-
 enum { ENTRY_COUNT = 3000, LARGE_SIZE = 3 << 20 };
 
 /* Keys of every size that LMDB allows, and values from empty to larger than its default map. The

@@ -3,11 +3,15 @@
 #include "short_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { FORMAT_OF_LMDB_0_9 = 1 };
 
 /* ---- The files ---- */
 
@@ -48,6 +52,27 @@ static int open_env(const environment *lmdb, unsigned flags, MDB_env **env)
     return code == 0 ? mdb_env_open(*env, lmdb->path, lmdb->flags | flags | MDB_NOTLS, 0666) : code;
 }
 
+/* Each line of LMDB calls the other's files invalid, because their page headers differ in length.
+ * In both, that header is followed by this magic number and the format's version. Returns the
+ * version, or 0 if there is no magic number. */
+static uint32_t read_format_version(const char *data_path)
+{
+    const uint32_t magic = 0xBEEFC0DE;
+    uint32_t words[16] = {0};
+    const int file = open(data_path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return 0;
+    }
+    const ssize_t size = read(file, words, sizeof words);
+    close(file);
+    for (ssize_t i = 1; i < size / (ssize_t)sizeof *words; i++) {
+        if (words[i - 1] == magic) {
+            return words[i];
+        }
+    }
+    return 0;
+}
+
 /* Looks without the lock, because LMDB leaves a lock file beside whatever it is asked to open. */
 static siftkv_status check_is_lmdb(const environment *lmdb, const char *path)
 {
@@ -56,6 +81,14 @@ static siftkv_status check_is_lmdb(const environment *lmdb, const char *path)
     if (stat(lmdb->data_path, &data) != 0) {
         code = errno;
     } else if (S_ISREG(data.st_mode) && data.st_size > 0) {
+        const uint32_t version = read_format_version(lmdb->data_path);
+        if (version > FORMAT_OF_LMDB_0_9) {
+            return FAIL(SIFTKV_NEWER_FORMAT,
+                        "%s has data format %" PRIu32
+                        ", from LMDB 1.0 or a preview of it, and siftkv works with LMDB 0.9; go "
+                        "through text, with that version's mdb_dump or mdb_load",
+                        path, version);
+        }
         MDB_env *env = NULL;
         code = open_env(lmdb, MDB_RDONLY | MDB_NOLOCK, &env);
         mdb_env_close(env);
@@ -145,10 +178,8 @@ static siftkv_status open_unnamed(transfer *work, bool will_empty)
     return siftkv_lmdb_check(mdb_dbi_open(work->txn, NULL, 0, &work->dbi), work->path);
 }
 
-static siftkv_status begin(const environment *lmdb, transfer *work, bool writing)
+static siftkv_status open_database(transfer *work, bool writing)
 {
-    TRY(siftkv_lmdb_check(mdb_txn_begin(lmdb->env, NULL, writing ? 0 : MDB_RDONLY, &work->txn),
-                          work->path));
     if (work->options.database != NULL && work->options.database[0] != '\0') {
         return open_named(work, writing ? MDB_CREATE : 0);
     }
@@ -169,12 +200,13 @@ siftkv_status siftkv_lmdb_open_to_read(environment *lmdb, transfer *work)
     }
     TRY(siftkv_lmdb_check(code, code == EACCES ? lmdb->lock_path : work->path));
     TRY(siftkv_lmdb_check_length(lmdb->env, work->path));
-    return begin(lmdb, work, false);
+    TRY(siftkv_lmdb_check(siftkv_lmdb_begin_read(lmdb->env, &work->txn), work->path));
+    return open_database(work, false);
 }
 
 /* The map is only address space, so it can cover the worst case: every old page copied, and new
  * pages that hold one entry of a third of their size, with the branches above them. */
-static int make_room(MDB_env *env, uint64_t payload_bytes)
+static size_t needed_map_size(MDB_env *env, uint64_t payload_bytes)
 {
     MDB_envinfo info;
     MDB_stat pages;
@@ -182,8 +214,31 @@ static int make_room(MDB_env *env, uint64_t payload_bytes)
     mdb_env_stat(env, &pages);
     const size_t used_bytes = (info.me_last_pgno + 1) * pages.ms_psize;
     const size_t step = (size_t)1 << 20;
-    const size_t needed = (3 * used_bytes + 8 * payload_bytes + 2 * step) / step * step;
-    return needed > info.me_mapsize ? mdb_env_set_mapsize(env, needed) : 0;
+    return (3 * used_bytes + 8 * payload_bytes + 2 * step) / step * step;
+}
+
+static size_t map_size(MDB_env *env)
+{
+    MDB_envinfo info;
+    mdb_env_info(env, &info);
+    return info.me_mapsize;
+}
+
+/* The map can be resized only between transactions, and another process may add any amount of data
+ * while we wait for its lock. Then we start again, with room for that data to double. */
+static int begin_write(MDB_env *env, uint64_t payload_bytes, MDB_txn **txn)
+{
+    for (size_t margin = 1;; margin = 2) {
+        const size_t size = margin * needed_map_size(env, payload_bytes);
+        int code = size > map_size(env) ? mdb_env_set_mapsize(env, size) : 0;
+        code = code != 0 ? code : mdb_txn_begin(env, NULL, 0, txn);
+        if (code == 0 && needed_map_size(env, payload_bytes) > map_size(env)) {
+            mdb_txn_abort(*txn);
+            *txn = NULL;
+        } else if (code != MDB_MAP_RESIZED) {
+            return code;
+        }
+    }
 }
 
 siftkv_status siftkv_lmdb_open_to_write(environment *lmdb, transfer *work, uint64_t payload_bytes)
@@ -199,8 +254,8 @@ siftkv_status siftkv_lmdb_open_to_write(environment *lmdb, transfer *work, uint6
     }
     TRY(siftkv_lmdb_check(open_env(lmdb, 0, &lmdb->env), work->path));
     TRY(siftkv_lmdb_check_length(lmdb->env, work->path));
-    TRY(siftkv_lmdb_check(make_room(lmdb->env, payload_bytes), work->path));
-    return begin(lmdb, work, true);
+    TRY(siftkv_lmdb_check(begin_write(lmdb->env, payload_bytes, &work->txn), work->path));
+    return open_database(work, true);
 }
 
 void siftkv_lmdb_close(environment *lmdb, transfer *work, siftkv_status status)

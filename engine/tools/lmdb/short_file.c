@@ -103,7 +103,7 @@ static siftkv_status check_in(MDB_txn *txn, const char *path)
 siftkv_status siftkv_lmdb_check_length(MDB_env *env, const char *path)
 {
     MDB_txn *txn = NULL;
-    TRY(siftkv_lmdb_check(mdb_txn_begin(env, NULL, MDB_RDONLY, &txn), path));
+    TRY(siftkv_lmdb_check(siftkv_lmdb_begin_read(env, &txn), path));
     const siftkv_status status = check_in(txn, path);
     mdb_txn_abort(txn);
     return status;

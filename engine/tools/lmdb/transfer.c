@@ -1,5 +1,7 @@
 #include "transfer.h"
 
+#include "version.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -57,6 +59,16 @@ siftkv_status siftkv_lmdb_check(int code, const char *subject)
     return code == 0 ? SIFTKV_OK : FAIL(status_of(code), "%s: %s", subject, mdb_strerror(code));
 }
 
+int siftkv_lmdb_begin_read(MDB_env *env, MDB_txn **txn)
+{
+    int code = mdb_txn_begin(env, NULL, MDB_RDONLY, txn);
+    while (code == MDB_MAP_RESIZED) {
+        code = mdb_env_set_mapsize(env, 0); /* which takes the size that the writer recorded */
+        code = code != 0 ? code : mdb_txn_begin(env, NULL, MDB_RDONLY, txn);
+    }
+    return code;
+}
+
 key_name siftkv_lmdb_name_key(const void *key, size_t size)
 {
     enum { SHOWN_SIZE = 40 };
@@ -71,6 +83,19 @@ key_name siftkv_lmdb_name_key(const void *key, size_t size)
     }
     (void)snprintf(name.text + used, sizeof name.text - used, size > SHOWN_SIZE ? "...'" : "'");
     return name;
+}
+
+/* The library that was loaded need not be the one whose header we were built with. */
+static siftkv_status check_lmdb_version(void)
+{
+    int major = 0, minor = 0, patch = 0;
+    mdb_version(&major, &minor, &patch);
+    return IS_SUPPORTED_LMDB(major, minor, patch)
+               ? SIFTKV_OK
+               : FAIL(SIFTKV_INVALID,
+                      "this program has loaded LMDB %d.%d.%d, and siftkv works only with the "
+                      "releases of 0.9",
+                      major, minor, patch);
 }
 
 /* The caller may be built for an earlier or a later version. Options that it lacks stay zero, and
@@ -98,6 +123,7 @@ siftkv_status siftkv_lmdb_start(transfer *work, siftkv *db, const char *path,
     if (db == NULL || path == NULL) {
         return FAIL(SIFTKV_INVALID, "the store or the path is NULL");
     }
+    TRY(check_lmdb_version());
     return options != NULL ? take_options(options, &work->options) : SIFTKV_OK;
 }
 

@@ -23,6 +23,10 @@ __attribute__((format(printf, 1, 2))) void siftkv_lmdb_set_error(const char *for
 siftkv_status siftkv_lmdb_check_store(siftkv_status status);
 siftkv_status siftkv_lmdb_check(int code, const char *subject);
 
+/* Begins a read-only transaction in an environment of our own that has none, also if another
+ * process has made the data outgrow our map. Returns LMDB's code. */
+int siftkv_lmdb_begin_read(MDB_env *env, MDB_txn **txn);
+
 /* A key for a message: quoted, escaped, and cut short if long. */
 typedef struct {
     char text[168];

@@ -15,7 +15,8 @@ const char *siftkv_lmdb_last_error(void);
 
 /* ---- Import and export: all or nothing ----
  * A store cannot hold several values for a key, and LMDB cannot hold a key that is empty or longer
- * than 511 bytes. Both are refused, as SIFTKV_INVALID or SIFTKV_TOO_BIG, with the key named. */
+ * than 511 bytes. Both are refused, as SIFTKV_INVALID or SIFTKV_TOO_BIG, with the key named.
+ * They work with LMDB 0.9. An environment of LMDB 1.0 is SIFTKV_NEWER_FORMAT. */
 
 /* Start from SIFTKV_LMDB_OPTIONS_INIT; zero means the default. It grows as siftkv_options does. */
 typedef struct {
@@ -44,7 +45,8 @@ siftkv_status siftkv_lmdb_import(siftkv *db, const char *path, const siftkv_lmdb
                                  uint64_t *count);
 
 /* The other way, in one synced transaction. A missing environment is created as a directory, a
- * missing database is created, and the map grows as needed. */
+ * missing database is created, and the map grows as needed. Another process whose map the data
+ * outgrows gets MDB_MAP_RESIZED. LMDB keeps large values in memory until the commit. */
 siftkv_status siftkv_lmdb_export(siftkv *db, const char *path, const siftkv_lmdb_options *options,
                                  uint64_t *count);
 
