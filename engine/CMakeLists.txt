@@ -1,17 +1,20 @@
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/sst/include)
 siftkv_add_objects(siftkv_engine_objects
-  store.c
-  catalog/load_view.c catalog/manifest_reader.c catalog/manifest_writer.c catalog/run.c
-  catalog/run_iterator.c catalog/survey.c catalog/table_file.c catalog/view.c
-  compaction/background.c compaction/compact.c compaction/extent.c compaction/plan.c
-  lifecycle/close.c lifecycle/open.c lifecycle/options.c
+  os/clock.c os/directory.c os/file.c os/posix.c os/threads.c os/uring.c
   memtable/log.c memtable/log_format.c memtable/log_replay.c memtable/memtable.c
   memtable/ordering.c memtable/ordering_iterator.c
-  os/directory.c os/file.c os/names.c os/posix.c os/threads.c os/uring.c
-  read/cursor.c read/explain.c read/handle.c read/lookup.c read/moment.c read/search.c read/stats.c
-  upkeep/backup.c upkeep/mend.c upkeep/rebuild.c upkeep/repair.c upkeep/verify.c upkeep/wreck.c
-  write/batch.c write/commit.c write/flush.c write/loader.c write/put_if_absent.c write/recipe.c
-  write/run_builder.c write/sorter.c write/sync.c write/write.c)
+  catalog/listing.c catalog/load_view.c catalog/manifest_reader.c catalog/manifest_writer.c
+  catalog/names.c catalog/run.c catalog/run_iterator.c catalog/table_file.c catalog/view.c
+  state/checks.c state/commit.c state/process.c state/progress.c state/readers.c state/scheduler.c
+  state/store.c
+  build/policy.c build/run_builder.c build/sorter.c
+  read/cursor.c read/explain.c read/fast_miss.c read/get.c read/handle.c read/many.c read/stats.c
+  compaction/compact.c compaction/extent.c compaction/plan.c compaction/step.c
+  write/batch.c write/flush.c write/group_commit.c write/loader.c write/new_log.c
+  write/put_if_absent.c write/rotation.c write/write.c
+  lifecycle/background.c lifecycle/backup.c lifecycle/close.c lifecycle/open.c lifecycle/options.c
+  lifecycle/parts.c
+  repair/mend.c repair/rebuild.c repair/repair.c repair/salvage.c repair/verify.c)
 target_include_directories(siftkv_engine_objects PRIVATE ${headers})
 
 siftkv_add_library(siftkv siftkv DESCRIPTION ${PROJECT_DESCRIPTION} HEADERS ${headers}

@@ -2,13 +2,14 @@
 
 #include "sst/block.h"
 
-#define FAIL_MALFORMED(block) FAIL_DAMAGED((block)->from, (block)->offset, "the block is malformed")
+#define FAIL_MALFORMED(block)                                                                      \
+    FAIL_DAMAGED((block)->source, (block)->offset, "the block is malformed")
 
-static siftkv_status expand(block_reader *block, siftkv_slice *payload)
+static siftkv_status expand(struct block_reader *block, siftkv_slice *payload)
 {
     enum { LZ4_BEST_RATIO = 255 };
     const size_t largest_block = 2 * SIFTKV_MAX_VALUE_SIZE;
-    decoder in = decoder_of(*payload);
+    struct decoder in = decoder_of(*payload);
     const size_t size = decode_varint(&in, MIN(largest_block, LZ4_BEST_RATIO * payload->size));
     TRY(buffer_reserve(&block->expanded, size));
     if (in.failed || in.left > size ||
@@ -20,15 +21,17 @@ static siftkv_status expand(block_reader *block, siftkv_slice *payload)
     return SIFTKV_OK;
 }
 
-static void stand_before(block_reader *block, size_t offset)
+static void stand_before(struct block_reader *block, size_t offset)
 {
     block->at = block->next = offset;
     block->key.size = 0;
 }
 
-siftkv_status siftkv_block_open(block_reader *block, const source *from, const frame *stored)
+siftkv_status siftkv_block_open(struct block_reader *block, const struct source *source,
+                                const struct frame *stored)
 {
-    block->from = from;
+    INVARIANT(7, stored->is_checked);
+    block->source = source;
     block->offset = stored->offset;
     siftkv_slice payload = stored->payload;
     if (stored->kind == FRAME_LZ4_BLOCK) {
@@ -52,20 +55,20 @@ siftkv_status siftkv_block_open(block_reader *block, const source *from, const f
 }
 
 /* An entry as it lies in the block. */
-typedef struct {
+struct stored_entry {
     size_t start, end;
     size_t shared_size; /* with the key before */
     siftkv_slice rest, value;
-    bool deleted;
-} stored_entry;
+    bool is_tombstone;
+};
 
-static inline siftkv_status decode_entry(const block_reader *block, size_t start,
-                                         size_t last_key_size, stored_entry *stored)
+static inline siftkv_status decode_entry(const struct block_reader *block, size_t start,
+                                         size_t last_key_size, struct stored_entry *stored)
 {
     if (start >= block->entries_size) {
         return SIFTKV_END;
     }
-    decoder in = {block->entries + start, block->entries_size - start, false};
+    struct decoder in = {block->entries + start, block->entries_size - start, false};
     const size_t shared_size = decode_varint(&in, last_key_size);
     const size_t rest_size = decode_varint(&in, SIFTKV_MAX_KEY_SIZE - shared_size);
     const size_t value_code = decode_varint(&in, SIFTKV_MAX_VALUE_SIZE + 1);
@@ -73,43 +76,45 @@ static inline siftkv_status decode_entry(const block_reader *block, size_t start
     if (in.failed || rest_size + value_size > in.left) {
         return FAIL_MALFORMED(block);
     }
-    *stored = (stored_entry){.start = start,
-                             .end = block->entries_size - in.left + rest_size + value_size,
-                             .shared_size = shared_size,
-                             .rest = {in.at, rest_size},
-                             .value = {in.at + rest_size, value_size},
-                             .deleted = value_code == 0};
+    *stored = (struct stored_entry){.start = start,
+                                    .end = block->entries_size - in.left + rest_size + value_size,
+                                    .shared_size = shared_size,
+                                    .rest = {in.at, rest_size},
+                                    .value = {in.at + rest_size, value_size},
+                                    .is_tombstone = value_code == 0};
     return SIFTKV_OK;
 }
 
 /* The reader's key must already begin with the bytes that the entry shares. */
-static inline siftkv_status stand_on(block_reader *block, const stored_entry *stored, entry *found)
+static inline siftkv_status stand_on(struct block_reader *block, const struct stored_entry *stored,
+                                     struct entry *found)
 {
     const size_t key_size = stored->shared_size + stored->rest.size;
     TRY(buffer_reserve(&block->key, key_size));
     block->key.size = key_size;
     block->at = stored->start;
     block->next = stored->end;
-    *found = (entry){buffer_slice(&block->key), stored->value, stored->deleted};
+    *found = (struct entry){buffer_slice(&block->key), stored->value, stored->is_tombstone};
     memcpy(block->key.data + stored->shared_size, stored->rest.data, stored->rest.size);
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_block_next(block_reader *block, entry *found)
+siftkv_status siftkv_block_next(struct block_reader *block, struct entry *found)
 {
-    stored_entry stored;
+    struct stored_entry stored;
     TRY(decode_entry(block, block->next, block->key.size, &stored));
     return stand_on(block, &stored, found);
 }
 
-static size_t restart_offset(const block_reader *block, size_t index)
+static size_t restart_offset(const struct block_reader *block, size_t index)
 {
     return load_fixed(block->entries + block->entries_size + index * BLOCK_RESTART_BYTES,
                       BLOCK_RESTART_BYTES);
 }
 
 /* Keys can only be rebuilt forward, so going back starts again from a restart point. */
-static siftkv_status find_entry_ending_at(block_reader *block, size_t end, entry *found)
+static siftkv_status find_entry_ending_at(struct block_reader *block, size_t end,
+                                          struct entry *found)
 {
     if (end == 0) {
         return SIFTKV_END;
@@ -125,18 +130,18 @@ static siftkv_status find_entry_ending_at(block_reader *block, size_t end, entry
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_block_previous(block_reader *block, entry *found)
+siftkv_status siftkv_block_previous(struct block_reader *block, struct entry *found)
 {
     return find_entry_ending_at(block, block->at, found);
 }
 
 /* The start of the last restart point that is not above the key, or of the first. */
-static siftkv_status find_restart(const block_reader *block, siftkv_slice key, size_t *start)
+static siftkv_status find_restart(const struct block_reader *block, siftkv_slice key, size_t *start)
 {
     size_t low = 0;
     for (size_t high = block->restart_count; high - low > 1;) {
         const size_t middle = low + (high - low) / 2;
-        stored_entry whole;
+        struct stored_entry whole;
         const siftkv_status status = decode_entry(block, restart_offset(block, middle), 0, &whole);
         TRY(status == SIFTKV_END ? FAIL_MALFORMED(block) : status);
         *(compare_keys(whole.rest, key) <= 0 ? &low : &high) = middle;
@@ -147,9 +152,10 @@ static siftkv_status find_restart(const block_reader *block, siftkv_slice key, s
 
 /* The keys on the way are never rebuilt. It is enough to know how far the last one matched `key`:
  * an entry that shares more than that with it has the same low byte there, and is below too. */
-static siftkv_status find_first_not_below(block_reader *block, siftkv_slice key, entry *found)
+static siftkv_status find_first_not_below(struct block_reader *block, siftkv_slice key,
+                                          struct entry *found)
 {
-    stored_entry at = {0};
+    struct stored_entry at = {0};
     TRY(find_restart(block, key, &at.end));
     for (size_t matched_size = 0;;) {
         TRY(decode_entry(block, at.end, at.shared_size + at.rest.size, &at));
@@ -166,8 +172,8 @@ static siftkv_status find_first_not_below(block_reader *block, siftkv_slice key,
     }
 }
 
-siftkv_status siftkv_block_seek(block_reader *block, const siftkv_slice *key, direction way,
-                                entry *found)
+siftkv_status siftkv_block_seek(struct block_reader *block, const siftkv_slice *key, direction way,
+                                struct entry *found)
 {
     if (way == FORWARD) {
         return find_first_not_below(block, key ? *key : siftkv_text(""), found);
@@ -178,7 +184,7 @@ siftkv_status siftkv_block_seek(block_reader *block, const siftkv_slice *key, di
                                 found);
 }
 
-siftkv_status siftkv_block_check_restarts(block_reader *block)
+siftkv_status siftkv_block_check_restarts(struct block_reader *block)
 {
     size_t restart = 0;
     stand_before(block, 0);
@@ -187,7 +193,7 @@ siftkv_status siftkv_block_check_restarts(block_reader *block)
             stand_before(block, block->next);
             restart++;
         }
-        entry passed;
+        struct entry passed;
         TRY(siftkv_block_next(block, &passed));
     }
     stand_before(block, 0);
@@ -195,7 +201,7 @@ siftkv_status siftkv_block_check_restarts(block_reader *block)
                                                                             : FAIL_MALFORMED(block);
 }
 
-void siftkv_block_reader_free(block_reader *block)
+void siftkv_block_reader_free(struct block_reader *block)
 {
     siftkv_buffer_free(&block->key);
     siftkv_buffer_free(&block->expanded);

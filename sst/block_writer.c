@@ -1,10 +1,23 @@
+/* The payload of a block, here for the keys "apple", "apply" and "apt":
+ *
+ *     shared  rest  value code  rest of key  value
+ *          0     5           4  apple        red     <- a restart point: the key is whole
+ *          4     1           0  y                    <- a tombstone
+ *          2     1           3  t            ok
+ *     0                                              <- the offset of each restart point
+ *     1                                              <- their number
+ *
+ * The three sizes are varints, and the numbers at the end take two bytes each. A value code is the
+ * value's size plus one, which leaves 0 for a tombstone. A search is binary over the restart points
+ * and then linear. */
 #include <lz4.h>
 
 #include "sst/block.h"
 
-siftkv_status siftkv_block_add(block_writer *block, siftkv_buffer *out, const entry *added,
-                               size_t shared_size)
+siftkv_status siftkv_block_add(struct block_writer *block, siftkv_buffer *out,
+                               const struct entry *added, size_t shared_size)
 {
+    assert(shared_size <= added->key.size && (!added->is_tombstone || added->value.size == 0));
     TRY(buffer_reserve(out, out->size + FRAME_HEADER_SIZE + MAX_ENTRY_OVERHEAD + added->key.size +
                                 added->value.size));
     if (block->entry_count == 0) {
@@ -13,9 +26,10 @@ siftkv_status siftkv_block_add(block_writer *block, siftkv_buffer *out, const en
         out->size += FRAME_HEADER_SIZE;
     }
     if (block->entry_count++ % BLOCK_RESTART_INTERVAL == 0) {
-        encoder restarts = {.to = &block->restarts};
-        encode_fixed(&restarts, out->size - block->frame_start - FRAME_HEADER_SIZE,
-                     BLOCK_RESTART_BYTES);
+        struct encoder restarts = {.buffer = &block->restarts};
+        const size_t offset = out->size - block->frame_start - FRAME_HEADER_SIZE;
+        assert(offset <= UINT16_MAX);
+        encode_fixed(&restarts, offset, BLOCK_RESTART_BYTES);
         TRY(restarts.status);
         shared_size = 0;
     }
@@ -29,14 +43,15 @@ siftkv_status siftkv_block_add(block_writer *block, siftkv_buffer *out, const en
     return SIFTKV_OK;
 }
 
-static siftkv_status compress_if_smaller(block_writer *block, siftkv_buffer *out, frame_kind *kind)
+static siftkv_status compress_if_smaller(struct block_writer *block, siftkv_buffer *out,
+                                         frame_kind *kind)
 {
     const size_t start = block->frame_start + FRAME_HEADER_SIZE;
     const size_t plain_size = out->size - start;
     siftkv_buffer *const compressed = &block->compressed;
     TRY(buffer_reserve(compressed, plain_size));
     compressed->size = 0;
-    encoder header = {.to = compressed};
+    struct encoder header = {.buffer = compressed};
     encode_varint(&header, plain_size);
     TRY(header.status);
     /* LZ4 gives 0 when its output does not fit. */
@@ -51,10 +66,11 @@ static siftkv_status compress_if_smaller(block_writer *block, siftkv_buffer *out
     return buffer_append(out, compressed->data, compressed->size + (size_t)size);
 }
 
-siftkv_status siftkv_block_finish(block_writer *block, siftkv_buffer *out, bool try_lz4,
+siftkv_status siftkv_block_finish(struct block_writer *block, siftkv_buffer *out, bool try_lz4,
                                   uint64_t identity, uint64_t offset)
 {
-    encoder trailer = {.to = out};
+    assert(block->entry_count > 0);
+    struct encoder trailer = {.buffer = out};
     encode_bytes(&trailer, block->restarts.data, block->restarts.size);
     encode_fixed(&trailer, block->restarts.size / BLOCK_RESTART_BYTES, BLOCK_RESTART_BYTES);
     TRY(trailer.status);
@@ -66,7 +82,7 @@ siftkv_status siftkv_block_finish(block_writer *block, siftkv_buffer *out, bool 
     return siftkv_frame_end(&trailer, block->frame_start, kind, identity, offset);
 }
 
-void siftkv_block_writer_free(block_writer *block)
+void siftkv_block_writer_free(struct block_writer *block)
 {
     siftkv_buffer_free(&block->restarts);
     siftkv_buffer_free(&block->compressed);

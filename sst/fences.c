@@ -18,17 +18,18 @@ size_t siftkv_fences_size(size_t count, size_t suffix_bytes)
     return round_up(size, sizeof(uint64_t));
 }
 
-void siftkv_fences_start(fences *set, void *memory, size_t count, siftkv_slice prefix)
+void siftkv_fences_start(struct fences *set, void *memory, size_t count, siftkv_slice prefix)
 {
     const size_t bucket_count = count_buckets(count);
-    *set = (fences){.prefix = prefix, .heads = memory, .last_bucket = (uint32_t)bucket_count - 1};
+    *set = (struct fences){
+        .prefix = prefix, .heads = memory, .last_bucket = (uint32_t)bucket_count - 1};
     set->hints = (uint32_t *)(set->heads + count + 1);
     set->suffix_starts = set->hints + bucket_count;
     set->suffixes = (uint8_t *)(set->suffix_starts + count + 1);
     set->suffix_starts[0] = 0;
 }
 
-void siftkv_fences_add(fences *set, siftkv_slice key)
+void siftkv_fences_add(struct fences *set, siftkv_slice key)
 {
     const siftkv_slice suffix = slice_after(key, set->prefix.size);
     const uint32_t start = set->suffix_starts[set->count];
@@ -37,7 +38,7 @@ void siftkv_fences_add(fences *set, siftkv_slice key)
     set->suffix_starts[set->count] = start + (uint32_t)suffix.size;
 }
 
-void siftkv_fences_finish(fences *set)
+void siftkv_fences_finish(struct fences *set)
 {
     set->heads[set->count] = UINT64_MAX;
     set->lowest_head = set->heads[0];
@@ -61,7 +62,7 @@ void siftkv_fences_finish(fences *set)
     }
 }
 
-size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied)
+size_t siftkv_fences_break_tie(const struct fences *set, siftkv_slice suffix, size_t first_tied)
 {
     const uint64_t head = set->heads[first_tied];
     size_t low = first_tied;

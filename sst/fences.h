@@ -10,7 +10,7 @@
 
 #include "sst/base/bytes.h"
 
-typedef struct {
+struct fences {
     siftkv_slice prefix;
     uint64_t lowest_head;
     uint32_t *hints; /* for each bucket of heads, the lowest rank to consider */
@@ -20,26 +20,26 @@ typedef struct {
     uint32_t count;
     uint32_t *suffix_starts; /* and the end of the last */
     uint8_t *suffixes;       /* the keys without the prefix */
-} fences;
+};
 
 /* The memory that `count` fences need if their suffixes total `suffix_bytes`, a multiple of 8. */
 size_t siftkv_fences_size(size_t count, size_t suffix_bytes);
 
 /* To build: start in that much memory, add exactly those keys in order, and finish. The memory and
  * the prefix stay the caller's. */
-void siftkv_fences_start(fences *set, void *memory, size_t count, siftkv_slice prefix);
-void siftkv_fences_add(fences *set, siftkv_slice key);
-void siftkv_fences_finish(fences *set);
+void siftkv_fences_start(struct fences *set, void *memory, size_t count, siftkv_slice prefix);
+void siftkv_fences_add(struct fences *set, siftkv_slice key);
+void siftkv_fences_finish(struct fences *set);
 
-static inline siftkv_slice fence_suffix(const fences *set, size_t index)
+static inline siftkv_slice fence_suffix(const struct fences *set, size_t index)
 {
     const uint32_t start = set->suffix_starts[index];
     return (siftkv_slice){set->suffixes + start, set->suffix_starts[index + 1] - start};
 }
 
-size_t siftkv_fences_break_tie(const fences *set, siftkv_slice suffix, size_t first_tied);
+size_t siftkv_fences_break_tie(const struct fences *set, siftkv_slice suffix, size_t first_tied);
 
-static inline size_t fences_hint(const fences *set, uint64_t head)
+static inline size_t fences_hint(const struct fences *set, uint64_t head)
 {
     const uint64_t bucket = (MAX(head, set->lowest_head) - set->lowest_head) >> set->bucket_shift;
     return set->hints[MIN(bucket, set->last_bucket)];
@@ -57,7 +57,7 @@ PREFETCHER prefetch_both_halves(const uint64_t *heads, const uint64_t *beside, s
 /* How many of the heads are below this one. `beside` is NULL, or an array by rank that the caller
  * reads next, to be fetched meanwhile. */
 __attribute__((always_inline)) static inline size_t
-fences_count_heads_below(const fences *set, uint64_t head, const uint64_t *beside)
+fences_count_heads_below(const struct fences *set, uint64_t head, const uint64_t *beside)
 {
     size_t rank = fences_hint(set, head);
     if (beside) {
@@ -76,7 +76,7 @@ fences_count_heads_below(const fences *set, uint64_t head, const uint64_t *besid
 }
 
 __attribute__((always_inline)) static inline size_t
-fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside)
+fences_rank_fetching(const struct fences *set, siftkv_slice key, const uint64_t *beside)
 {
     if (set->prefix.size > 0) {
         const int order =
@@ -91,7 +91,8 @@ fences_rank_fetching(const fences *set, siftkv_slice key, const uint64_t *beside
     return set->heads[rank] == head ? siftkv_fences_break_tie(set, key, rank) : rank;
 }
 
-__attribute__((always_inline)) static inline size_t fences_rank(const fences *set, siftkv_slice key)
+__attribute__((always_inline)) static inline size_t fences_rank(const struct fences *set,
+                                                                siftkv_slice key)
 {
     return fences_rank_fetching(set, key, NULL);
 }
@@ -115,7 +116,7 @@ static inline bool short_key_starts_with(siftkv_slice key, siftkv_slice prefix)
 /* The rank of a short key, without any call. It gives up on a key that lacks the prefix, or whose
  * head ties with a fence's. */
 __attribute__((always_inline)) static inline bool
-fences_rank_quickly(const fences *set, siftkv_slice key, size_t *rank)
+fences_rank_quickly(const struct fences *set, siftkv_slice key, size_t *rank)
 {
     if (set->prefix.size > 0 && !short_key_starts_with(key, set->prefix)) {
         return false;

@@ -37,98 +37,111 @@ void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uin
                 FRAME_CHECKSUM_SIZE);
 }
 
-size_t siftkv_frame_begin(encoder *out)
+size_t siftkv_frame_begin(struct encoder *out)
 {
-    const size_t start = out->to->size;
+    const size_t start = out->buffer->size;
     encode_fixed(out, 0, FRAME_HEADER_SIZE);
     return start;
 }
 
-siftkv_status siftkv_frame_end(encoder *out, size_t start, frame_kind kind, uint64_t identity,
-                               uint64_t offset)
+siftkv_status siftkv_frame_end(struct encoder *out, size_t start, frame_kind kind,
+                               uint64_t identity, uint64_t offset)
 {
     encode_fixed(out, 0, FRAME_CHECKSUM_SIZE);
     TRY(out->status);
-    siftkv_frame_seal((uint8_t *)out->to->data + start, kind,
-                      out->to->size - start - FRAME_OVERHEAD, identity, offset);
+    siftkv_frame_seal((uint8_t *)out->buffer->data + start, kind,
+                      out->buffer->size - start - FRAME_OVERHEAD, identity, offset);
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_frame_check(const source *from, uint64_t offset, const uint8_t *bytes,
-                                 uint64_t size, frame *checked)
+siftkv_status siftkv_frame_check(const struct source *source, uint64_t offset, const uint8_t *bytes,
+                                 uint64_t size, struct frame *checked)
 {
     if (size < FRAME_OVERHEAD) {
-        return FAIL_DAMAGED(from, offset, "the frame is too short");
+        return FAIL_DAMAGED(source, offset, "the frame is too short");
     }
     const uint8_t *const payload = bytes + FRAME_HEADER_SIZE;
     const size_t payload_size = size - FRAME_OVERHEAD;
-    const uint64_t place = hash_place(bytes, from->identity, offset);
+    const uint64_t place = hash_place(bytes, source->identity, offset);
     if (load_fixed(bytes, SIZE_BYTES) != payload_size || !header_is_sound(bytes, place) ||
         load_fixed(payload + payload_size, FRAME_CHECKSUM_SIZE) !=
             (checksum(payload, payload_size) ^ place)) {
-        return FAIL_DAMAGED(from, offset, "the checksum does not match");
+        return FAIL_DAMAGED(source, offset, "the checksum does not match");
     }
-    *checked = (frame){bytes[SIZE_BYTES], {payload, payload_size}, offset, offset + size};
+    *checked =
+        (struct frame){bytes[SIZE_BYTES], {payload, payload_size}, offset, offset + size, true};
     return SIFTKV_OK;
 }
 
-/* SIFTKV_NOT_FOUND, which is cheaper than a message, if no frame starts here, and SIFTKV_END if
- * one does that the file is too short for. */
-static siftkv_status try_frame(window *through, const source *from, uint64_t offset, frame *read)
+/* Saying which costs less than a message, and salvage asks at every byte. */
+typedef enum { FRAME_SOUND, FRAME_NO_HEADER, FRAME_CUT_OFF } frame_state;
+
+static siftkv_status try_frame(struct window *window, const struct source *source, uint64_t offset,
+                               struct frame *read, frame_state *state)
 {
     const uint8_t *bytes = NULL;
-    TRY(siftkv_window_read(through, from, offset, FRAME_HEADER_SIZE, &bytes));
-    if (!header_is_sound(bytes, hash_place(bytes, from->identity, offset))) {
-        return SIFTKV_NOT_FOUND;
-    }
+    TRY(siftkv_window_read(window, source, offset, FRAME_HEADER_SIZE, &bytes));
     const uint64_t size = FRAME_OVERHEAD + load_fixed(bytes, SIZE_BYTES);
-    if (size > from->size - offset) {
-        return SIFTKV_END;
+    if (!header_is_sound(bytes, hash_place(bytes, source->identity, offset))) {
+        *state = FRAME_NO_HEADER;
+    } else if (size > source->size - offset) {
+        *state = FRAME_CUT_OFF;
+    } else {
+        TRY(siftkv_window_read(window, source, offset, size, &bytes));
+        TRY(siftkv_frame_check(source, offset, bytes, size, read));
+        *state = FRAME_SOUND;
     }
-    TRY(siftkv_window_read(through, from, offset, size, &bytes));
-    return siftkv_frame_check(from, offset, bytes, size, read);
+    return SIFTKV_OK;
 }
 
-siftkv_status siftkv_frame_read(window *through, const source *from, uint64_t offset, frame *read)
+siftkv_status siftkv_frame_read(struct window *window, const struct source *source, uint64_t offset,
+                                struct frame *read)
 {
-    const siftkv_status status = try_frame(through, from, offset, read);
-    if (status == SIFTKV_NOT_FOUND) {
-        return FAIL_DAMAGED(from, offset, "the checksum of a frame's header does not match");
+    frame_state state = FRAME_NO_HEADER;
+    TRY(try_frame(window, source, offset, read, &state));
+    if (state == FRAME_NO_HEADER) {
+        return FAIL_DAMAGED(source, offset, "the checksum of a frame's header does not match");
     }
-    return status == SIFTKV_END ? FAIL_DAMAGED(from, offset, "the file ends too soon") : status;
+    return state == FRAME_CUT_OFF ? FAIL_DAMAGED(source, offset, "the file ends too soon")
+                                  : SIFTKV_OK;
 }
 
-siftkv_status siftkv_frame_find(window *through, const source *from, uint64_t offset, frame *found)
+siftkv_status siftkv_frame_find(struct window *window, const struct source *source, uint64_t offset,
+                                struct frame *found)
 {
-    for (uint64_t at = offset; at + FRAME_OVERHEAD <= from->size; at++) {
-        const siftkv_status status = try_frame(through, from, at, found);
+    for (uint64_t at = offset; at + FRAME_OVERHEAD <= source->size; at++) {
+        frame_state state = FRAME_NO_HEADER;
+        const siftkv_status status = try_frame(window, source, at, found, &state);
+        TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
+        if (state == FRAME_SOUND) {
+            return SIFTKV_OK;
+        }
         /* One header in 2^24 looks sound by chance, so only the first is believed to be cut off. */
-        if (status == SIFTKV_END ? at == offset
-                                 : status != SIFTKV_NOT_FOUND && status != SIFTKV_CORRUPT) {
-            return status;
+        if (state == FRAME_CUT_OFF && at == offset) {
+            break;
         }
     }
     return SIFTKV_END;
 }
 
-void siftkv_label_encode(encoder *out, const char *magic)
+void siftkv_label_encode(struct encoder *out, const char *magic)
 {
     encode_bytes(out, magic, MAGIC_SIZE);
     encode_fixed(out, FORMAT_VERSION, VERSION_BYTES);
 }
 
-siftkv_status siftkv_label_decode(decoder *in, const char *magic, const source *from,
-                                  uint64_t offset)
+siftkv_status siftkv_label_decode(struct decoder *in, const char *magic,
+                                  const struct source *source, uint64_t offset)
 {
     const bool is_ours = keys_equal(decode_bytes(in, MAGIC_SIZE), siftkv_text(magic));
     const uint64_t version = decode_fixed(in, VERSION_BYTES);
     if (!is_ours || version == 0) {
-        return FAIL_DAMAGED(from, offset, "this is another kind of file");
+        return FAIL_DAMAGED(source, offset, "this is another kind of file");
     }
     if (version > FORMAT_VERSION) {
         return FAIL(SIFTKV_NEWER_FORMAT,
                     "%s: format version %" PRIu64 " needs a newer siftkv; this one reads up to %d",
-                    from->name, version, FORMAT_VERSION);
+                    source->name, version, FORMAT_VERSION);
     }
     return SIFTKV_OK;
 }

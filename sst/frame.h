@@ -32,11 +32,12 @@ typedef enum {
     FRAME_MANIFEST = 10
 } frame_kind;
 
-typedef struct {
+struct frame {
     frame_kind kind;
     siftkv_slice payload;
     uint64_t offset, end; /* of the whole frame in its file */
-} frame;
+    bool is_checked;      /* set only where its checksum has matched */
+};
 
 uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number);
 
@@ -45,25 +46,27 @@ void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uin
                        uint64_t offset);
 
 /* To build a frame in a buffer: begin, append the payload, and end with what begin returned. */
-size_t siftkv_frame_begin(encoder *out);
-siftkv_status siftkv_frame_end(encoder *out, size_t start, frame_kind kind, uint64_t identity,
-                               uint64_t offset);
+size_t siftkv_frame_begin(struct encoder *out);
+siftkv_status siftkv_frame_end(struct encoder *out, size_t start, frame_kind kind,
+                               uint64_t identity, uint64_t offset);
 
 /* Checks `size` bytes that were read from `offset` and should be exactly one frame. */
-siftkv_status siftkv_frame_check(const source *from, uint64_t offset, const uint8_t *bytes,
-                                 uint64_t size, frame *checked);
+siftkv_status siftkv_frame_check(const struct source *source, uint64_t offset, const uint8_t *bytes,
+                                 uint64_t size, struct frame *checked);
 
 /* Reads and checks the frame at `offset`. The payload lies in the window. */
-siftkv_status siftkv_frame_read(window *through, const source *from, uint64_t offset, frame *read);
+siftkv_status siftkv_frame_read(struct window *window, const struct source *source, uint64_t offset,
+                                struct frame *read);
 
 /* The same for the first sound frame at or after `offset`, where one should start; SIFTKV_END if
  * there is none. */
-siftkv_status siftkv_frame_find(window *through, const source *from, uint64_t offset, frame *found);
+siftkv_status siftkv_frame_find(struct window *window, const struct source *source, uint64_t offset,
+                                struct frame *found);
 
 /* A label is eight bytes of magic and the format version. Frames and labels keep their layout in
  * all versions, so that a newer format is never taken for damage. */
-void siftkv_label_encode(encoder *out, const char *magic);
-siftkv_status siftkv_label_decode(decoder *in, const char *magic, const source *from,
-                                  uint64_t offset);
+void siftkv_label_encode(struct encoder *out, const char *magic);
+siftkv_status siftkv_label_decode(struct decoder *in, const char *magic,
+                                  const struct source *source, uint64_t offset);
 
 #endif

@@ -4,38 +4,37 @@
 
 #include "sst/base/bytes.h"
 
-typedef struct {
+struct entry {
     siftkv_slice key, value;
-    bool deleted; /* a marker that hides the key's older versions; its value is empty */
-} entry;
+    bool is_tombstone; /* a marker that hides the key's older versions; its value is empty */
+};
 
 /* Blocks and logs store "deleted" and the value's size as one number. */
-static inline uint64_t entry_value_code(const entry *of)
+static inline uint64_t entry_value_code(const struct entry *entry)
 {
-    return of->deleted ? 0 : of->value.size + 1;
+    return entry->is_tombstone ? 0 : entry->value.size + 1;
 }
 
 typedef enum { FORWARD = 1, BACKWARD = -1 } direction;
 
 /* The keys in [from, to). NULL is no bound. */
-typedef struct {
+struct key_range {
     const siftkv_slice *from, *to;
-} key_range;
+};
 
 /* Seek and step return SIFTKV_OK with `current` set until the next call, SIFTKV_END or a failure.
  * Only a seek may follow the last two. Each key comes at most once. */
-typedef struct iterator iterator;
 struct iterator {
     /* Forward, finds the first key >= `key`; backward, the last key < `key`. NULL is the start or
      * the end. `key` must not point into the iterator. */
-    siftkv_status (*seek)(iterator *self, const siftkv_slice *key, direction way);
+    siftkv_status (*seek)(struct iterator *self, const siftkv_slice *key, direction way);
     /* Goes on in the direction of the last seek. */
-    siftkv_status (*step)(iterator *self);
-    void (*close)(iterator *self);
-    const entry *current;
+    siftkv_status (*step)(struct iterator *self);
+    void (*close)(struct iterator *self);
+    const struct entry *current;
 };
 
-static inline void iterator_close(iterator *self)
+static inline void iterator_close(struct iterator *self)
 {
     if (self) {
         self->close(self);

@@ -2,23 +2,24 @@
 
 #include "sst/base/memory.h"
 
-typedef struct {
+struct contender {
     uint64_t head; /* of the current key, inverted going backward, so that lowest always leads */
-    iterator *input;
+    struct iterator *input;
     size_t age;
-} contender;
+};
 
-typedef struct {
-    iterator base;
+struct merger {
+    struct iterator base;
     siftkv_buffer storage;
-    contender *heap;   /* all the inputs; those past `live_count` have ended */
-    size_t live_count; /* the first of these leads, and each leads its two children */
+    struct contender *heap; /* all the inputs; those past `live_count` have ended */
+    size_t live_count;      /* the first of these leads, and each leads its two children */
     size_t count;
     uint64_t rival_head; /* no head but the leader's is lower */
     direction way;
-} merger;
+};
 
-static inline bool leads(const merger *merge, const contender *a, const contender *b)
+static inline bool leads(const struct merger *merge, const struct contender *a,
+                         const struct contender *b)
 {
     if (a->head != b->head) {
         return a->head < b->head;
@@ -27,16 +28,16 @@ static inline bool leads(const merger *merge, const contender *a, const contende
     return order == 0 ? a->age < b->age : (order < 0) == (merge->way == FORWARD);
 }
 
-static void take_head(const merger *merge, contender *of)
+static void take_head(const struct merger *merge, struct contender *contender)
 {
-    const uint64_t head = key_head(of->input->current->key);
-    of->head = merge->way == FORWARD ? head : ~head;
+    const uint64_t head = key_head(contender->input->current->key);
+    contender->head = merge->way == FORWARD ? head : ~head;
 }
 
-static inline void sift_down(merger *merge, size_t at)
+static inline void sift_down(struct merger *merge, size_t at)
 {
-    contender *const heap = merge->heap;
-    const contender sinking = heap[at];
+    struct contender *const heap = merge->heap;
+    const struct contender sinking = heap[at];
     for (size_t child = 2 * at + 1; child < merge->live_count; child = 2 * at + 1) {
         child += child + 1 < merge->live_count && leads(merge, &heap[child + 1], &heap[child]);
         if (!leads(merge, &heap[child], &sinking)) {
@@ -48,16 +49,16 @@ static inline void sift_down(merger *merge, size_t at)
     heap[at] = sinking;
 }
 
-static void retire(merger *merge, size_t at)
+static void retire(struct merger *merge, size_t at)
 {
-    const contender ended = merge->heap[at];
+    const struct contender ended = merge->heap[at];
     merge->heap[at] = merge->heap[--merge->live_count];
     merge->heap[merge->live_count] = ended;
 }
 
 /* Takes in the step of the leader or one of its children. What takes its place never has to move
  * up. */
-static inline siftkv_status reorder(merger *merge, size_t at, siftkv_status stepped)
+static inline siftkv_status reorder(struct merger *merge, size_t at, siftkv_status stepped)
 {
     if (stepped == SIFTKV_OK) {
         take_head(merge, &merge->heap[at]);
@@ -69,7 +70,7 @@ static inline siftkv_status reorder(merger *merge, size_t at, siftkv_status step
     return SIFTKV_OK;
 }
 
-static siftkv_status present_leader(merger *merge)
+static siftkv_status present_leader(struct merger *merge)
 {
     if (merge->live_count == 0) {
         return SIFTKV_END;
@@ -82,9 +83,9 @@ static siftkv_status present_leader(merger *merge)
     return SIFTKV_OK;
 }
 
-OUT_OF_LINE static siftkv_status pass_older_versions(merger *merge)
+OUT_OF_LINE static siftkv_status pass_older_versions(struct merger *merge)
 {
-    const contender *const heap = merge->heap;
+    const struct contender *const heap = merge->heap;
     for (size_t child = 1; child <= 2; child++) {
         while (child < merge->live_count && heap[child].head == heap[0].head &&
                keys_equal(heap[child].input->current->key, merge->base.current->key)) {
@@ -94,17 +95,17 @@ OUT_OF_LINE static siftkv_status pass_older_versions(merger *merge)
     return SIFTKV_OK;
 }
 
-OUT_OF_LINE static siftkv_status choose_leader(merger *merge, siftkv_status stepped)
+OUT_OF_LINE static siftkv_status choose_leader(struct merger *merge, siftkv_status stepped)
 {
     TRY(reorder(merge, 0, stepped));
     return present_leader(merge);
 }
 
 /* One input usually holds most of the entries, and keeps the lead with no work on the heap. */
-static siftkv_status merge_step(iterator *self)
+static siftkv_status merge_step(struct iterator *self)
 {
-    merger *const merge = (merger *)self;
-    contender *const leader = merge->heap;
+    struct merger *const merge = (struct merger *)self;
+    struct contender *const leader = merge->heap;
     if (UNLIKELY(leader->head == merge->rival_head)) {
         TRY(pass_older_versions(merge)); /* while the leader still holds the key */
     }
@@ -119,13 +120,13 @@ static siftkv_status merge_step(iterator *self)
     return choose_leader(merge, stepped);
 }
 
-static siftkv_status merge_seek(iterator *self, const siftkv_slice *key, direction way)
+static siftkv_status merge_seek(struct iterator *self, const siftkv_slice *key, direction way)
 {
-    merger *const merge = (merger *)self;
+    struct merger *const merge = (struct merger *)self;
     merge->way = way;
     merge->live_count = merge->count;
     for (size_t at = merge->count; at-- > 0;) {
-        iterator *const input = merge->heap[at].input;
+        struct iterator *const input = merge->heap[at].input;
         const siftkv_status status = input->seek(input, key, way);
         if (status == SIFTKV_OK) {
             take_head(merge, &merge->heap[at]);
@@ -140,9 +141,9 @@ static siftkv_status merge_seek(iterator *self, const siftkv_slice *key, directi
     return present_leader(merge);
 }
 
-static void merge_close(iterator *self)
+static void merge_close(struct iterator *self)
 {
-    merger *const merge = (merger *)self;
+    struct merger *const merge = (struct merger *)self;
     for (size_t i = 0; i < merge->count; i++) {
         iterator_close(merge->heap[i].input);
     }
@@ -150,21 +151,21 @@ static void merge_close(iterator *self)
     siftkv_release(merge);
 }
 
-siftkv_status siftkv_merge_open(iterator **merge)
+siftkv_status siftkv_merge_open(struct iterator **merge)
 {
-    merger *const opened = siftkv_allocate(1, sizeof *opened);
+    struct merger *const opened = siftkv_allocate(1, sizeof *opened);
     if (!opened) {
         return FAIL_NO_MEMORY();
     }
-    opened->base = (iterator){.seek = merge_seek, .step = merge_step, .close = merge_close};
+    opened->base = (struct iterator){.seek = merge_seek, .step = merge_step, .close = merge_close};
     *merge = &opened->base;
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_merge_add(iterator *merge, iterator *input)
+siftkv_status siftkv_merge_add(struct iterator *merge, struct iterator *input)
 {
-    merger *const into = (merger *)merge;
-    const contender added = {.input = input, .age = into->count};
+    struct merger *const into = (struct merger *)merge;
+    const struct contender added = {.input = input, .age = into->count};
     const siftkv_status status = buffer_append(&into->storage, &added, sizeof added);
     if (status != SIFTKV_OK) {
         iterator_close(input);

@@ -4,9 +4,9 @@
 
 #include "sst/iterator.h"
 
-siftkv_status siftkv_merge_open(iterator **merge);
+siftkv_status siftkv_merge_open(struct iterator **merge);
 
 /* Adds an input before the first seek. The merge owns it from here on, even after a failure. */
-siftkv_status siftkv_merge_add(iterator *merge, iterator *input);
+siftkv_status siftkv_merge_add(struct iterator *merge, struct iterator *input);
 
 #endif

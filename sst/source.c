@@ -2,43 +2,44 @@
 
 enum { FIRST_READAHEAD_SIZE = 8 << 10, MAX_READAHEAD_SIZE = 128 << 10 };
 
-static siftkv_status move_window(window *through, const source *from, uint64_t start, uint64_t end)
+static siftkv_status move_window(struct window *window, const struct source *source, uint64_t start,
+                                 uint64_t end)
 {
-    const uint64_t held_start = through->offset;
-    const uint64_t held_end = held_start + through->bytes.size;
+    const uint64_t held_start = window->offset;
+    const uint64_t held_end = held_start + window->bytes.size;
     if (held_start == held_end || start > held_end || end < held_start) {
-        through->readahead_size = 0;
+        window->readahead_size = 0;
     } else {
         const size_t ahead =
-            MIN(2 * through->readahead_size + FIRST_READAHEAD_SIZE, (size_t)MAX_READAHEAD_SIZE);
-        through->readahead_size = ahead;
+            MIN(2 * window->readahead_size + FIRST_READAHEAD_SIZE, (size_t)MAX_READAHEAD_SIZE);
+        window->readahead_size = ahead;
         if (start >= held_start) {
-            end = MIN(end + ahead, from->size);
+            end = MIN(end + ahead, source->size);
         } else {
             start -= MIN(ahead, start);
         }
     }
-    through->bytes.size = 0;
-    TRY(buffer_reserve(&through->bytes, end - start));
-    TRY(from->read(from, start, end - start, through->bytes.data));
-    through->offset = start;
-    through->bytes.size = end - start;
+    window->bytes.size = 0;
+    TRY(buffer_reserve(&window->bytes, end - start));
+    TRY(source->read(source, start, end - start, window->bytes.data));
+    window->offset = start;
+    window->bytes.size = end - start;
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_window_read(window *through, const source *from, uint64_t offset,
-                                 uint64_t size, const uint8_t **bytes)
+siftkv_status siftkv_window_read(struct window *window, const struct source *source,
+                                 uint64_t offset, uint64_t size, const uint8_t **bytes)
 {
-    if (offset > from->size || size > from->size - offset) {
-        return FAIL_DAMAGED(from, offset, "the file ends too soon");
+    if (offset > source->size || size > source->size - offset) {
+        return FAIL_DAMAGED(source, offset, "the file ends too soon");
     }
-    if (from->mapped) {
-        *bytes = from->mapped + offset;
+    if (source->mapped) {
+        *bytes = source->mapped + offset;
         return SIFTKV_OK;
     }
-    if (offset < through->offset || offset + size > through->offset + through->bytes.size) {
-        TRY(move_window(through, from, offset, offset + size));
+    if (offset < window->offset || offset + size > window->offset + window->bytes.size) {
+        TRY(move_window(window, source, offset, offset + size));
     }
-    *bytes = (const uint8_t *)through->bytes.data + (offset - through->offset);
+    *bytes = (const uint8_t *)window->bytes.data + (offset - window->offset);
     return SIFTKV_OK;
 }

@@ -7,7 +7,6 @@
 #include "sst/base/bytes.h"
 
 /* Bytes that do not change. Safe from any thread. */
-typedef struct source source;
 struct source {
     const char *name; /* for messages */
     uint64_t size;
@@ -15,12 +14,11 @@ struct source {
     const uint8_t *mapped; /* all the bytes, if they are in memory */
     const void *context;   /* for `read`, so that a source can be copied */
     /* Reads exactly `size` bytes, which the caller has checked to lie within the source. */
-    siftkv_status (*read)(const source *from, uint64_t offset, size_t size, void *to);
+    siftkv_status (*read)(const struct source *source, uint64_t offset, size_t size, void *to);
 };
 
-typedef struct sink sink;
 struct sink {
-    siftkv_status (*append)(sink *to, const void *data, size_t size);
+    siftkv_status (*append)(struct sink *sink, const void *data, size_t size);
 };
 
 #define FAIL_DAMAGED(from, offset, cause)                                                          \
@@ -28,14 +26,14 @@ struct sink {
 
 /* The part of a source that one reader read last. Start it as {0}, and free `bytes` afterwards. A
  * read that continues the last one, in either direction, fetches further and further ahead. */
-typedef struct {
+struct window {
     siftkv_buffer bytes;
     uint64_t offset;
     size_t readahead_size;
-} window;
+};
 
 /* Points `*bytes` at a range of the source, until the next read through this window. */
-siftkv_status siftkv_window_read(window *through, const source *from, uint64_t offset,
-                                 uint64_t size, const uint8_t **bytes);
+siftkv_status siftkv_window_read(struct window *window, const struct source *source,
+                                 uint64_t offset, uint64_t size, const uint8_t **bytes);
 
 #endif

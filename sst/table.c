@@ -2,7 +2,7 @@
 
 #include "sst/base/memory.h"
 
-static void release_filter(const table_info *info, uint8_t *blocks)
+static void release_filter(const struct table_info *info, uint8_t *blocks)
 {
     if (blocks) {
         siftkv_release_pages(blocks - BLOCKED_BLOCK_BYTES, table_filter_memory_size(info));
@@ -10,33 +10,34 @@ static void release_filter(const table_info *info, uint8_t *blocks)
 }
 
 /* A filter with a cleared bit would say "not here" of a stored key, so it is checked first. */
-static siftkv_status read_filter(const table *of, uint8_t *blocks)
+static siftkv_status read_filter(const struct table *table, uint8_t *blocks)
 {
-    const uint64_t offset = of->info.filter_offset;
-    const size_t size = table_filter_bytes(&of->info) + FRAME_OVERHEAD;
-    frame checked;
-    TRY(of->from->read(of->from, offset, size, blocks - FRAME_HEADER_SIZE));
-    TRY(siftkv_frame_check(of->from, offset, blocks - FRAME_HEADER_SIZE, size, &checked));
-    return checked.kind == FRAME_FILTER ? SIFTKV_OK
-                                        : FAIL_DAMAGED(of->from, offset, "the filter is missing");
+    const uint64_t offset = table->info.filter_offset;
+    const size_t size = table_filter_bytes(&table->info) + FRAME_OVERHEAD;
+    struct frame checked;
+    TRY(table->source->read(table->source, offset, size, blocks - FRAME_HEADER_SIZE));
+    TRY(siftkv_frame_check(table->source, offset, blocks - FRAME_HEADER_SIZE, size, &checked));
+    return checked.kind == FRAME_FILTER
+               ? SIFTKV_OK
+               : FAIL_DAMAGED(table->source, offset, "the filter is missing");
 }
 
 /* Threads that race to load each do the work and the first one's copy is kept, so none waits. */
-siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks)
+siftkv_status siftkv_table_filter(struct table *table, const uint8_t **blocks)
 {
-    uint8_t *loaded = atomic_load_explicit(&of->filter, memory_order_acquire);
-    if (!loaded && of->info.filter.block_count > 0) {
+    uint8_t *loaded = atomic_load_explicit(&table->filter, memory_order_acquire);
+    if (!loaded && table->info.filter.block_count > 0) {
         uint8_t *const memory =
-            siftkv_allocate_pages(table_filter_memory_size(&of->info), PAGES_LASTING);
+            siftkv_allocate_pages(table_filter_memory_size(&table->info), PAGES_LASTING);
         if (!memory) {
             return FAIL_NO_MEMORY();
         }
         uint8_t *const ours = memory + BLOCKED_BLOCK_BYTES;
-        const siftkv_status status = read_filter(of, ours);
-        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&of->filter, &loaded, ours)) {
+        const siftkv_status status = read_filter(table, ours);
+        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&table->filter, &loaded, ours)) {
             loaded = ours;
         } else {
-            release_filter(&of->info, ours);
+            release_filter(&table->info, ours);
         }
         TRY(status);
     }
@@ -44,20 +45,30 @@ siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks)
     return SIFTKV_OK;
 }
 
-static size_t suffix_bytes(const table_info *info)
+siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *may_hold)
+{
+    const uint8_t *blocks = NULL;
+    TRY(siftkv_table_filter(table, &blocks));
+    const blocked_spot spot = blocked_locate(&table->info.filter, hash);
+    *may_hold = !blocks || blocked_test_portable(blocks + spot.offset, spot.pattern,
+                                                 table->info.filter.probe_count);
+    return SIFTKV_OK;
+}
+
+static size_t suffix_bytes(const struct table_info *info)
 {
     return info->separator_bytes - (info->block_count - 1) * table_shared_prefix(info).size;
 }
 
-size_t siftkv_table_index_bytes(const table_info *info)
+size_t siftkv_table_index_bytes(const struct table_info *info)
 {
-    return sizeof(table_index) + (info->block_count + 1) * sizeof(uint64_t) +
+    return sizeof(struct table_index) + (info->block_count + 1) * sizeof(uint64_t) +
            siftkv_fences_size(info->block_count - 1, suffix_bytes(info));
 }
 
 /* `key` holds the separator before, and `*bytes_left` the room for suffixes. */
-static siftkv_status decode_separator(decoder *in, siftkv_buffer *key, size_t *bytes_left,
-                                      fences *separators)
+static siftkv_status decode_separator(struct decoder *in, siftkv_buffer *key, size_t *bytes_left,
+                                      struct fences *separators)
 {
     const size_t shared_size = decode_varint(in, key->size);
     const siftkv_slice rest = decode_string(in, SIFTKV_MAX_KEY_SIZE - shared_size);
@@ -74,16 +85,16 @@ static siftkv_status decode_separator(decoder *in, siftkv_buffer *key, size_t *b
     return SIFTKV_OK;
 }
 
-static siftkv_status read_index(const table *of, window *through, siftkv_buffer *key,
-                                table_index *index)
+static siftkv_status read_index(const struct table *table, struct window *window,
+                                siftkv_buffer *key, struct table_index *index)
 {
-    const table_info *const info = &of->info;
+    const struct table_info *const info = &table->info;
     const uint8_t *bytes = NULL;
-    frame checked;
-    TRY(siftkv_window_read(through, of->from, info->index_offset, info->index_size, &bytes));
-    TRY(siftkv_frame_check(of->from, info->index_offset, bytes, info->index_size, &checked));
+    struct frame checked;
+    TRY(siftkv_window_read(window, table->source, info->index_offset, info->index_size, &bytes));
+    TRY(siftkv_frame_check(table->source, info->index_offset, bytes, info->index_size, &checked));
 
-    decoder in = decoder_of(checked.payload);
+    struct decoder in = decoder_of(checked.payload);
     size_t bytes_left = suffix_bytes(info);
     uint64_t offset = 0;
     siftkv_fences_start(&index->separators, &index->offsets[info->block_count + 1],
@@ -97,27 +108,27 @@ static siftkv_status read_index(const table *of, window *through, siftkv_buffer 
         in.failed |= offset - index->offsets[block] <= FRAME_OVERHEAD;
     }
     if (checked.kind != FRAME_INDEX || !decoded_all(&in) || offset != info->index_offset) {
-        return FAIL_DAMAGED(of->from, info->index_offset, "the index is malformed");
+        return FAIL_DAMAGED(table->source, info->index_offset, "the index is malformed");
     }
     siftkv_fences_finish(&index->separators);
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_table_index(table *of, const table_index **index)
+siftkv_status siftkv_table_index(struct table *table, const struct table_index **index)
 {
-    table_index *loaded = atomic_load_explicit(&of->index, memory_order_acquire);
+    struct table_index *loaded = atomic_load_explicit(&table->index, memory_order_acquire);
     if (!loaded) {
-        const size_t size = siftkv_table_index_bytes(&of->info);
-        table_index *const ours = siftkv_allocate_pages(size, PAGES_LASTING);
+        const size_t size = siftkv_table_index_bytes(&table->info);
+        struct table_index *const ours = siftkv_allocate_pages(size, PAGES_LASTING);
         if (!ours) {
             return FAIL_NO_MEMORY();
         }
-        window through = {0};
+        struct window window = {0};
         siftkv_buffer key = {0};
-        const siftkv_status status = read_index(of, &through, &key, ours);
-        siftkv_buffer_free(&through.bytes);
+        const siftkv_status status = read_index(table, &window, &key, ours);
+        siftkv_buffer_free(&window.bytes);
         siftkv_buffer_free(&key);
-        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&of->index, &loaded, ours)) {
+        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&table->index, &loaded, ours)) {
             loaded = ours;
         } else {
             siftkv_release_pages(ours, size);
@@ -128,44 +139,47 @@ siftkv_status siftkv_table_index(table *of, const table_index **index)
     return SIFTKV_OK;
 }
 
-void siftkv_table_unload(table *of)
+void siftkv_table_unload(struct table *table)
 {
-    release_filter(&of->info, atomic_exchange(&of->filter, NULL));
-    table_index *const index = atomic_exchange(&of->index, NULL);
+    release_filter(&table->info, atomic_exchange(&table->filter, NULL));
+    struct table_index *const index = atomic_exchange(&table->index, NULL);
     if (index) {
-        siftkv_release_pages(index, siftkv_table_index_bytes(&of->info));
+        siftkv_release_pages(index, siftkv_table_index_bytes(&table->info));
     }
 }
 
-siftkv_status siftkv_table_read_block(const table *of, const table_index *index, size_t number,
-                                      table_reader *reader)
+siftkv_status siftkv_table_read_block(const struct table *table, const struct table_index *index,
+                                      size_t number, struct table_reader *reader)
 {
     const uint64_t offset = index->offsets[number];
     const uint64_t size = index->offsets[number + 1] - offset;
     const uint8_t *bytes = NULL;
-    frame checked;
-    TRY(siftkv_window_read(&reader->bytes, of->from, offset, size, &bytes));
-    TRY(siftkv_frame_check(of->from, offset, bytes, size, &checked));
-    return siftkv_block_open(&reader->block, of->from, &checked);
+    struct frame checked;
+    TRY(siftkv_window_read(&reader->bytes, table->source, offset, size, &bytes));
+    TRY(siftkv_frame_check(table->source, offset, bytes, size, &checked));
+    return siftkv_block_open(&reader->block, table->source, &checked);
 }
 
-siftkv_status siftkv_table_find(table *in, siftkv_slice key, table_reader *reader, entry *found)
+siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct table_reader *reader,
+                                struct entry *found)
 {
-    const table_index *index = NULL;
-    TRY(siftkv_table_index(in, &index));
+    const struct table_index *index = NULL;
+    TRY(siftkv_table_index(table, &index));
     const size_t number = fences_rank_fetching(&index->separators, key, index->offsets);
-    if (in->from->mapped) {
+    if (table->source->mapped) {
         const uint64_t *const block = &index->offsets[number];
-        prefetch_bytes(in->from->mapped + block[0],
+        prefetch_bytes(table->source->mapped + block[0],
                        MIN(block[1] - block[0], MAX_BLOCK_TARGET_SIZE));
     }
-    TRY(siftkv_table_read_block(in, index, number, reader));
-    const siftkv_status status = siftkv_block_seek(&reader->block, &key, FORWARD, found);
+    siftkv_status status = siftkv_table_read_block(table, index, number, reader);
+    reader->bytes.bytes.size = 0; /* the window's bytes stay, but will not serve the next read */
+    TRY(status);
+    status = siftkv_block_seek(&reader->block, &key, FORWARD, found);
     TRY(end_is_ok(status));
     return status == SIFTKV_OK && keys_equal(found->key, key) ? SIFTKV_OK : SIFTKV_NOT_FOUND;
 }
 
-void siftkv_table_reader_free(table_reader *reader)
+void siftkv_table_reader_free(struct table_reader *reader)
 {
     siftkv_buffer_free(&reader->bytes.bytes);
     siftkv_block_reader_free(&reader->block);

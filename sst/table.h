@@ -9,35 +9,48 @@
 #include "sst/fences.h"
 #include "sst/table_info.h"
 
-typedef struct {
-    fences separators;  /* the rank of a key is the number of its block */
-    uint64_t offsets[]; /* of each block, and the end of the last */
-} table_index;
+struct table_index {
+    struct fences separators; /* the rank of a key is the number of its block */
+    uint64_t offsets[];       /* of each block, and the end of the last */
+};
 
-/* Set `from` and `info`, whose memory must outlive the table, and leave the rest zero. */
-typedef struct {
-    const source *from;
-    table_info info;
+/* Set `source` and `info`, whose memory must outlive the table, and leave the rest zero. */
+struct table {
+    const struct source *source;
+    struct table_info info;
     _Atomic(uint8_t *) filter; /* the checked blocks, or NULL until they are loaded */
-    _Atomic(table_index *) index;
-} table;
+    _Atomic(struct table_index *) index;
+};
 
 /* Frees the filter and the index. */
-void siftkv_table_unload(table *of);
+void siftkv_table_unload(struct table *table);
 
 /* The memory that the index takes once it is loaded. */
-size_t siftkv_table_index_bytes(const table_info *info);
+size_t siftkv_table_index_bytes(const struct table_info *info);
 
 /* These load what is not yet in memory. `*blocks` is NULL if the table has no filter. */
-siftkv_status siftkv_table_filter(table *of, const uint8_t **blocks);
-siftkv_status siftkv_table_index(table *of, const table_index **index);
+siftkv_status siftkv_table_filter(struct table *table, const uint8_t **blocks);
+siftkv_status siftkv_table_index(struct table *table, const struct table_index **index);
+
+/* Asks the filter, which the table must have, after loading it if need be. */
+siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *may_hold);
+
+/* Starts to fetch the part of a loaded filter that holds the bits of this hash. */
+PREFETCHER table_prefetch_filter(const struct table *table, uint64_t hash)
+{
+    const uint8_t *const blocks = atomic_load_explicit(&table->filter, memory_order_relaxed);
+    if (blocks) {
+        __builtin_prefetch(blocks + blocked_locate(&table->info.filter, hash).offset);
+    }
+}
 
 /* Starts to fetch the part of the index that a search for the key will read first. */
-PREFETCHER table_prefetch_index(table *of, siftkv_slice key)
+PREFETCHER table_prefetch_index(const struct table *table, siftkv_slice key)
 {
-    const table_index *const index = atomic_load_explicit(&of->index, memory_order_acquire);
+    const struct table_index *const index =
+        atomic_load_explicit(&table->index, memory_order_acquire);
     if (index && key.size >= index->separators.prefix.size) {
-        const fences *const set = &index->separators;
+        const struct fences *const set = &index->separators;
         const size_t rank = fences_hint(set, key_head(slice_after(key, set->prefix.size)));
         __builtin_prefetch(&set->heads[rank]);
         __builtin_prefetch(&set->heads[rank + set->span / 2]);
@@ -47,22 +60,23 @@ PREFETCHER table_prefetch_index(table *of, siftkv_slice key)
 }
 
 /* What one thread needs to read a table's blocks. Start it as {0}. */
-typedef struct {
-    window bytes;
-    block_reader block;
-} table_reader;
+struct table_reader {
+    struct window bytes;
+    struct block_reader block;
+};
 
-void siftkv_table_reader_free(table_reader *reader);
+void siftkv_table_reader_free(struct table_reader *reader);
 
 /* Reads, checks and opens one block. */
-siftkv_status siftkv_table_read_block(const table *of, const table_index *index, size_t number,
-                                      table_reader *reader);
+siftkv_status siftkv_table_read_block(const struct table *table, const struct table_index *index,
+                                      size_t number, struct table_reader *reader);
 
 /* Searches the one block that could hold the key, without asking the filter. `*found` lies in the
- * reader, and may be a deletion. */
-siftkv_status siftkv_table_find(table *in, siftkv_slice key, table_reader *reader, entry *found);
+ * reader, and may be a tombstone. The reader is left ready for any other table. */
+siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct table_reader *reader,
+                                struct entry *found);
 
 /* The table must outlive the iterator. */
-siftkv_status siftkv_table_iterate(table *over, iterator **entries);
+siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries);
 
 #endif

@@ -2,27 +2,27 @@
 
 #include "filter/hash.h"
 
-typedef struct {
-    table *of;
-    const table_index *index;
+struct checker {
+    struct table *table;
+    const struct table_index *index;
     const uint8_t *filter;
-    table_reader reader;
+    struct table_reader reader;
     siftkv_buffer last_key, expected_footer, stored_footer;
-    uint64_t entry_count, deletion_count;
-} checker;
+    uint64_t entry_count, tombstone_count;
+};
 
-static bool filter_admits(const checker *check, siftkv_slice key)
+static bool filter_admits(const struct checker *check, siftkv_slice key)
 {
-    const table_info *const info = &check->of->info;
+    const struct table_info *const info = &check->table->info;
     const blocked_spot spot =
         blocked_locate(&info->filter, hash_key(key.data, key.size, info->hash_seed));
     return blocked_test_portable(check->filter + spot.offset, spot.pattern,
                                  info->filter.probe_count);
 }
 
-static const char *find_fault(const checker *check, size_t block_number, siftkv_slice key)
+static const char *find_fault(const struct checker *check, size_t block_number, siftkv_slice key)
 {
-    if (check->entry_count == 0 && !keys_equal(key, check->of->info.smallest)) {
+    if (check->entry_count == 0 && !keys_equal(key, check->table->info.smallest)) {
         return "the first key is not the one recorded";
     }
     if (check->entry_count > 0 && compare_keys(buffer_slice(&check->last_key), key) >= 0) {
@@ -34,83 +34,86 @@ static const char *find_fault(const checker *check, size_t block_number, siftkv_
     return check->filter && !filter_admits(check, key) ? "the filter rejects a stored key" : NULL;
 }
 
-static siftkv_status check_block(checker *check, size_t number)
+static siftkv_status check_block(struct checker *check, size_t number)
 {
-    block_reader *const block = &check->reader.block;
-    TRY(siftkv_table_read_block(check->of, check->index, number, &check->reader));
+    struct block_reader *const block = &check->reader.block;
+    TRY(siftkv_table_read_block(check->table, check->index, number, &check->reader));
     TRY(siftkv_block_check_restarts(block));
-    entry found;
+    struct entry found;
     siftkv_status status = SIFTKV_OK;
     while ((status = siftkv_block_next(block, &found)) == SIFTKV_OK) {
         const char *const fault = find_fault(check, number, found.key);
         if (fault) {
-            return FAIL_DAMAGED(block->from, block->offset, fault);
+            return FAIL_DAMAGED(block->source, block->offset, fault);
         }
         check->entry_count++;
-        check->deletion_count += found.deleted;
+        check->tombstone_count += found.is_tombstone;
         TRY(siftkv_buffer_assign(&check->last_key, found.key));
     }
     return end_is_ok(status);
 }
 
 /* The frames after the index must leave no byte of the file unchecked. */
-static siftkv_status check_last_frames(const table *of, window *through)
+static siftkv_status check_last_frames(const struct table *table, struct window *window)
 {
-    source from = *of->from;
-    frame found = {.end = of->info.index_offset + of->info.index_size};
-    if (of->info.filter.block_count > 0) {
-        TRY(siftkv_frame_read(through, &from, found.end, &found));
-        if (found.kind != FRAME_PADDING || found.end != of->info.filter_offset) {
-            return FAIL_DAMAGED(&from, found.offset, "the padding is malformed");
+    struct source source = *table->source;
+    struct frame found = {.end = table->info.index_offset + table->info.index_size};
+    if (table->info.filter.block_count > 0) {
+        TRY(siftkv_frame_read(window, &source, found.end, &found));
+        if (found.kind != FRAME_PADDING || found.end != table->info.filter_offset) {
+            return FAIL_DAMAGED(&source, found.offset, "the padding is malformed");
         }
-        found.end += table_filter_bytes(&of->info) + FRAME_OVERHEAD;
+        found.end += table_filter_bytes(&table->info) + FRAME_OVERHEAD;
     }
-    from.identity = NO_IDENTITY;
-    TRY(siftkv_frame_read(through, &from, found.end, &found));
-    return found.kind == FRAME_FOOTER ? SIFTKV_OK
-                                      : FAIL_DAMAGED(&from, found.offset, "the footer is missing");
+    source.identity = NO_IDENTITY;
+    TRY(siftkv_frame_read(window, &source, found.end, &found));
+    return found.kind == FRAME_FOOTER
+               ? SIFTKV_OK
+               : FAIL_DAMAGED(&source, found.offset, "the footer is missing");
 }
 
-static siftkv_status check_footer(checker *check)
+static siftkv_status check_footer(struct checker *check)
 {
-    const table *const of = check->of;
-    table_info footer;
-    TRY(siftkv_footer_read(&check->reader.bytes, of->from, &footer));
+    const struct table *const table = check->table;
+    struct table_info footer;
+    TRY(siftkv_footer_read(&check->reader.bytes, table->source, &footer));
     if (footer.load_id != 0) {
-        footer.sequence = of->info.sequence;
+        footer.sequence = table->info.sequence;
     }
-    encoder stored = {.to = &check->stored_footer};
-    encoder expected = {.to = &check->expected_footer};
+    struct encoder stored = {.buffer = &check->stored_footer};
+    struct encoder expected = {.buffer = &check->expected_footer};
     siftkv_table_info_encode(&stored, &footer);
-    siftkv_table_info_encode(&expected, &of->info);
+    siftkv_table_info_encode(&expected, &table->info);
     TRY(stored.status);
     TRY(expected.status);
-    if (!keys_equal(buffer_slice(stored.to), buffer_slice(expected.to))) {
-        return FAIL_DAMAGED(of->from, footer.index_offset, "the footer describes another table");
+    if (!keys_equal(buffer_slice(stored.buffer), buffer_slice(expected.buffer))) {
+        return FAIL_DAMAGED(table->source, footer.index_offset,
+                            "the footer describes another table");
     }
-    return check_last_frames(of, &check->reader.bytes);
+    return check_last_frames(table, &check->reader.bytes);
 }
 
-static siftkv_status check_all(checker *check)
+static siftkv_status check_all(struct checker *check)
 {
-    const table_info *const info = &check->of->info;
+    const struct table_info *const info = &check->table->info;
     TRY(check_footer(check));
-    TRY(siftkv_table_index(check->of, &check->index));
-    TRY(siftkv_table_filter(check->of, &check->filter));
+    TRY(siftkv_table_index(check->table, &check->index));
+    TRY(siftkv_table_filter(check->table, &check->filter));
     for (size_t number = 0; number < info->block_count; number++) {
         TRY(check_block(check, number));
     }
-    if (check->entry_count != info->entry_count || check->deletion_count != info->deletion_count ||
+    if (check->entry_count != info->entry_count ||
+        check->tombstone_count != info->tombstone_count ||
         !keys_equal(buffer_slice(&check->last_key), info->largest)) {
-        return FAIL_DAMAGED(check->of->from, info->index_offset,
+        return FAIL_DAMAGED(check->table->source, info->index_offset,
                             "the counts or the last key are not those recorded");
     }
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_table_check(table *of)
+siftkv_status siftkv_table_check(struct table *table)
 {
-    checker check = {.of = of};
+    struct checker check = {.table = table};
     const siftkv_status status = check_all(&check);
     siftkv_table_reader_free(&check.reader);
     siftkv_buffer_free(&check.last_key);

@@ -3,7 +3,7 @@
 static const char table_magic[] = "siftkvTB";
 enum { TAIL_SIZE = FRAME_OVERHEAD + LABEL_SIZE + sizeof(uint64_t) };
 
-void siftkv_table_info_encode(encoder *out, const table_info *info)
+void siftkv_table_info_encode(struct encoder *out, const struct table_info *info)
 {
     encode_fixed(out, info->store_id, sizeof(uint64_t));
     encode_fixed(out, info->hash_seed, sizeof(uint64_t));
@@ -11,14 +11,14 @@ void siftkv_table_info_encode(encoder *out, const table_info *info)
     encode_varint(out, info->sequence);
     encode_varint(out, info->load_id);
     encode_varint(out, info->entry_count);
-    encode_varint(out, info->deletion_count);
+    encode_varint(out, info->tombstone_count);
     encode_varint(out, info->index_offset);
     encode_varint(out, info->index_size);
     encode_varint(out, info->block_count);
     encode_varint(out, info->separator_bytes);
     encode_string(out, info->smallest);
     encode_string(out, info->largest);
-    encode_varint(out, info->filter.block_count > 0 ? FILTER_KIND_BLOCKED : FILTER_KIND_NONE);
+    encode_varint(out, info->filter.block_count > 0 ? TABLE_FILTER_BLOCKED : TABLE_FILTER_NONE);
     if (info->filter.block_count > 0) {
         encode_varint(out, HASH_XXH3_64);
         encode_varint(out, info->filter_offset);
@@ -28,7 +28,7 @@ void siftkv_table_info_encode(encoder *out, const table_info *info)
     }
 }
 
-static void decode_filter(decoder *in, uint64_t file_size, table_info *info)
+static void decode_filter(struct decoder *in, uint64_t file_size, struct table_info *info)
 {
     const uint64_t hash = decode_varint(in, UINT64_MAX);
     info->filter_offset = decode_varint(in, file_size);
@@ -41,17 +41,17 @@ static void decode_filter(decoder *in, uint64_t file_size, table_info *info)
                   info->filter_offset + table_filter_bytes(info) + FRAME_OVERHEAD > file_size;
 }
 
-void siftkv_table_info_decode(decoder *in, uint64_t file_size, table_info *info)
+void siftkv_table_info_decode(struct decoder *in, uint64_t file_size, struct table_info *info)
 {
     const uint64_t count_limit = UINT64_C(1) << 62; /* so that adding to one cannot wrap */
-    *info = (table_info){0};
+    *info = (struct table_info){0};
     info->store_id = decode_fixed(in, sizeof(uint64_t));
     info->hash_seed = decode_fixed(in, sizeof(uint64_t));
     info->number = decode_varint(in, count_limit);
     info->sequence = decode_varint(in, count_limit);
     info->load_id = decode_varint(in, count_limit);
     info->entry_count = decode_varint(in, UINT32_MAX);
-    info->deletion_count = decode_varint(in, info->entry_count);
+    info->tombstone_count = decode_varint(in, info->entry_count);
     info->index_offset = decode_varint(in, file_size);
     info->index_size = decode_varint(in, file_size - info->index_offset);
     info->block_count = decode_varint(in, MIN(info->entry_count, info->index_size));
@@ -60,14 +60,15 @@ void siftkv_table_info_decode(decoder *in, uint64_t file_size, table_info *info)
     info->largest = decode_string(in, SIFTKV_MAX_KEY_SIZE);
     in->failed |= info->block_count == 0 || compare_keys(info->smallest, info->largest) > 0 ||
                   info->separator_bytes < (info->block_count - 1) * table_shared_prefix(info).size;
-    if (decode_varint(in, FILTER_KIND_BLOCKED) == FILTER_KIND_BLOCKED) {
+    if (decode_varint(in, TABLE_FILTER_BLOCKED) == TABLE_FILTER_BLOCKED) {
         decode_filter(in, file_size, info);
     }
 }
 
-siftkv_status siftkv_footer_encode(siftkv_buffer *to, const table_info *info, uint64_t offset)
+siftkv_status siftkv_footer_encode(siftkv_buffer *buffer, const struct table_info *info,
+                                   uint64_t offset)
 {
-    encoder out = {.to = to};
+    struct encoder out = {.buffer = buffer};
     const size_t footer = siftkv_frame_begin(&out);
     siftkv_table_info_encode(&out, info);
     TRY(siftkv_frame_end(&out, footer, FRAME_FOOTER, NO_IDENTITY, offset));
@@ -78,25 +79,26 @@ siftkv_status siftkv_footer_encode(siftkv_buffer *to, const table_info *info, ui
     return siftkv_frame_end(&out, tail, FRAME_TAIL, NO_IDENTITY, offset + (tail - footer));
 }
 
-siftkv_status siftkv_footer_read(window *through, const source *from, table_info *info)
+siftkv_status siftkv_footer_read(struct window *window, const struct source *source,
+                                 struct table_info *info)
 {
-    source unidentified = *from;
+    struct source unidentified = *source;
     unidentified.identity = NO_IDENTITY;
-    const uint64_t tail_offset = from->size - MIN(from->size, TAIL_SIZE);
-    frame found;
-    TRY(siftkv_frame_read(through, &unidentified, tail_offset, &found));
-    decoder in = decoder_of(found.payload);
-    TRY(siftkv_label_decode(&in, table_magic, from, tail_offset));
+    const uint64_t tail_offset = source->size - MIN(source->size, TAIL_SIZE);
+    struct frame found;
+    TRY(siftkv_frame_read(window, &unidentified, tail_offset, &found));
+    struct decoder in = decoder_of(found.payload);
+    TRY(siftkv_label_decode(&in, table_magic, source, tail_offset));
     const uint64_t offset = decode_fixed(&in, sizeof offset);
     if (found.kind != FRAME_TAIL || !decoded_all(&in)) {
-        return FAIL_DAMAGED(from, tail_offset, "the tail is malformed");
+        return FAIL_DAMAGED(source, tail_offset, "the tail is malformed");
     }
 
-    TRY(siftkv_frame_read(through, &unidentified, offset, &found));
+    TRY(siftkv_frame_read(window, &unidentified, offset, &found));
     in = decoder_of(found.payload);
     siftkv_table_info_decode(&in, offset, info);
     if (found.kind != FRAME_FOOTER || found.end != tail_offset || !decoded_all(&in)) {
-        return FAIL_DAMAGED(from, offset, "the footer is malformed");
+        return FAIL_DAMAGED(source, offset, "the footer is malformed");
     }
     return SIFTKV_OK;
 }

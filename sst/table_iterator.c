@@ -2,69 +2,73 @@
 #include "sst/base/memory.h"
 #include "sst/table.h"
 
-typedef struct {
-    iterator base;
-    entry found;
-    table *over;
-    const table_index *index;
-    table_reader reader;
+struct table_iterator {
+    struct iterator base;
+    struct entry found;
+    struct table *table;
+    const struct table_index *index;
+    struct table_reader reader;
     size_t block_number;
     direction way;
-} table_iterator;
+};
 
-static siftkv_status seek_in_block(table_iterator *it, const siftkv_slice *key)
+static siftkv_status seek_in_block(struct table_iterator *iterator, const siftkv_slice *key)
 {
-    TRY(siftkv_table_read_block(it->over, it->index, it->block_number, &it->reader));
-    return siftkv_block_seek(&it->reader.block, key, it->way, &it->found);
+    TRY(siftkv_table_read_block(iterator->table, iterator->index, iterator->block_number,
+                                &iterator->reader));
+    return siftkv_block_seek(&iterator->reader.block, key, iterator->way, &iterator->found);
 }
 
-OUT_OF_LINE static siftkv_status go_on_if_block_ended(table_iterator *it, siftkv_status status)
+OUT_OF_LINE static siftkv_status go_on_if_block_ended(struct table_iterator *iterator,
+                                                      siftkv_status status)
 {
-    const size_t last = it->way == FORWARD ? it->over->info.block_count - 1 : 0;
-    while (status == SIFTKV_END && it->block_number != last) {
-        it->block_number += (size_t)it->way;
-        status = seek_in_block(it, NULL);
+    const size_t last = iterator->way == FORWARD ? iterator->table->info.block_count - 1 : 0;
+    while (status == SIFTKV_END && iterator->block_number != last) {
+        iterator->block_number += (size_t)iterator->way;
+        status = seek_in_block(iterator, NULL);
     }
     return status;
 }
 
-static siftkv_status table_seek(iterator *self, const siftkv_slice *key, direction way)
+static siftkv_status table_seek(struct iterator *self, const siftkv_slice *key, direction way)
 {
-    table_iterator *const it = (table_iterator *)self;
-    TRY(siftkv_table_index(it->over, &it->index));
-    it->way = way;
+    struct table_iterator *const iterator = (struct table_iterator *)self;
+    TRY(siftkv_table_index(iterator->table, &iterator->index));
+    iterator->way = way;
     if (key) {
-        it->block_number = fences_rank(&it->index->separators, *key);
+        iterator->block_number = fences_rank(&iterator->index->separators, *key);
     } else {
-        it->block_number = way == FORWARD ? 0 : it->over->info.block_count - 1;
+        iterator->block_number = way == FORWARD ? 0 : iterator->table->info.block_count - 1;
     }
-    return go_on_if_block_ended(it, seek_in_block(it, key));
+    return go_on_if_block_ended(iterator, seek_in_block(iterator, key));
 }
 
-static siftkv_status table_step(iterator *self)
+static siftkv_status table_step(struct iterator *self)
 {
-    table_iterator *const it = (table_iterator *)self;
-    block_reader *const block = &it->reader.block;
-    const siftkv_status status = it->way == FORWARD ? siftkv_block_next(block, &it->found)
-                                                    : siftkv_block_previous(block, &it->found);
-    return status == SIFTKV_OK ? status : go_on_if_block_ended(it, status);
+    struct table_iterator *const iterator = (struct table_iterator *)self;
+    struct block_reader *const block = &iterator->reader.block;
+    const siftkv_status status = iterator->way == FORWARD
+                                     ? siftkv_block_next(block, &iterator->found)
+                                     : siftkv_block_previous(block, &iterator->found);
+    return status == SIFTKV_OK ? status : go_on_if_block_ended(iterator, status);
 }
 
-static void table_close(iterator *self)
+static void table_close(struct iterator *self)
 {
-    siftkv_table_reader_free(&((table_iterator *)self)->reader);
+    siftkv_table_reader_free(&((struct table_iterator *)self)->reader);
     siftkv_release(self);
 }
 
-siftkv_status siftkv_table_iterate(table *over, iterator **entries)
+siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries)
 {
-    table_iterator *const it = siftkv_allocate(1, sizeof *it);
-    if (!it) {
+    struct table_iterator *const iterator = siftkv_allocate(1, sizeof *iterator);
+    if (!iterator) {
         return FAIL_NO_MEMORY();
     }
-    it->base = (iterator){.seek = table_seek, .step = table_step, .close = table_close};
-    it->over = over;
-    it->base.current = &it->found;
-    *entries = &it->base;
+    iterator->base =
+        (struct iterator){.seek = table_seek, .step = table_step, .close = table_close};
+    iterator->table = table;
+    iterator->base.current = &iterator->found;
+    *entries = &iterator->base;
     return SIFTKV_OK;
 }

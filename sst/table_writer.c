@@ -8,18 +8,18 @@
 /* Linux caches an aligned write of this size as one huge page, which later reads find faster. */
 enum { SEND_SIZE = 2 << 20 };
 
-static uint64_t identity_of(const table_writer *writer)
+static uint64_t identity_of(const struct table_writer *writer)
 {
     return siftkv_file_identity(writer->info.store_id, writer->info.number);
 }
 
-static siftkv_status send(table_writer *writer, const void *data, size_t size)
+static siftkv_status send(struct table_writer *writer, const void *data, size_t size)
 {
     writer->sent_size += size;
-    return writer->to->append(writer->to, data, size);
+    return writer->sink->append(writer->sink, data, size);
 }
 
-static siftkv_status send_pending(table_writer *writer, size_t size)
+static siftkv_status send_pending(struct table_writer *writer, size_t size)
 {
     siftkv_buffer *const pending = &writer->pending;
     if (size == 0) {
@@ -29,23 +29,23 @@ static siftkv_status send_pending(table_writer *writer, size_t size)
     return siftkv_buffer_assign(pending, slice_after(buffer_slice(pending), size));
 }
 
-static siftkv_status finish_block(table_writer *writer)
+static siftkv_status finish_block(struct table_writer *writer)
 {
     const uint64_t offset = table_writer_settled_size(writer);
     TRY(siftkv_block_finish(&writer->block, &writer->pending, writer->style.lz4,
                             identity_of(writer), offset));
     writer->info.block_count++;
-    encoder index = {.to = &writer->index};
+    struct encoder index = {.buffer = &writer->index};
     encode_varint(&index, table_writer_size(writer) - offset);
     TRY(index.status);
     return send_pending(writer, writer->pending.size - writer->pending.size % SEND_SIZE);
 }
 
 /* The index needs only as much of a block's first key as tells it from the key before. */
-static siftkv_status add_separator(table_writer *writer, siftkv_slice separator)
+static siftkv_status add_separator(struct table_writer *writer, siftkv_slice separator)
 {
     const size_t shared_size = shared_prefix_size(buffer_slice(&writer->last_separator), separator);
-    encoder index = {.to = &writer->index};
+    struct encoder index = {.buffer = &writer->index};
     encode_varint(&index, shared_size);
     encode_string(&index, slice_after(separator, shared_size));
     TRY(index.status);
@@ -53,7 +53,7 @@ static siftkv_status add_separator(table_writer *writer, siftkv_slice separator)
     return siftkv_buffer_assign(&writer->last_separator, separator);
 }
 
-bool siftkv_table_writer_is_full(const table_writer *writer)
+bool siftkv_table_writer_is_full(const struct table_writer *writer)
 {
     return writer->info.entry_count >= MAX_TABLE_ENTRY_COUNT ||
            writer->info.separator_bytes >= MAX_TABLE_SEPARATOR_BYTES;
@@ -61,7 +61,7 @@ bool siftkv_table_writer_is_full(const table_writer *writer)
 
 /* A lookup reads and checks a whole block, so a block ends as early as the index can afford: once
  * it has an entry for each byte that it will take there. */
-static bool block_is_full(const table_writer *writer, size_t coming_size)
+static bool block_is_full(const struct table_writer *writer, size_t coming_size)
 {
     enum { SMALLEST_BLOCK_SIZE = 1024, INDEX_BYTES_PER_BLOCK = 22 };
     const size_t size = writer->pending.size - writer->block.frame_start + coming_size;
@@ -71,7 +71,7 @@ static bool block_is_full(const table_writer *writer, size_t coming_size)
            (writer->style.ends_blocks_early && is_affordable && size > SMALLEST_BLOCK_SIZE);
 }
 
-siftkv_status siftkv_table_writer_add(table_writer *writer, const entry *added)
+siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct entry *added)
 {
     const siftkv_slice key = added->key;
     const size_t shared_size = shared_prefix_size(buffer_slice(&writer->last_key), key);
@@ -86,27 +86,28 @@ siftkv_status siftkv_table_writer_add(table_writer *writer, const entry *added)
     }
     TRY(siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
 
-    /* Deletions go in too: a lookup that skipped this table would find the value they hide. */
+    /* Tombstones go in too: a lookup that skipped this table would find the value they hide. */
     if (writer->style.filter_bits_per_key > 0) {
         const uint64_t hash = hash_key(key.data, key.size, writer->info.hash_seed);
         TRY(buffer_append(&writer->hashes, &hash, sizeof hash));
     }
     writer->info.entry_count++;
-    writer->info.deletion_count += added->deleted;
+    writer->info.tombstone_count += added->is_tombstone;
     writer->last_key.size = 0;
     return buffer_append(&writer->last_key, key.data, key.size);
 }
 
-static siftkv_status add_frame(table_writer *writer, frame_kind kind, const void *data, size_t size)
+static siftkv_status add_frame(struct table_writer *writer, frame_kind kind, const void *data,
+                               size_t size)
 {
     const uint64_t offset = table_writer_size(writer);
-    encoder out = {.to = &writer->pending};
+    struct encoder out = {.buffer = &writer->pending};
     const size_t start = siftkv_frame_begin(&out);
     encode_bytes(&out, data, size);
     return siftkv_frame_end(&out, start, kind, identity_of(writer), offset);
 }
 
-static siftkv_status pad_for_filter(table_writer *writer)
+static siftkv_status pad_for_filter(struct table_writer *writer)
 {
     static const uint8_t zeros[BLOCKED_BLOCK_BYTES];
     const uint64_t unpadded = table_writer_size(writer) + FRAME_OVERHEAD + FRAME_HEADER_SIZE;
@@ -114,7 +115,7 @@ static siftkv_status pad_for_filter(table_writer *writer)
                      round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded);
 }
 
-static blocked_shape shape_filter(const table_writer *writer)
+static blocked_shape shape_filter(const struct table_writer *writer)
 {
     const double bits_per_key = writer->style.filter_bits_per_key;
     return (blocked_shape){
@@ -126,9 +127,21 @@ static blocked_shape shape_filter(const table_writer *writer)
     };
 }
 
-static siftkv_status write_filter(table_writer *writer)
+static inline bool holds_every_key(const struct table_writer *writer, const uint8_t *blocks)
 {
-    table_info *const info = &writer->info;
+    const blocked_shape *const shape = &writer->info.filter;
+    const uint64_t *const hashes = (const void *)writer->hashes.data;
+    bool holds = writer->hashes.size == writer->info.entry_count * sizeof *hashes;
+    for (size_t i = 0; i < writer->info.entry_count && holds; i++) {
+        const blocked_spot spot = blocked_locate(shape, hashes[i]);
+        holds = blocked_test_portable(blocks + spot.offset, spot.pattern, shape->probe_count);
+    }
+    return holds;
+}
+
+static siftkv_status write_filter(struct table_writer *writer)
+{
+    struct table_info *const info = &writer->info;
     TRY(pad_for_filter(writer));
     TRY(send_pending(writer, writer->pending.size));
     info->filter = shape_filter(writer);
@@ -143,6 +156,7 @@ static siftkv_status write_filter(table_writer *writer)
     uint8_t *const blocks = memory + BLOCKED_BLOCK_BYTES;
     siftkv_blocked_add_hashes(&info->filter, blocks, (const void *)writer->hashes.data,
                               info->entry_count);
+    INVARIANT(8, holds_every_key(writer, blocks));
     siftkv_frame_seal(blocks - FRAME_HEADER_SIZE, FRAME_FILTER, size, identity_of(writer),
                       info->filter_offset);
     const siftkv_status status = send(writer, blocks - FRAME_HEADER_SIZE, size + FRAME_OVERHEAD);
@@ -150,9 +164,9 @@ static siftkv_status write_filter(table_writer *writer)
     return status;
 }
 
-siftkv_status siftkv_table_writer_finish(table_writer *writer)
+siftkv_status siftkv_table_writer_finish(struct table_writer *writer)
 {
-    table_info *const info = &writer->info;
+    struct table_info *const info = &writer->info;
     TRY(finish_block(writer));
     info->smallest = buffer_slice(&writer->first_key);
     info->largest = buffer_slice(&writer->last_key);
@@ -166,7 +180,7 @@ siftkv_status siftkv_table_writer_finish(table_writer *writer)
     return send_pending(writer, writer->pending.size);
 }
 
-void siftkv_table_writer_free(table_writer *writer)
+void siftkv_table_writer_free(struct table_writer *writer)
 {
     siftkv_block_writer_free(&writer->block);
     siftkv_buffer_free(&writer->pending);

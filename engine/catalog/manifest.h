@@ -6,16 +6,18 @@
 
 #define MANIFEST_MAGIC "siftkvMF"
 
-siftkv_status siftkv_manifest_encode(const view *of, siftkv_buffer *to);
+siftkv_status siftkv_manifest_encode(const struct view *view, siftkv_buffer *buffer);
 
 /* Gives an unfinished view whose files are not open, or NULL after a failure. Where `known`, which
  * may be NULL, has the same file, the view shares that instead. */
-siftkv_status siftkv_manifest_decode(const source *from, const view *known, view **decoded);
-siftkv_status siftkv_manifest_read(directory *in, const char *name, const view *known, view **read);
+siftkv_status siftkv_manifest_decode(const struct source *source, const struct view *known,
+                                     struct view **decoded);
+siftkv_status siftkv_manifest_read(struct directory *directory, const char *name,
+                                   const struct view *known, struct view **read);
 
 /* Durably replaces the manifest or the receipt, after making the view's files' names durable. Once
  * it has set `*may_be_replaced`, a failure leaves it unknown which version a crash would keep. */
-siftkv_status siftkv_manifest_write(directory *in, const char *name, const view *of,
-                                    bool *may_be_replaced);
+siftkv_status siftkv_manifest_write(struct directory *directory, const char *name,
+                                    const struct view *view, bool *may_be_replaced);
 
 #endif

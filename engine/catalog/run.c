@@ -2,20 +2,20 @@
 
 #include "sst/base/memory.h"
 
-static siftkv_status own_bounds(part *of)
+static siftkv_status own_bounds(struct part *part)
 {
-    of->own_bounds = siftkv_allocate(1, of->from.size + of->to.size);
-    if (!of->own_bounds) {
+    part->own_bounds = siftkv_allocate(1, part->from.size + part->to.size);
+    if (!part->own_bounds) {
         return FAIL_NO_MEMORY();
     }
-    uint8_t *const to = copy_bytes(of->own_bounds, of->from.data, of->from.size);
-    copy_bytes(to, of->to.data, of->to.size);
-    of->from.data = of->own_bounds;
-    of->to.data = to;
+    uint8_t *const to = copy_bytes(part->own_bounds, part->from.data, part->from.size);
+    copy_bytes(to, part->to.data, part->to.size);
+    part->from.data = part->own_bounds;
+    part->to.data = to;
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_run_add(run *to, table_file *added, key_range range)
+siftkv_status siftkv_run_add(struct run *run, struct table_file *added, struct key_range range)
 {
     const siftkv_slice start = added->contents.info.smallest;
     const siftkv_slice end = table_file_end(added);
@@ -24,47 +24,47 @@ siftkv_status siftkv_run_add(run *to, table_file *added, key_range range)
     if (compare_keys(*low, *high) >= 0) {
         return SIFTKV_OK;
     }
-    TRY(buffer_reserve(&to->storage, (to->count + 1) * sizeof(part)));
-    to->parts = (void *)to->storage.data;
-    part made = {.file = added, .from = *low, .to = *high};
+    TRY(buffer_reserve(&run->storage, (run->count + 1) * sizeof(struct part)));
+    run->parts = (void *)run->storage.data;
+    struct part made = {.file = added, .from = *low, .to = *high};
     if (low != &start || high != &end) {
         TRY(own_bounds(&made));
-        for (size_t i = 0; i < to->count; i++) {
-            made.repeats_file |= to->parts[i].file == added;
+        for (size_t i = 0; i < run->count; i++) {
+            made.repeats_file |= run->parts[i].file == added;
         }
     }
     add_reference(&added->references);
-    to->parts[to->count++] = made;
+    run->parts[run->count++] = made;
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_run_add_all(run *to, const run *from, key_range range)
+siftkv_status siftkv_run_add_all(struct run *run, const struct run *added, struct key_range range)
 {
-    for (size_t i = 0; i < from->count; i++) {
-        const part *const next = &from->parts[i];
+    for (size_t i = 0; i < added->count; i++) {
+        const struct part *const part = &added->parts[i];
         TRY(siftkv_run_add(
-            to, next->file,
-            (key_range){at_least(&next->from, range.from), at_most(&next->to, range.to)}));
+            run, part->file,
+            (struct key_range){at_least(&part->from, range.from), at_most(&part->to, range.to)}));
     }
     return SIFTKV_OK;
 }
 
-void siftkv_run_free(run *freed)
+void siftkv_run_free(struct run *run)
 {
-    for (size_t i = 0; i < freed->count; i++) {
-        siftkv_release(freed->parts[i].own_bounds);
-        siftkv_table_file_release(freed->parts[i].file);
+    for (size_t i = 0; i < run->count; i++) {
+        siftkv_release(run->parts[i].own_bounds);
+        siftkv_table_file_release(run->parts[i].file);
     }
-    siftkv_buffer_free(&freed->storage);
-    *freed = (run){0};
+    siftkv_buffer_free(&run->storage);
+    *run = (struct run){0};
 }
 
-size_t siftkv_run_search(const run *in, siftkv_slice key)
+size_t siftkv_run_search(const struct run *run, siftkv_slice key)
 {
     size_t low = 0;
-    for (size_t high = in->count; low < high;) {
+    for (size_t high = run->count; low < high;) {
         const size_t middle = low + (high - low) / 2;
-        if (compare_keys(in->parts[middle].to, key) <= 0) {
+        if (compare_keys(run->parts[middle].to, key) <= 0) {
             low = middle + 1;
         } else {
             high = middle;
@@ -73,36 +73,36 @@ size_t siftkv_run_search(const run *in, siftkv_slice key)
     return low;
 }
 
-const part *siftkv_run_part_at(const run *in, siftkv_slice key)
+const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key)
 {
-    const size_t at = siftkv_run_search(in, key);
-    return at < in->count && compare_keys(in->parts[at].from, key) <= 0 ? &in->parts[at] : NULL;
+    const size_t at = siftkv_run_search(run, key);
+    return at < run->count && compare_keys(run->parts[at].from, key) <= 0 ? &run->parts[at] : NULL;
 }
 
-static void count_table(const table_file *counted, totals *sum)
+static void count_table(const struct table_file *table, struct totals *sum)
 {
     sum->file_count++;
-    sum->bytes += counted->size;
-    sum->entry_count += counted->contents.info.entry_count;
-    sum->filter_bytes += table_filter_bytes(&counted->contents.info);
-    sum->sequence = MAX(sum->sequence, counted->contents.info.sequence);
+    sum->bytes += table->size;
+    sum->entry_count += table->contents.info.entry_count;
+    sum->filter_bytes += table_filter_bytes(&table->contents.info);
+    sum->sequence = MAX(sum->sequence, table->contents.info.sequence);
 }
 
-void siftkv_run_total(const run *of, totals *sum)
+void siftkv_run_total(const struct run *run, struct totals *sum)
 {
-    for (size_t i = 0; i < of->count; i++) {
-        if (!of->parts[i].repeats_file) {
-            count_table(of->parts[i].file, sum);
+    for (size_t i = 0; i < run->count; i++) {
+        if (!run->parts[i].repeats_file) {
+            count_table(run->parts[i].file, sum);
         }
     }
 }
 
-totals siftkv_run_overlap(const run *of, siftkv_slice from, siftkv_slice to)
+struct totals siftkv_run_overlap(const struct run *run, siftkv_slice from, siftkv_slice to)
 {
-    totals sum = {0};
-    for (size_t i = siftkv_run_search(of, from);
-         i < of->count && compare_keys(of->parts[i].from, to) < 0; i++) {
-        count_table(of->parts[i].file, &sum);
+    struct totals sum = {0};
+    for (size_t i = siftkv_run_search(run, from);
+         i < run->count && compare_keys(run->parts[i].from, to) < 0; i++) {
+        count_table(run->parts[i].file, &sum);
     }
     return sum;
 }

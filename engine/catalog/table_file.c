@@ -2,45 +2,47 @@
 
 #include "sst/base/memory.h"
 
-siftkv_status siftkv_table_file_new(const table_info *info, uint64_t size, table_file **made)
+siftkv_status siftkv_table_file_new(const struct table_info *info, uint64_t size,
+                                    struct table_file **made)
 {
-    table_file *const it =
-        siftkv_allocate(1, sizeof *it + info->smallest.size + info->largest.size + 1);
-    if (!it) {
+    struct table_file *const table =
+        siftkv_allocate(1, sizeof *table + info->smallest.size + info->largest.size + 1);
+    if (!table) {
         return FAIL_NO_MEMORY();
     }
-    it->references = 1;
-    it->size = size;
-    it->contents.from = &it->disk.bytes;
-    it->contents.info = *info;
-    uint8_t *const largest = copy_bytes(it->keys, info->smallest.data, info->smallest.size);
+    table->references = 1;
+    table->size = size;
+    table->contents.source = &table->disk.bytes;
+    table->contents.info = *info;
+    uint8_t *const largest = copy_bytes(table->keys, info->smallest.data, info->smallest.size);
     copy_bytes(largest, info->largest.data, info->largest.size);
-    it->contents.info.smallest.data = it->keys;
-    it->contents.info.largest.data = largest;
-    *made = it;
+    table->contents.info.smallest.data = table->keys;
+    table->contents.info.largest.data = largest;
+    *made = table;
     return SIFTKV_OK;
 }
 
-void siftkv_table_file_release(table_file *released)
+void siftkv_table_file_release(struct table_file *table)
 {
-    if (released && drop_reference(&released->references)) {
-        siftkv_table_unload(&released->contents);
-        siftkv_file_close(&released->disk);
-        siftkv_release(released);
+    if (table && drop_reference(&table->references)) {
+        siftkv_table_unload(&table->contents);
+        siftkv_file_close(&table->disk);
+        siftkv_release(table);
     }
 }
 
-siftkv_status siftkv_table_file_open(table_file *opened, directory *in, siftkv_access access)
+siftkv_status siftkv_table_file_open(struct table_file *table, struct directory *directory,
+                                     siftkv_access access)
 {
-    const table_info *const info = &opened->contents.info;
-    source *const bytes = &opened->disk.bytes;
-    TRY(siftkv_file_open(in, table_file_name(opened).text,
-                         access == SIFTKV_ACCESS_DIRECT ? OPEN_DIRECT : OPEN_READ, &opened->disk));
+    const struct table_info *const info = &table->contents.info;
+    struct source *const bytes = &table->disk.bytes;
+    TRY(siftkv_file_open(directory, table_file_name(table).text,
+                         access == SIFTKV_ACCESS_DIRECT ? OPEN_DIRECT : OPEN_READ, &table->disk));
     bytes->identity = siftkv_file_identity(info->store_id, info->number);
-    if (bytes->size != opened->size) {
+    if (bytes->size != table->size) {
         return FAIL(SIFTKV_CORRUPT,
                     "%s: offset %" PRIu64 ": the file should have %" PRIu64 " bytes", bytes->name,
-                    MIN(bytes->size, opened->size), opened->size);
+                    MIN(bytes->size, table->size), table->size);
     }
-    return access == SIFTKV_ACCESS_MMAP ? siftkv_file_map(&opened->disk) : SIFTKV_OK;
+    return access == SIFTKV_ACCESS_MMAP ? siftkv_file_map(&table->disk) : SIFTKV_OK;
 }

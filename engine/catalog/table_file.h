@@ -5,35 +5,38 @@
 
 #include <siftkv/siftkv.h>
 
+#include "engine/catalog/names.h"
 #include "engine/os/file.h"
-#include "engine/os/names.h"
 #include "engine/os/threads.h"
 #include "sst/table.h"
 
-typedef struct {
-    table contents;
-    file disk;
-    uint64_t size; /* as it was written */
+struct table_file {
+    struct table contents;
+    struct file disk;
+    uint64_t size;   /* as it was written */
+    bool is_scratch; /* never synced, so no manifest may list it */
     reference_count references;
     uint8_t keys[]; /* the smallest, then the largest, then a zero byte */
-} table_file;
+};
 
 /* Makes one that is not yet open. Release accepts NULL. */
-siftkv_status siftkv_table_file_new(const table_info *info, uint64_t size, table_file **made);
-void siftkv_table_file_release(table_file *released);
+siftkv_status siftkv_table_file_new(const struct table_info *info, uint64_t size,
+                                    struct table_file **made);
+void siftkv_table_file_release(struct table_file *table);
 
 /* Reads nothing. A file of the wrong size is SIFTKV_CORRUPT, but stays open for salvage. */
-siftkv_status siftkv_table_file_open(table_file *opened, directory *in, siftkv_access access);
+siftkv_status siftkv_table_file_open(struct table_file *table, struct directory *directory,
+                                     siftkv_access access);
 
-static inline file_name table_file_name(const table_file *of)
+static inline struct file_name table_file_name(const struct table_file *table)
 {
-    return siftkv_name_of(TABLE_FILE, of->contents.info.number);
+    return siftkv_name_of(TABLE_FILE, table->contents.info.number);
 }
 
 /* The lowest key above all of the table's. */
-static inline siftkv_slice table_file_end(const table_file *of)
+static inline siftkv_slice table_file_end(const struct table_file *table)
 {
-    return (siftkv_slice){of->contents.info.largest.data, of->contents.info.largest.size + 1};
+    return (siftkv_slice){table->contents.info.largest.data, table->contents.info.largest.size + 1};
 }
 
 #endif

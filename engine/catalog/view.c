@@ -4,9 +4,9 @@
 
 #include "sst/base/memory.h"
 
-siftkv_status siftkv_view_draft(const view *base, view **draft)
+siftkv_status siftkv_view_draft(const struct view *base, struct view **draft)
 {
-    view *const made = *draft = siftkv_allocate(1, sizeof *made);
+    struct view *const made = *draft = siftkv_allocate(1, sizeof *made);
     if (!made) {
         return FAIL_NO_MEMORY();
     }
@@ -22,42 +22,44 @@ siftkv_status siftkv_view_draft(const view *base, view **draft)
     made->run_count = base->run_count;
     for (size_t i = 0; i < base->run_count; i++) {
         made->runs[i].is_draining = base->runs[i].is_draining;
-        TRY(siftkv_run_add_all(&made->runs[i], &base->runs[i], (key_range){0}));
+        TRY(siftkv_run_add_all(&made->runs[i], &base->runs[i], (struct key_range){0}));
     }
     return SIFTKV_OK;
 }
 
-void siftkv_view_release(view *released)
+void siftkv_view_release(struct view *view)
 {
-    if (!released || !drop_reference(&released->references)) {
+    if (!view || !drop_reference(&view->references)) {
         return;
     }
-    while (released->log_count > 0) {
-        siftkv_view_drop_oldest_log(released);
+    for (size_t i = 0; i < view->log_count; i++) {
+        siftkv_log_release(view->logs[i]);
     }
-    for (size_t i = 0; i < released->run_count; i++) {
-        siftkv_run_free(&released->runs[i]);
+    for (size_t i = 0; i < view->run_count; i++) {
+        siftkv_run_free(&view->runs[i]);
     }
-    siftkv_release(released->candidates);
-    siftkv_release(released->fence_memory);
-    siftkv_release(released->bounds);
-    siftkv_release(released);
+    siftkv_release(view->candidates);
+    siftkv_release(view->fence_memory);
+    siftkv_release(view->bounds);
+    siftkv_release(view);
 }
 
-siftkv_status siftkv_view_add_run(view *draft, const run *added)
+siftkv_status siftkv_view_add_run(struct view *draft, const struct run *added)
 {
+    INVARIANT(6, !draft->is_finished);
     if (added->count == 0) {
         return SIFTKV_OK;
     }
     if (draft->run_count == MAX_RUN_COUNT) {
         return FAIL(SIFTKV_BUSY, "the store has %d runs and must be compacted", MAX_RUN_COUNT);
     }
-    return siftkv_run_add_all(&draft->runs[draft->run_count++], added, (key_range){0});
+    return siftkv_run_add_all(&draft->runs[draft->run_count++], added, (struct key_range){0});
 }
 
-void siftkv_view_add_log(view *draft, log_file *added, uint64_t synced_size)
+void siftkv_view_add_log(struct view *draft, struct log_file *added, uint64_t synced_size)
 {
     _Static_assert(MAX_LOG_COUNT == 2, "only one log can have to move");
+    INVARIANT(6, !draft->is_finished);
     add_reference(&added->references);
     draft->logs[1] = draft->logs[0];
     draft->synced_sizes[1] = draft->synced_sizes[0];
@@ -66,25 +68,26 @@ void siftkv_view_add_log(view *draft, log_file *added, uint64_t synced_size)
     draft->log_count++;
 }
 
-void siftkv_view_drop_oldest_log(view *draft)
+void siftkv_view_drop_oldest_log(struct view *draft)
 {
+    INVARIANT(6, !draft->is_finished);
     siftkv_log_release(draft->logs[--draft->log_count]);
     draft->logs[draft->log_count] = NULL;
 }
 
 /* An empty run stays while others drain into it. */
-static void drop_empty_runs(view *draft)
+static void drop_empty_runs(struct view *draft)
 {
     bool awaits_newer = false;
     for (size_t i = draft->run_count; i-- > 0;) {
-        run *const next = &draft->runs[i];
+        struct run *const next = &draft->runs[i];
         if (next->count > 0 || (awaits_newer && !next->is_draining)) {
             awaits_newer = next->is_draining;
             continue;
         }
         siftkv_run_free(next);
         memmove(next, next + 1, (--draft->run_count - i) * sizeof *next);
-        draft->runs[draft->run_count] = (run){0};
+        draft->runs[draft->run_count] = (struct run){0};
     }
 }
 
@@ -93,7 +96,7 @@ static int compare_bounds(const void *a, const void *b)
     return compare_keys(*(const siftkv_slice *)a, *(const siftkv_slice *)b);
 }
 
-static siftkv_status collect_bounds(view *draft, size_t *distinct_count)
+static siftkv_status collect_bounds(struct view *draft, size_t *distinct_count)
 {
     size_t part_count = 0;
     for (size_t i = 0; i < draft->run_count; i++) {
@@ -120,7 +123,7 @@ static siftkv_status collect_bounds(view *draft, size_t *distinct_count)
     return SIFTKV_OK;
 }
 
-static siftkv_status build_fences(view *draft, size_t count)
+static siftkv_status build_fences(struct view *draft, size_t count)
 {
     const siftkv_slice *const bounds = draft->bounds;
     siftkv_slice prefix = {0};
@@ -143,22 +146,24 @@ static siftkv_status build_fences(view *draft, size_t count)
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_view_finish(view *draft)
+siftkv_status siftkv_view_finish(struct view *draft)
 {
+    INVARIANT(6, !draft->is_finished);
+    draft->is_finished = true;
     drop_empty_runs(draft);
     size_t count = 0;
     TRY(collect_bounds(draft, &count));
     TRY(build_fences(draft, count));
     draft->row_size = draft->run_count + 1;
-    draft->candidates = siftkv_allocate((count + 1) * draft->row_size, sizeof(table *));
+    draft->candidates = siftkv_allocate((count + 1) * draft->row_size, sizeof(struct table *));
     if (!draft->candidates) {
         return FAIL_NO_MEMORY();
     }
     /* The first segment lies below every bound, and has no candidates. */
     for (size_t segment = 1; segment <= count; segment++) {
-        table **row = draft->candidates + segment * draft->row_size;
+        struct table **row = draft->candidates + segment * draft->row_size;
         for (size_t i = draft->run_count; i-- > 0;) {
-            const part *const found =
+            const struct part *const found =
                 siftkv_run_part_at(&draft->runs[i], draft->bounds[segment - 1]);
             if (found) {
                 *row++ = &found->file->contents;
@@ -168,43 +173,48 @@ siftkv_status siftkv_view_finish(view *draft)
     return SIFTKV_OK;
 }
 
-table_file *siftkv_view_find_table(const view *in, uint64_t number)
+siftkv_status siftkv_open_log_in(struct directory *directory, struct log_file *log, open_mode mode)
 {
-    for (size_t i = 0; i < in->run_count; i++) {
-        for (size_t j = 0; j < in->runs[i].count; j++) {
-            if (in->runs[i].parts[j].file->contents.info.number == number) {
-                return in->runs[i].parts[j].file;
+    return siftkv_log_open(log, directory, siftkv_name_of(LOG_FILE, log->info.number).text, mode);
+}
+
+struct table_file *siftkv_view_find_table(const struct view *view, uint64_t number)
+{
+    for (size_t i = 0; i < view->run_count; i++) {
+        for (size_t j = 0; j < view->runs[i].count; j++) {
+            if (view->runs[i].parts[j].file->contents.info.number == number) {
+                return view->runs[i].parts[j].file;
             }
         }
     }
     return NULL;
 }
 
-log_file *siftkv_view_find_log(const view *in, uint64_t number)
+struct log_file *siftkv_view_find_log(const struct view *view, uint64_t number)
 {
-    for (size_t i = 0; i < in->log_count; i++) {
-        if (in->logs[i]->info.number == number) {
-            return in->logs[i];
+    for (size_t i = 0; i < view->log_count; i++) {
+        if (view->logs[i]->info.number == number) {
+            return view->logs[i];
         }
     }
     return NULL;
 }
 
-totals siftkv_view_total(const view *of, size_t first, size_t end)
+struct totals siftkv_view_total(const struct view *view, size_t first, size_t end)
 {
-    totals sum = {0};
+    struct totals sum = {0};
     for (size_t i = first; i < end; i++) {
-        siftkv_run_total(&of->runs[i], &sum);
+        siftkv_run_total(&view->runs[i], &sum);
     }
     return sum;
 }
 
-siftkv_status siftkv_view_each_table(const view *of, table_fn visit, void *context)
+siftkv_status siftkv_view_each_table(const struct view *view, table_fn callback, void *context)
 {
-    for (size_t i = of->run_count; i-- > 0;) {
-        for (size_t j = 0; j < of->runs[i].count; j++) {
-            if (!of->runs[i].parts[j].repeats_file) {
-                TRY(visit(context, of->runs[i].parts[j].file, i));
+    for (size_t i = view->run_count; i-- > 0;) {
+        for (size_t j = 0; j < view->runs[i].count; j++) {
+            if (!view->runs[i].parts[j].repeats_file) {
+                TRY(callback(context, view->runs[i].parts[j].file, i));
             }
         }
     }

@@ -1,5 +1,5 @@
 /* A view is one manifest with its files open: all that the store consists of. Once finished it
- * never changes, except that its newest log grows. A change is made on a copy. */
+ * never changes, except that its newest log grows. A change is made on a copy, called a draft. */
 #ifndef SIFTKV_ENGINE_CATALOG_VIEW_H
 #define SIFTKV_ENGINE_CATALOG_VIEW_H
 
@@ -9,21 +9,26 @@
 enum { MAX_RUN_COUNT = 64, MAX_LOG_COUNT = 2, MAX_FILTER_BITS_PER_KEY = 64 };
 
 /* What the store remembers of its options. */
-typedef struct {
+struct settings {
     uint64_t store_id, hash_seed;
     bool has_filters, has_lz4;
     double filter_bits_per_key;
-} settings;
+};
 
-typedef struct {
+struct view {
     /* The bounds of all parts cut the keys into segments. Within one, every key has the same
-     * candidate tables, so a single search serves all the runs. */
-    fences segments;
-    table **candidates; /* for each segment a row, newest first, ending in NULL */
+     * candidate tables, so a single search serves all the runs:
+     *
+     *     newer run            [--- C ---)
+     *     older run    [--- A ---)    [--- B ---)
+     *     candidates   |   A   |CA| C |CB |  B  |     */
+    struct fences segments;
+    struct table **candidates; /* for each segment a row, newest first, ending in NULL */
     size_t row_size;
-    log_file *logs[MAX_LOG_COUNT]; /* the one that takes writes, then one that awaits its flush */
+    struct log_file
+        *logs[MAX_LOG_COUNT]; /* the one that takes writes, then one that awaits its flush */
     size_t log_count;
-    settings remembered;
+    struct settings remembered;
 
     uint64_t synced_sizes[MAX_LOG_COUNT]; /* as far as the manifest knows */
     uint64_t next_file_number;
@@ -31,45 +36,50 @@ typedef struct {
     siftkv_slice *bounds; /* those of the segments, ascending */
     void *fence_memory;
     size_t run_count;
-    run runs[MAX_RUN_COUNT]; /* oldest first, so that a flush moves none of them */
+    struct run runs[MAX_RUN_COUNT]; /* oldest first, so that a flush moves none of them */
+    bool is_finished;
     reference_count references;
-} view;
+};
 
 /* An unfinished view: a copy of `base`, or empty if that is NULL. Release it after a failure too;
  * release accepts NULL. */
-siftkv_status siftkv_view_draft(const view *base, view **draft);
-void siftkv_view_release(view *released);
+siftkv_status siftkv_view_draft(const struct view *base, struct view **draft);
+void siftkv_view_release(struct view *view);
 
 /* Adds a copy of the run as the newest, unless it is empty. */
-siftkv_status siftkv_view_add_run(view *draft, const run *added);
+siftkv_status siftkv_view_add_run(struct view *draft, const struct run *added);
 
 /* Adds a log as the newest, with a reference of its own. There must be room. */
-void siftkv_view_add_log(view *draft, log_file *added, uint64_t synced_size);
-void siftkv_view_drop_oldest_log(view *draft);
+void siftkv_view_add_log(struct view *draft, struct log_file *added, uint64_t synced_size);
+void siftkv_view_drop_oldest_log(struct view *draft);
 
 /* Drops the runs that have nothing in them and nothing coming, and maps the segments. */
-siftkv_status siftkv_view_finish(view *draft);
+siftkv_status siftkv_view_finish(struct view *draft);
 
-static inline table *const *view_candidates(const view *in, siftkv_slice key)
+/* The tables that could hold the key, newest first, and then NULL. */
+static inline struct table *const *view_candidates(const struct view *view, siftkv_slice key)
 {
-    return in->candidates + fences_rank(&in->segments, key) * in->row_size;
+    return view->candidates + fences_rank(&view->segments, key) * view->row_size;
 }
 
-/* NULL if the view does not list that number. */
-table_file *siftkv_view_find_table(const view *in, uint64_t number);
-log_file *siftkv_view_find_log(const view *in, uint64_t number);
+/* Opens the log's file under its usual name, as siftkv_log_open does. */
+siftkv_status siftkv_open_log_in(struct directory *directory, struct log_file *log, open_mode mode);
 
-static inline bool view_lists(const view *in, file_kind kind, uint64_t number)
+/* NULL if the view does not list that number. */
+struct table_file *siftkv_view_find_table(const struct view *view, uint64_t number);
+struct log_file *siftkv_view_find_log(const struct view *view, uint64_t number);
+
+static inline bool view_lists(const struct view *view, file_kind kind, uint64_t number)
 {
-    return kind == LOG_FILE ? siftkv_view_find_log(in, number) != NULL
-                            : siftkv_view_find_table(in, number) != NULL;
+    return kind == LOG_FILE ? siftkv_view_find_log(view, number) != NULL
+                            : siftkv_view_find_table(view, number) != NULL;
 }
 
 /* Of the runs in [first, end). */
-totals siftkv_view_total(const view *of, size_t first, size_t end);
+struct totals siftkv_view_total(const struct view *view, size_t first, size_t end);
 
-/* Visits each table once, newest run first, until a visit gives anything but SIFTKV_OK. */
-typedef siftkv_status (*table_fn)(void *context, table_file *visited, size_t run_index);
-siftkv_status siftkv_view_each_table(const view *of, table_fn visit, void *context);
+/* Calls back for each table once, newest run first, until that gives anything but SIFTKV_OK. */
+typedef siftkv_status (*table_fn)(void *context, struct table_file *table, size_t run_index);
+siftkv_status siftkv_view_each_table(const struct view *view, table_fn callback, void *context);
 
 #endif

@@ -1,23 +1,26 @@
-/* Carrying out compaction. Any thread may; they take turns, a step at a time. */
+/* Carrying out compaction. Any thread may, a step at a time. A failure ends writing. */
 #ifndef SIFTKV_ENGINE_COMPACTION_COMPACT_H
 #define SIFTKV_ENGINE_COMPACTION_COMPACT_H
 
 #include "engine/compaction/plan.h"
+#include "engine/tuning.h"
 
-/* Writers help with compaction before they add to this many runs or tables. */
-enum { STALL_RUN_COUNT = 32, STALL_TABLE_COUNT = 400 };
 _Static_assert(STALL_RUN_COUNT + 3 < MAX_RUN_COUNT, "two logs and a load can always be added");
 
-/* SIFTKV_END if nothing was due, or the step would rewrite more than that. A failure ends writing.
- */
-siftkv_status siftkv_compaction_step_within(store *of, mood now, uint64_t byte_limit);
+struct compactor {
+    /* Its holder alone changes or removes runs. A flush only adds one at the end, so the indexes in
+     * a plan stay right until its step commits. */
+    struct fair_mutex lock;
+};
 
-static inline siftkv_status compaction_step(store *of, mood now)
-{
-    return siftkv_compaction_step_within(of, now, UINT64_MAX);
-}
+/* Takes the step that is due, unless it would rewrite more than `byte_limit`. */
+siftkv_status siftkv_compaction_step(struct store *store, merge_policy policy, uint64_t byte_limit,
+                                     bool *has_stepped);
 
 /* Takes steps while there are more runs than that, or too many tables, and any is due. */
-siftkv_status siftkv_compact_down_to(store *of, size_t run_count);
+siftkv_status siftkv_compact_down_to(struct store *store, size_t run_count);
+
+/* Rewrites the runs that there are now as one, and reports to the handle's progress callback. */
+siftkv_status siftkv_rewrite_all_runs(siftkv *db);
 
 #endif

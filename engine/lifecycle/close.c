@@ -1,59 +1,52 @@
 /* Closing leaves a store that opens at once: a short, synced log, and few runs. */
-#include "engine/compaction/background.h"
 #include "engine/compaction/compact.h"
-#include "engine/write/commit.h"
-#include "engine/write/flush.h"
-#include "engine/write/sync.h"
+#include "engine/lifecycle/parts.h"
+#include "engine/state/commit.h"
+#include "engine/state/scheduler.h"
+#include "engine/write/group_commit.h"
+#include "engine/write/rotation.h"
+#include "engine/write/writer.h"
 #include "sst/base/memory.h"
 
-enum {
-    LARGEST_KEPT_LOG = 64 << 10, /* replaying that costs less than another run would */
-    /* A store that is only ever opened briefly has no other time for compaction. */
-    CLOSING_STEP_COUNT = 4,
-    CLOSING_STEP_BYTES = 512 << 20,
-    CLOSING_RUN_COUNT = 12
-};
-
 /* With the log's size in the manifest, damage anywhere in it is told from a torn tail. */
-static siftkv_status apply_seal(view *draft, const void *context)
+static siftkv_status apply_seal(struct view *draft, const void *context)
 {
     (void)context;
     draft->synced_sizes[0] = draft->logs[0]->sound_size;
     return SIFTKV_OK;
 }
 
-static siftkv_status put_logs_in_order(store *it)
+static siftkv_status put_logs_in_order(struct store *store)
 {
-    TRY(end_is_ok(siftkv_flush_step(it)));
-    const log_file *const log = it->active_log;
-    const view *const files = it->handle.current;
-    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_deletions_merit_flush(files)) {
-        return siftkv_replace_logs(it, NULL, false);
+    TRY(siftkv_flush_step(store, &(bool){false}));
+    const struct log_file *const log = store->writer->log;
+    const struct view *const view = store->handle.current;
+    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_tombstones_merit_flush(view)) {
+        return siftkv_replace_logs(store, (struct flush_extras){0});
     }
-    if (log->sound_size == files->synced_sizes[0] && !it->has_new_settings) {
+    if (log->sound_size == view->synced_sizes[0] && !store->has_new_settings) {
         return SIFTKV_OK;
     }
-    TRY(siftkv_sync_through(it, it->written_sequence));
-    return siftkv_commit(it, apply_seal, NULL);
+    TRY(siftkv_sync_through(store, last_sequence(store->writer)));
+    return siftkv_commit(store, apply_seal, NULL);
 }
 
-static siftkv_status finish_writing(store *it)
+static siftkv_status finish_writing(struct store *store)
 {
-    siftkv_stop_background(it);
-    const siftkv_status failure = put_logs_in_order(it);
+    siftkv_scheduler_stop(store->scheduler);
+    const siftkv_status failure = put_logs_in_order(store);
     if (failure != SIFTKV_OK) {
-        (void)siftkv_sync_through(it, it->written_sequence);
-        return siftkv_store_failure(it) < 0 ? it->failure : failure;
+        (void)siftkv_sync_through(store, last_sequence(store->writer));
+        return siftkv_store_failure(store) < 0 ? store->failure : failure;
     }
-    if (!it->has_added_runs) {
+    if (!store->writer->has_added_runs) {
         return SIFTKV_OK;
     }
-    siftkv_status status = SIFTKV_OK;
-    for (size_t steps = 0; steps < CLOSING_STEP_COUNT && status == SIFTKV_OK; steps++) {
-        status = siftkv_compaction_step_within(it, SETTLING, CLOSING_STEP_BYTES);
+    bool has_stepped = true;
+    for (size_t steps = 0; steps < CLOSING_STEP_COUNT && has_stepped; steps++) {
+        TRY(siftkv_compaction_step(store, SETTLING, CLOSING_STEP_BYTES, &has_stepped));
     }
-    TRY(end_is_ok(status));
-    return siftkv_compact_down_to(it, CLOSING_RUN_COUNT);
+    return siftkv_compact_down_to(store, CLOSING_RUN_COUNT);
 }
 
 siftkv_status siftkv_close(siftkv *db)
@@ -61,11 +54,11 @@ siftkv_status siftkv_close(siftkv *db)
     if (!db) {
         return SIFTKV_OK;
     }
-    store *const it = db->shared;
+    struct store *const store = db->store;
     const size_t open_children = db->open_children;
     if (open_children > 0) {
         return FAIL(SIFTKV_BUSY, "%s: cursors, snapshots or loaders are still open: %zu",
-                    it->home.path.data, open_children);
+                    store->home.path.data, open_children);
     }
     if (db->parent) {
         siftkv_view_release(db->current);
@@ -73,8 +66,8 @@ siftkv_status siftkv_close(siftkv *db)
         siftkv_release(db);
         return SIFTKV_OK;
     }
-    const bool is_writer = !it->options.read_only && !store_is_inherited_writer(it);
-    const siftkv_status status = is_writer ? finish_writing(it) : SIFTKV_OK;
-    siftkv_store_free(it);
+    const bool is_writer = !store->options.read_only && !store_is_inherited_writer(store);
+    const siftkv_status status = is_writer ? finish_writing(store) : SIFTKV_OK;
+    siftkv_dismantle(store);
     return status;
 }

@@ -1,12 +1,9 @@
 #include "engine/lifecycle/options.h"
 
 #include "engine/os/random.h"
+#include "engine/tuning.h"
 
-enum {
-    SMALLEST_WRITE_BUFFER = 256,
-    DEFAULT_WRITE_BUFFER = 64 << 20,
-    DEFAULT_FILTER_BITS_PER_KEY = 10
-};
+enum { SMALLEST_WRITE_BUFFER = 256 };
 
 static siftkv_status copy_known_fields(const siftkv_options *given, siftkv_options *copy)
 {
@@ -51,7 +48,7 @@ siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options
                     MAX_FILTER_BITS_PER_KEY);
     }
     if (resolved->write_buffer_bytes == 0) {
-        resolved->write_buffer_bytes = DEFAULT_WRITE_BUFFER;
+        resolved->write_buffer_bytes = DEFAULT_WRITE_BUFFER_BYTES;
     }
     if (resolved->write_buffer_bytes < SMALLEST_WRITE_BUFFER ||
         resolved->write_buffer_bytes > MAX_MEMTABLE_CAPACITY) {
@@ -62,11 +59,11 @@ siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_settings_new(const siftkv_options *options, settings *made)
+siftkv_status siftkv_settings_new(const siftkv_options *options, struct settings *made)
 {
-    *made = (settings){.hash_seed = options->hash_seed,
-                       .has_filters = true,
-                       .filter_bits_per_key = DEFAULT_FILTER_BITS_PER_KEY};
+    *made = (struct settings){.hash_seed = options->hash_seed,
+                              .has_filters = true,
+                              .filter_bits_per_key = DEFAULT_FILTER_BITS_PER_KEY};
     TRY(random_number(&made->store_id));
     if (made->hash_seed == 0) {
         TRY(random_number(&made->hash_seed));
@@ -75,9 +72,9 @@ siftkv_status siftkv_settings_new(const siftkv_options *options, settings *made)
     return SIFTKV_OK;
 }
 
-bool siftkv_settings_update(settings *updated, const siftkv_options *options)
+bool siftkv_settings_update(struct settings *updated, const siftkv_options *options)
 {
-    const settings before = *updated;
+    const struct settings before = *updated;
     if (options->filtering != SIFTKV_FILTER_DEFAULT || options->filter_bits_per_key != 0) {
         updated->has_filters = options->filtering != SIFTKV_FILTER_NONE;
     }

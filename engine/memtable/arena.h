@@ -16,9 +16,9 @@ enum {
 };
 _Static_assert(ARENA_HEADER_SIZE + 2 * sizeof(uint64_t) <= ENTRY_CHARGE, "sorting is paid for");
 
-static inline size_t entry_charge(const entry *of)
+static inline size_t entry_charge(const struct entry *entry)
 {
-    return ENTRY_CHARGE + of->key.size + of->value.size;
+    return ENTRY_CHARGE + entry->key.size + entry->value.size;
 }
 
 static inline uint32_t arena_link(const uint8_t *arena, uint32_t offset)
@@ -26,24 +26,25 @@ static inline uint32_t arena_link(const uint8_t *arena, uint32_t offset)
     return (uint32_t)load_fixed(arena + offset, sizeof(uint32_t));
 }
 
-static inline entry arena_entry(const uint8_t *arena, uint32_t offset)
+static inline struct entry arena_entry(const uint8_t *arena, uint32_t offset)
 {
     const uint8_t *const at = arena + offset;
     const size_t code = load_fixed(at + ARENA_CODE_OFFSET, sizeof(uint32_t));
     const size_t key_size = load_fixed(at + ARENA_KEY_SIZE_OFFSET, sizeof(uint16_t));
-    return (entry){{at + ARENA_HEADER_SIZE, key_size},
-                   {at + ARENA_HEADER_SIZE + key_size, code - (code > 0)},
-                   code == 0};
+    return (struct entry){{at + ARENA_HEADER_SIZE, key_size},
+                          {at + ARENA_HEADER_SIZE + key_size, code - (code > 0)},
+                          code == 0};
 }
 
 static inline uint32_t arena_next(const uint8_t *arena, uint32_t offset)
 {
-    const entry passed = arena_entry(arena, offset);
+    const struct entry passed = arena_entry(arena, offset);
     return offset + (uint32_t)(ARENA_HEADER_SIZE + passed.key.size + passed.value.size);
 }
 
 /* Returns the offset after the entry. */
-static inline uint32_t arena_put(uint8_t *arena, uint32_t offset, uint32_t link, const entry *put)
+static inline uint32_t arena_put(uint8_t *arena, uint32_t offset, uint32_t link,
+                                 const struct entry *put)
 {
     uint8_t *at = store_fixed(arena + offset, link, sizeof link);
     at = store_fixed(at, entry_value_code(put), sizeof(uint32_t));

@@ -1,12 +1,11 @@
 #include "engine/memtable/log.h"
 
-#include "engine/os/names.h"
 #include "filter/hash.h"
 #include "sst/base/memory.h"
 
-siftkv_status siftkv_log_new(const log_info *info, log_file **made)
+siftkv_status siftkv_log_new(const struct log_info *info, struct log_file **made)
 {
-    log_file *const log = siftkv_allocate_pages(sizeof *log, PAGES_SPARSE);
+    struct log_file *const log = siftkv_allocate_pages(sizeof *log, PAGES_SPARSE);
     if (!log) {
         return FAIL_NO_MEMORY();
     }
@@ -17,33 +16,33 @@ siftkv_status siftkv_log_new(const log_info *info, log_file **made)
     return SIFTKV_OK;
 }
 
-void siftkv_log_release(log_file *released)
+void siftkv_log_release(struct log_file *log)
 {
-    if (released && drop_reference(&released->references)) {
-        siftkv_memtable_free(&released->entries);
-        siftkv_file_close(&released->disk);
-        siftkv_release_pages(released, sizeof *released);
+    if (log && drop_reference(&log->references)) {
+        siftkv_memtable_free(&log->entries);
+        siftkv_file_close(&log->disk);
+        siftkv_release_pages(log, sizeof *log);
     }
 }
 
-static siftkv_status write_header(log_file *of, siftkv_buffer *header)
+static siftkv_status write_header(struct log_file *log, siftkv_buffer *header)
 {
-    TRY(siftkv_log_encode_header(header, &of->info));
-    TRY(siftkv_file_append(&of->disk, header->data, header->size));
-    TRY(siftkv_file_sync(&of->disk));
-    of->synced_size = of->sound_size = LOG_HEADER_SIZE;
-    log_publish(of);
+    TRY(siftkv_log_encode_header(header, &log->info));
+    TRY(siftkv_file_append(&log->disk, header->data, header->size));
+    TRY(siftkv_file_sync(&log->disk));
+    log->synced_size = log->sound_size = LOG_HEADER_SIZE;
+    log_publish(log);
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_log_open(log_file *opened, directory *in, open_mode mode)
+siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory, const char *name,
+                              open_mode mode)
 {
-    TRY(siftkv_memtable_init(&opened->entries, opened->info.capacity));
-    TRY(siftkv_file_open(in, siftkv_name_of(LOG_FILE, opened->info.number).text, mode,
-                         &opened->disk));
-    opened->disk.bytes.identity = siftkv_file_identity(opened->info.store_id, opened->info.number);
+    TRY(siftkv_memtable_init(&log->entries, log->info.capacity));
+    TRY(siftkv_file_open(directory, name, mode, &log->disk));
+    log->disk.bytes.identity = siftkv_file_identity(log->info.store_id, log->info.number);
     siftkv_buffer header = {0};
-    const siftkv_status status = mode == OPEN_CREATE ? write_header(opened, &header) : SIFTKV_OK;
+    const siftkv_status status = mode == OPEN_CREATE ? write_header(log, &header) : SIFTKV_OK;
     siftkv_buffer_free(&header);
     return status;
 }
@@ -55,51 +54,52 @@ siftkv_status siftkv_log_start_record(siftkv_buffer *record, size_t charge)
     return SIFTKV_OK;
 }
 
-void siftkv_log_stage(log_file *to, siftkv_buffer *record, const entry *staged)
+void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged)
 {
     siftkv_entry_encode(record, staged);
-    siftkv_memtable_add(&to->entries, staged,
-                        hash_key(staged->key.data, staged->key.size, to->info.hash_seed));
+    siftkv_memtable_add(&log->entries, staged,
+                        hash_key(staged->key.data, staged->key.size, log->info.hash_seed));
 }
 
-void siftkv_log_apply(log_file *to, decoder entries)
+void siftkv_log_apply(struct log_file *log, struct decoder entries)
 {
     /* A few at a time, so that their cache misses in the hash table overlap. */
     enum { GROUP_SIZE = 32 };
     while (entries.left > 0) {
-        entry group[GROUP_SIZE];
+        struct entry group[GROUP_SIZE];
         uint64_t hashes[GROUP_SIZE];
         size_t count = 0;
         for (; count < GROUP_SIZE && entries.left > 0; count++) {
             group[count] = siftkv_entry_decode(&entries);
             hashes[count] =
-                hash_key(group[count].key.data, group[count].key.size, to->info.hash_seed);
-            __builtin_prefetch(memtable_bucket(&to->entries, hashes[count]));
-            __builtin_prefetch(memtable_filter_word(&to->entries, hashes[count]));
+                hash_key(group[count].key.data, group[count].key.size, log->info.hash_seed);
+            __builtin_prefetch(memtable_bucket(&log->entries, hashes[count]));
+            __builtin_prefetch(memtable_filter_word(&log->entries, hashes[count]));
         }
         for (size_t i = 0; i < count; i++) {
-            siftkv_memtable_add(&to->entries, &group[i], hashes[i]);
+            siftkv_memtable_add(&log->entries, &group[i], hashes[i]);
         }
     }
 }
 
-siftkv_status siftkv_log_stage_batch(log_file *to, siftkv_buffer *record, siftkv_slice entries)
+siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
+                                     siftkv_slice entries)
 {
     TRY(buffer_append(record, entries.data, entries.size));
-    siftkv_log_apply(to, decoder_of(entries));
+    siftkv_log_apply(log, decoder_of(entries));
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_log_commit(log_file *to, siftkv_buffer *record)
+siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record)
 {
     uint8_t *const bytes = (uint8_t *)record->data;
-    store_fixed(store_fixed(bytes + FRAME_HEADER_SIZE, to->next_sequence, sizeof(uint64_t)),
-                to->synced_size, sizeof(uint64_t));
+    store_fixed(store_fixed(bytes + FRAME_HEADER_SIZE, log->next_sequence, sizeof(uint64_t)),
+                log->synced_size, sizeof(uint64_t));
     siftkv_frame_seal(bytes, FRAME_LOG_RECORD, record->size - FRAME_HEADER_SIZE,
-                      to->disk.bytes.identity, to->sound_size);
-    TRY(siftkv_file_append(&to->disk, bytes, record->size + FRAME_CHECKSUM_SIZE));
-    to->sound_size = to->disk.bytes.size;
-    to->next_sequence++;
-    log_publish(to);
+                      log->disk.bytes.identity, log->sound_size);
+    TRY(siftkv_file_append(&log->disk, bytes, record->size + FRAME_CHECKSUM_SIZE));
+    log->sound_size = log->disk.bytes.size;
+    log->next_sequence++;
+    log_publish(log);
     return SIFTKV_OK;
 }

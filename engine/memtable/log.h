@@ -8,11 +8,11 @@
 #include "sst/frame.h"
 
 /* What a log's header says, and the manifest repeats. */
-typedef struct {
+struct log_info {
     uint64_t store_id, hash_seed, number;
     uint64_t first_sequence;
     uint64_t capacity; /* so that a reader in another process can size its memtable */
-} log_info;
+};
 
 enum {
     LOG_HEADER_SIZE = FRAME_OVERHEAD + LABEL_SIZE + 5 * sizeof(uint64_t),
@@ -40,60 +40,62 @@ static inline uint64_t mark_size(log_mark mark)
     return (uint32_t)mark;
 }
 
-typedef struct {
-    memtable entries;
+struct log_file {
+    struct memtable entries;
     _Alignas(64) _Atomic log_mark published;
     reference_count references;
-    log_info info;
-    file disk;
+    struct log_info info;
+    struct file disk;
     _Atomic uint64_t synced_size;
     /* Of the one thread that appends or replays. */
     uint64_t next_sequence;
     uint64_t sound_size; /* of the header and the whole records */
-} log_file;
+};
 
 /* Makes one that is not yet open. Release accepts NULL. */
-siftkv_status siftkv_log_new(const log_info *info, log_file **made);
-void siftkv_log_release(log_file *released);
+siftkv_status siftkv_log_new(const struct log_info *info, struct log_file **made);
+void siftkv_log_release(struct log_file *log);
 
 /* Opens the file, or with OPEN_CREATE makes it with a synced header. */
-siftkv_status siftkv_log_open(log_file *opened, directory *in, open_mode mode);
+siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory, const char *name,
+                              open_mode mode);
 
 /* Lets readers see the whole records so far. */
-static inline void log_publish(log_file *of)
+static inline void log_publish(struct log_file *log)
 {
-    atomic_store_explicit(&of->published, (uint64_t)of->entries.used << 32 | of->sound_size,
+    atomic_store_explicit(&log->published, (uint64_t)log->entries.used << 32 | log->sound_size,
                           memory_order_release);
 }
 
-static inline log_mark log_published(const log_file *of)
+static inline log_mark log_published(const struct log_file *log)
 {
-    return atomic_load_explicit(&of->published, memory_order_acquire);
+    return atomic_load_explicit(&log->published, memory_order_acquire);
 }
 
 /* Entries as batches and records hold them. Encoding needs room for the entry's charge. */
-void siftkv_entry_encode(siftkv_buffer *to, const entry *encoded);
-entry siftkv_entry_decode(decoder *in);
+void siftkv_entry_encode(siftkv_buffer *buffer, const struct entry *entry);
+struct entry siftkv_entry_decode(struct decoder *in);
 
 /* To write a record: start it, stage at least one entry and at most `charge` in all, and commit.
  * Staged entries are in the memtable but unpublished. If the commit fails they stay so for good,
  * and the log must take no more. */
 siftkv_status siftkv_log_start_record(siftkv_buffer *record, size_t charge);
-void siftkv_log_stage(log_file *to, siftkv_buffer *record, const entry *staged);
-siftkv_status siftkv_log_stage_batch(log_file *to, siftkv_buffer *record, siftkv_slice entries);
-siftkv_status siftkv_log_commit(log_file *to, siftkv_buffer *record);
+void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged);
+siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
+                                     siftkv_slice entries);
+siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record);
 
 /* Adds well-formed, encoded entries to the memtable alone. */
-void siftkv_log_apply(log_file *to, decoder entries);
+void siftkv_log_apply(struct log_file *log, struct decoder entries);
 
-siftkv_status siftkv_log_encode_header(siftkv_buffer *to, const log_info *info);
-siftkv_status siftkv_log_read_header(const source *from, log_info *info);
+siftkv_status siftkv_log_encode_header(siftkv_buffer *buffer, const struct log_info *info);
+siftkv_status siftkv_log_read_header(const struct source *source, struct log_info *info);
 
 /* Reads the records that are new since the last call into the memtable, unpublished. It stops at a
  * torn tail, but fails if that lies within `synced_size` or what a later record knew as synced. */
-siftkv_status siftkv_log_replay(log_file *of, uint64_t synced_size);
+siftkv_status siftkv_log_replay(struct log_file *log, uint64_t synced_size);
 
 /* After a replay that failed: reads every later record that is still sound. */
-siftkv_status siftkv_log_salvage(log_file *of);
+siftkv_status siftkv_log_salvage(struct log_file *log);
 
 #endif

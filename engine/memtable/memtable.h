@@ -17,7 +17,7 @@ enum {
 };
 _Static_assert(SIFTKV_MAX_BATCH_SIZE <= MAX_MEMTABLE_CAPACITY, "any batch fits an empty memtable");
 
-typedef struct {
+struct memtable {
     /* A Bloom filter whose blocks are single words, which can be read while they are written. */
     _Atomic uint64_t *filter;
     uint64_t word_count;
@@ -27,27 +27,27 @@ typedef struct {
 
     /* The adding thread's, kept off the cache line that lookups read. */
     _Alignas(64) uint32_t used;
-    size_t charged, deletion_count;
+    size_t charged, tombstone_count;
     _Atomic uint64_t tally; /* `used` in the high half, the number of entries in the low */
 
     /* Guarded by the mutex that is passed to siftkv_memtable_iterate. */
-    ordering *orderings[MAX_ORDERING_COUNT];
+    struct ordering *orderings[MAX_ORDERING_COUNT];
     size_t ordering_count;
-} memtable;
+};
 
 /* The capacity that keeps all of a memtable's memory within `bytes`. */
 size_t siftkv_memtable_capacity_within(size_t bytes);
 
 /* How many entries there are below `limit`, and the memory in use for them. */
-size_t siftkv_memtable_count(const memtable *of, uint32_t limit);
-size_t siftkv_memtable_bytes(const memtable *of, uint32_t limit);
+size_t siftkv_memtable_count(const struct memtable *memtable, uint32_t limit);
+size_t siftkv_memtable_bytes(const struct memtable *memtable, uint32_t limit);
 
 /* Takes address space for the whole capacity, so that adding cannot fail. Free accepts all zero. */
-siftkv_status siftkv_memtable_init(memtable *empty, size_t capacity);
-void siftkv_memtable_free(memtable *freed);
+siftkv_status siftkv_memtable_init(struct memtable *memtable, size_t capacity);
+void siftkv_memtable_free(struct memtable *memtable);
 
 /* The entry's charge must fit. */
-void siftkv_memtable_add(memtable *to, const entry *added, uint64_t hash);
+void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, uint64_t hash);
 
 /* The high half of a hash picks one of `count`, and the low half is left for the filter's bits. */
 static inline size_t memtable_pick(uint64_t hash, uint64_t count)
@@ -55,9 +55,9 @@ static inline size_t memtable_pick(uint64_t hash, uint64_t count)
     return (hash >> 32) * count >> 32;
 }
 
-static inline _Atomic uint32_t *memtable_bucket(const memtable *in, uint64_t hash)
+static inline _Atomic uint32_t *memtable_bucket(const struct memtable *memtable, uint64_t hash)
 {
-    return &in->buckets[memtable_pick(hash, in->word_count * BUCKETS_PER_WORD)];
+    return &memtable->buckets[memtable_pick(hash, memtable->word_count * BUCKETS_PER_WORD)];
 }
 
 static inline uint64_t memtable_filter_bits(uint64_t hash)
@@ -66,25 +66,27 @@ static inline uint64_t memtable_filter_bits(uint64_t hash)
            UINT64_C(1) << (hash >> 12 & 63);
 }
 
-static inline const _Atomic uint64_t *memtable_filter_word(const memtable *of, uint64_t hash)
+static inline const _Atomic uint64_t *memtable_filter_word(const struct memtable *memtable,
+                                                           uint64_t hash)
 {
-    return &of->filter[memtable_pick(hash, of->word_count)];
+    return &memtable->filter[memtable_pick(hash, memtable->word_count)];
 }
 
-static inline bool memtable_may_hold(const memtable *in, uint64_t hash)
+static inline bool memtable_may_hold(const struct memtable *memtable, uint64_t hash)
 {
     const uint64_t word =
-        atomic_load_explicit(memtable_filter_word(in, hash), memory_order_relaxed);
+        atomic_load_explicit(memtable_filter_word(memtable, hash), memory_order_relaxed);
     return (word >> (hash & 63) & word >> (hash >> 6 & 63) & word >> (hash >> 12 & 63) & 1) != 0;
 }
 
-/* Finds the key's newest version below `limit`, which may be a deletion. */
-bool siftkv_memtable_find(const memtable *in, uint32_t limit, siftkv_slice key, uint64_t hash,
-                          entry *found);
+/* Finds the key's newest version below `limit`, which may be a tombstone. */
+bool siftkv_memtable_find(const struct memtable *memtable, uint32_t limit, siftkv_slice key,
+                          uint64_t hash, struct entry *found);
 
 /* Adds iterators over the entries below `limit` to a merge, newest first. The memtable must outlive
  * them. */
-siftkv_status siftkv_memtable_iterate(memtable *over, pthread_mutex_t *sorting, uint32_t limit,
-                                      key_range range, iterator *merge);
+siftkv_status siftkv_memtable_iterate(struct memtable *memtable, pthread_mutex_t *sorting,
+                                      uint32_t limit, struct key_range range,
+                                      struct iterator *merge);
 
 #endif

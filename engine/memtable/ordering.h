@@ -5,7 +5,7 @@
 #include "engine/memtable/arena.h"
 #include "engine/os/threads.h"
 
-typedef struct {
+struct ordering {
     reference_count references;
     const uint8_t *arena;
     uint32_t start, end; /* the stretch */
@@ -13,7 +13,7 @@ typedef struct {
     /* The low half is an entry's offset, inverted so that newer sorts first. The high half is the
      * sort's to use, and ends up as 1 if the item before has the same key and otherwise 0. */
     uint64_t items[];
-} ordering;
+};
 
 static inline uint32_t item_offset(uint64_t item)
 {
@@ -27,11 +27,11 @@ static inline bool item_repeats_key(uint64_t item)
 
 /* The arena must outlive the ordering. Release accepts NULL. */
 siftkv_status siftkv_ordering_make(const uint8_t *arena, uint32_t start, uint32_t end,
-                                   ordering **made);
-void siftkv_ordering_release(ordering *released);
+                                   struct ordering **made);
+void siftkv_ordering_release(struct ordering *ordering);
 
 /* Gives the newest version below the offset `limit` of each key in the range. */
-siftkv_status siftkv_ordering_iterate(ordering *over, uint32_t limit, key_range range,
-                                      iterator **entries);
+siftkv_status siftkv_ordering_iterate(struct ordering *ordering, uint32_t limit,
+                                      struct key_range range, struct iterator **entries);
 
 #endif

@@ -9,12 +9,12 @@ siftkv_status siftkv_describe_os_error(int64_t error, const char *action, const 
     const bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     const siftkv_status status =
         is_full ? SIFTKV_NO_SPACE : (errno == ENOMEM ? SIFTKV_NO_MEMORY : SIFTKV_IO_ERROR);
-    char text[128];
     return FAIL(status, "%s%s%s: cannot %s: %s", path, name ? "/" : "", name ? name : "", action,
-                strerror_r(errno, text, sizeof text));
+                strerror(errno));
 }
 
-static siftkv_status name_directory(const directory *within, const char *path, siftkv_buffer *full)
+static siftkv_status name_directory(const struct directory *within, const char *path,
+                                    siftkv_buffer *full)
 {
     if (within) {
         TRY(buffer_append(full, within->path.data, within->path.size));
@@ -25,11 +25,11 @@ static siftkv_status name_directory(const directory *within, const char *path, s
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_directory_open(file_system *fs, const directory *within, const char *path,
-                                    bool create, directory *opened)
+siftkv_status siftkv_directory_open(struct file_system *fs, const struct directory *within,
+                                    const char *path, bool create, struct directory *directory)
 {
-    TRY(name_directory(within, path, &opened->path));
-    const char *const full = opened->path.data;
+    TRY(name_directory(within, path, &directory->path));
+    const char *const full = directory->path.data;
     const int base = within ? within->descriptor : WORKING_DIRECTORY;
     int result = open_retrying(fs, base, path, OPEN_DIRECTORY);
     if (result == -ENOENT && create) {
@@ -45,29 +45,29 @@ siftkv_status siftkv_directory_open(file_system *fs, const directory *within, co
                     result == -ENOENT ? "there is no such directory" : "it is not a directory");
     }
     TRY(check_os(result, "open the directory", full, NULL));
-    opened->fs = fs;
-    opened->descriptor = result;
+    directory->fs = fs;
+    directory->descriptor = result;
     return SIFTKV_OK;
 }
 
-void siftkv_directory_close(directory *closed)
+void siftkv_directory_close(struct directory *directory)
 {
-    if (closed->fs) {
-        closed->fs->close(closed->fs, closed->descriptor);
-        closed->fs = NULL;
+    if (directory->fs) {
+        directory->fs->close(directory->fs, directory->descriptor);
+        directory->fs = NULL;
     }
-    siftkv_buffer_free(&closed->path);
+    siftkv_buffer_free(&directory->path);
 }
 
-siftkv_status siftkv_directory_sync(const directory *synced)
+siftkv_status siftkv_directory_sync(const struct directory *directory)
 {
-    return check_os(synced->fs->sync(synced->fs, synced->descriptor), "sync the directory",
-                    synced->path.data, NULL);
+    return check_os(directory->fs->sync(directory->fs, directory->descriptor), "sync the directory",
+                    directory->path.data, NULL);
 }
 
-siftkv_status siftkv_directory_sync_parent(const directory *child)
+siftkv_status siftkv_directory_sync_parent(const struct directory *child)
 {
-    directory parent = {0};
+    struct directory parent = {0};
     siftkv_status status = siftkv_directory_open(child->fs, child, "..", false, &parent);
     if (status == SIFTKV_OK) {
         status = siftkv_directory_sync(&parent);
@@ -76,19 +76,20 @@ siftkv_status siftkv_directory_sync_parent(const directory *child)
     return status;
 }
 
-siftkv_status siftkv_directory_list(const directory *listed, name_fn visit, void *context)
+siftkv_status siftkv_directory_list(const struct directory *listed, name_fn callback, void *context)
 {
-    return check_os(listed->fs->list(listed->fs, listed->descriptor, visit, context),
+    return check_os(listed->fs->list(listed->fs, listed->descriptor, callback, context),
                     "list the directory", listed->path.data, NULL);
 }
 
-siftkv_status siftkv_directory_rename(const directory *in, const char *from, const char *to)
+siftkv_status siftkv_directory_rename(const struct directory *directory, const char *from,
+                                      const char *to)
 {
-    return check_os(in->fs->rename(in->fs, in->descriptor, from, to), "put it in place",
-                    in->path.data, to);
+    return check_os(directory->fs->rename(directory->fs, directory->descriptor, from, to),
+                    "put it in place", directory->path.data, to);
 }
 
-void siftkv_directory_unlink(const directory *in, const char *name)
+void siftkv_directory_unlink(const struct directory *directory, const char *name)
 {
-    (void)in->fs->unlink(in->fs, in->descriptor, name);
+    (void)directory->fs->unlink(directory->fs, directory->descriptor, name);
 }

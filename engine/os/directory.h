@@ -9,14 +9,15 @@
 #include "sst/base/bytes.h"
 
 /* All zero is closed. */
-typedef struct {
-    file_system *fs;
+struct directory {
+    struct file_system *fs;
     int descriptor;
     siftkv_buffer path; /* for messages */
     _Atomic uint64_t bytes_written;
-} directory;
+};
 
-static inline int open_retrying(file_system *fs, int within, const char *name, open_mode mode)
+static inline int open_retrying(struct file_system *fs, int within, const char *name,
+                                open_mode mode)
 {
     int result = -EINTR;
     while (result == -EINTR) {
@@ -42,16 +43,18 @@ static inline siftkv_status check_os(int64_t result, const char *action, const c
 
 /* `within` may be NULL for the working directory. Without `create`, a missing one is
  * SIFTKV_NO_STORE. A new one is not durable until its parent is synced. */
-siftkv_status siftkv_directory_open(file_system *fs, const directory *within, const char *path,
-                                    bool create, directory *opened);
-void siftkv_directory_close(directory *closed);
+siftkv_status siftkv_directory_open(struct file_system *fs, const struct directory *within,
+                                    const char *path, bool create, struct directory *directory);
+void siftkv_directory_close(struct directory *directory);
 
-siftkv_status siftkv_directory_sync(const directory *synced);
-siftkv_status siftkv_directory_sync_parent(const directory *child);
-siftkv_status siftkv_directory_list(const directory *listed, name_fn visit, void *context);
-siftkv_status siftkv_directory_rename(const directory *in, const char *from, const char *to);
+siftkv_status siftkv_directory_sync(const struct directory *directory);
+siftkv_status siftkv_directory_sync_parent(const struct directory *child);
+siftkv_status siftkv_directory_list(const struct directory *listed, name_fn callback,
+                                    void *context);
+siftkv_status siftkv_directory_rename(const struct directory *directory, const char *from,
+                                      const char *to);
 
 /* Never fails: a file that stays behind is harmless, and the next writable open tries again. */
-void siftkv_directory_unlink(const directory *in, const char *name);
+void siftkv_directory_unlink(const struct directory *directory, const char *name);
 
 #endif

@@ -18,47 +18,47 @@ typedef enum {
 
 enum { WORKING_DIRECTORY = -100, DIRECT_ALIGNMENT = 4096 };
 
-typedef struct {
+struct read_request {
     int file;
     void *data;
     size_t size;
     uint64_t offset;
     size_t done; /* set by read_many to the bytes that arrived */
-} read_request;
+};
 
 typedef void (*name_fn)(void *context, const char *name);
 
 /* Files and directories are descriptors, and a name is relative to a directory, as in openat. */
-typedef struct file_system file_system;
 struct file_system {
-    int (*open)(file_system *fs, int directory, const char *name, open_mode mode);
-    void (*close)(file_system *fs, int file);
-    int64_t (*size)(file_system *fs, int file);
-    int64_t (*read)(file_system *fs, int file, void *data, size_t size, uint64_t offset);
-    int64_t (*write)(file_system *fs, int file, const void *data, size_t size, uint64_t offset);
+    int (*open)(struct file_system *fs, int directory, const char *name, open_mode mode);
+    void (*close)(struct file_system *fs, int file);
+    int64_t (*size)(struct file_system *fs, int file);
+    int64_t (*read)(struct file_system *fs, int file, void *data, size_t size, uint64_t offset);
+    int64_t (*write)(struct file_system *fs, int file, const void *data, size_t size,
+                     uint64_t offset);
     /* Makes a file's bytes and size durable, or a directory's entries. */
-    int (*sync)(file_system *fs, int file);
+    int (*sync)(struct file_system *fs, int file);
 
     /* Issues the reads together. It may do any part of them, or none; the caller reads the rest. */
-    void (*read_many)(file_system *fs, read_request *requests, size_t count);
+    void (*read_many)(struct file_system *fs, struct read_request *requests, size_t count);
     /* A hint that the range will be synced later. It promises nothing. */
-    void (*start_writeback)(file_system *fs, int file, uint64_t offset, uint64_t size);
-    int (*map)(file_system *fs, int file, size_t size, const void **bytes);
-    void (*unmap)(file_system *fs, const void *bytes, size_t size);
+    void (*start_writeback)(struct file_system *fs, int file, uint64_t offset, uint64_t size);
+    int (*map)(struct file_system *fs, int file, size_t size, const void **bytes);
+    void (*unmap)(struct file_system *fs, const void *bytes, size_t size);
     /* Takes or gives up the exclusive lock of this open file; EAGAIN if another holds it. */
-    int (*lock)(file_system *fs, int file, bool take);
+    int (*lock)(struct file_system *fs, int file, bool take);
 
-    int (*make_directory)(file_system *fs, int directory, const char *name);
-    int (*remove_directory)(file_system *fs, int directory, const char *name);
-    /* Visits every name but "." and "..". */
-    int (*list)(file_system *fs, int directory, name_fn visit, void *context);
-    int (*rename)(file_system *fs, int directory, const char *from, const char *to);
-    int (*link)(file_system *fs, int from_directory, const char *from, int to_directory,
+    int (*make_directory)(struct file_system *fs, int directory, const char *name);
+    int (*remove_directory)(struct file_system *fs, int directory, const char *name);
+    /* Calls back with every name but "." and "..". */
+    int (*list)(struct file_system *fs, int directory, name_fn callback, void *context);
+    int (*rename)(struct file_system *fs, int directory, const char *from, const char *to);
+    int (*link)(struct file_system *fs, int from_directory, const char *from, int to_directory,
                 const char *to);
-    int (*unlink)(file_system *fs, int directory, const char *name);
+    int (*unlink)(struct file_system *fs, int directory, const char *name);
 };
 
 /* The real one. It keeps no state in `fs`, so a copy with some functions replaced works too. */
-file_system *siftkv_posix_file_system(void);
+struct file_system *siftkv_posix_file_system(void);
 
 #endif

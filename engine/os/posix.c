@@ -17,7 +17,7 @@ static int result_of(int result)
     return result < 0 ? -errno : result;
 }
 
-static int posix_open(file_system *fs, int directory, const char *name, open_mode mode)
+static int real_open(struct file_system *fs, int directory, const char *name, open_mode mode)
 {
     static const int flags[] = {
         [OPEN_DIRECTORY] = O_RDONLY | O_DIRECTORY, [OPEN_READ] = O_RDONLY,
@@ -35,61 +35,61 @@ static int posix_open(file_system *fs, int directory, const char *name, open_mod
     return moved;
 }
 
-static void posix_close(file_system *fs, int file)
+static void real_close(struct file_system *fs, int file)
 {
     (void)fs;
     (void)close(file); /* what had to be durable has been synced */
 }
 
-static int64_t posix_size(file_system *fs, int file)
+static int64_t real_size(struct file_system *fs, int file)
 {
     (void)fs;
     struct stat status;
     return fstat(file, &status) < 0 ? -errno : status.st_size;
 }
 
-static int64_t posix_read(file_system *fs, int file, void *data, size_t size, uint64_t offset)
+static int64_t real_read(struct file_system *fs, int file, void *data, size_t size, uint64_t offset)
 {
     (void)fs;
     const ssize_t done = pread(file, data, size, (off_t)offset);
     return done < 0 ? -errno : done;
 }
 
-static int64_t posix_write(file_system *fs, int file, const void *data, size_t size,
-                           uint64_t offset)
+static int64_t real_write(struct file_system *fs, int file, const void *data, size_t size,
+                          uint64_t offset)
 {
     (void)fs;
     const ssize_t done = pwrite(file, data, size, (off_t)offset);
     return done < 0 ? -errno : done;
 }
 
-static int posix_sync(file_system *fs, int file)
+static int real_sync(struct file_system *fs, int file)
 {
     (void)fs;
     return result_of(fsync(file));
 }
 
-static void posix_read_many(file_system *fs, read_request *requests, size_t count)
+static void real_read_many(struct file_system *fs, struct read_request *requests, size_t count)
 {
     (void)fs;
     siftkv_uring_read(requests, count);
 }
 
 /* With this flag alone the call does not consume a write error, so a later sync still sees it. */
-static void posix_start_writeback(file_system *fs, int file, uint64_t offset, uint64_t size)
+static void real_start_writeback(struct file_system *fs, int file, uint64_t offset, uint64_t size)
 {
     (void)fs;
     (void)sync_file_range(file, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
 }
 
-static int posix_map(file_system *fs, int file, size_t size, const void **bytes)
+static int real_map(struct file_system *fs, int file, size_t size, const void **bytes)
 {
     (void)fs;
     *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
     return *bytes == MAP_FAILED ? -errno : 0;
 }
 
-static void posix_unmap(file_system *fs, const void *bytes, size_t size)
+static void real_unmap(struct file_system *fs, const void *bytes, size_t size)
 {
     (void)fs;
     const union {
@@ -100,7 +100,7 @@ static void posix_unmap(file_system *fs, const void *bytes, size_t size)
 }
 
 /* A classic POSIX lock would be lost when the process closed any descriptor of the file. */
-static int posix_lock(file_system *fs, int file, bool take)
+static int real_lock(struct file_system *fs, int file, bool take)
 {
     (void)fs;
     const struct flock whole = {.l_type = take ? F_WRLCK : F_UNLCK, .l_whence = SEEK_SET};
@@ -108,22 +108,22 @@ static int posix_lock(file_system *fs, int file, bool take)
     return result == -EACCES ? -EAGAIN : result;
 }
 
-static int posix_make_directory(file_system *fs, int directory, const char *name)
+static int real_make_directory(struct file_system *fs, int directory, const char *name)
 {
     (void)fs;
     return result_of(mkdirat(directory, name, 0777));
 }
 
-static int posix_remove_directory(file_system *fs, int directory, const char *name)
+static int real_remove_directory(struct file_system *fs, int directory, const char *name)
 {
     (void)fs;
     return result_of(unlinkat(directory, name, AT_REMOVEDIR));
 }
 
-static int posix_list(file_system *fs, int directory, name_fn visit, void *context)
+static int real_list(struct file_system *fs, int directory, name_fn callback, void *context)
 {
     /* A descriptor of its own, since listing moves its position. */
-    const int copy = posix_open(fs, directory, ".", OPEN_DIRECTORY);
+    const int copy = real_open(fs, directory, ".", OPEN_DIRECTORY);
     if (copy < 0) {
         return copy;
     }
@@ -136,7 +136,7 @@ static int posix_list(file_system *fs, int directory, name_fn visit, void *conte
     errno = 0;
     for (const struct dirent *found; (found = readdir(names)); errno = 0) {
         if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0) {
-            visit(context, found->d_name);
+            callback(context, found->d_name);
         }
     }
     const int error = -errno;
@@ -144,45 +144,45 @@ static int posix_list(file_system *fs, int directory, name_fn visit, void *conte
     return error;
 }
 
-static int posix_rename(file_system *fs, int directory, const char *from, const char *to)
+static int real_rename(struct file_system *fs, int directory, const char *from, const char *to)
 {
     (void)fs;
     return result_of(renameat(directory, from, directory, to));
 }
 
-static int posix_link(file_system *fs, int from_directory, const char *from, int to_directory,
-                      const char *to)
+static int real_link(struct file_system *fs, int from_directory, const char *from, int to_directory,
+                     const char *to)
 {
     (void)fs;
     return result_of(linkat(from_directory, from, to_directory, to, AT_SYMLINK_FOLLOW));
 }
 
-static int posix_unlink(file_system *fs, int directory, const char *name)
+static int real_unlink(struct file_system *fs, int directory, const char *name)
 {
     (void)fs;
     return result_of(unlinkat(directory, name, 0));
 }
 
-file_system *siftkv_posix_file_system(void)
+struct file_system *siftkv_posix_file_system(void)
 {
-    static file_system posix = {
-        .open = posix_open,
-        .close = posix_close,
-        .size = posix_size,
-        .read = posix_read,
-        .write = posix_write,
-        .sync = posix_sync,
-        .read_many = posix_read_many,
-        .start_writeback = posix_start_writeback,
-        .map = posix_map,
-        .unmap = posix_unmap,
-        .lock = posix_lock,
-        .make_directory = posix_make_directory,
-        .remove_directory = posix_remove_directory,
-        .list = posix_list,
-        .rename = posix_rename,
-        .link = posix_link,
-        .unlink = posix_unlink,
+    static struct file_system posix = {
+        .open = real_open,
+        .close = real_close,
+        .size = real_size,
+        .read = real_read,
+        .write = real_write,
+        .sync = real_sync,
+        .read_many = real_read_many,
+        .start_writeback = real_start_writeback,
+        .map = real_map,
+        .unmap = real_unmap,
+        .lock = real_lock,
+        .make_directory = real_make_directory,
+        .remove_directory = real_remove_directory,
+        .list = real_list,
+        .rename = real_rename,
+        .link = real_link,
+        .unlink = real_unlink,
     };
     return &posix;
 }

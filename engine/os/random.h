@@ -2,7 +2,7 @@
 #define SIFTKV_ENGINE_OS_RANDOM_H
 
 #include <errno.h>
-#include <sys/random.h>
+#include <unistd.h>
 
 #include "engine/os/directory.h"
 

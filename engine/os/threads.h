@@ -26,25 +26,25 @@ bool siftkv_process_barrier(void);
 bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
 
 /* A mutex that a thread cannot hog by giving it up and taking it again: a waiter holds `queue`. */
-typedef struct {
+struct fair_mutex {
     pthread_mutex_t queue, held;
-} turn;
+};
 
-#define TURN_INITIALIZER                                                                           \
+#define FAIR_MUTEX_INITIALIZER                                                                     \
     {                                                                                              \
         PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER                                       \
     }
 
-static inline void take_turn(turn *wanted)
+static inline void fair_lock(struct fair_mutex *mutex)
 {
-    pthread_mutex_lock(&wanted->queue);
-    pthread_mutex_lock(&wanted->held);
-    pthread_mutex_unlock(&wanted->queue);
+    pthread_mutex_lock(&mutex->queue);
+    pthread_mutex_lock(&mutex->held);
+    pthread_mutex_unlock(&mutex->queue);
 }
 
-static inline void end_turn(turn *taken)
+static inline void fair_unlock(struct fair_mutex *mutex)
 {
-    pthread_mutex_unlock(&taken->held);
+    pthread_mutex_unlock(&mutex->held);
 }
 
 /* Counts the owners of something shared. Dropping tells whether that was the last. */

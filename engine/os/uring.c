@@ -50,14 +50,14 @@ static bool have_ring(void)
     return state == RING_READY;
 }
 
-void siftkv_uring_read(read_request *requests, size_t count)
+void siftkv_uring_read(struct read_request *requests, size_t count)
 {
     if (count < 2 || !have_ring()) {
         return;
     }
     int queued = 0;
     for (struct io_uring_sqe *slot; (size_t)queued < count && (slot = io_uring_get_sqe(&ring));) {
-        read_request *const request = &requests[queued++];
+        struct read_request *const request = &requests[queued++];
         io_uring_prep_read(slot, request->file, request->data, (unsigned)request->size,
                            request->offset);
         io_uring_sqe_set_data(slot, request);
@@ -67,7 +67,7 @@ void siftkv_uring_read(read_request *requests, size_t count)
     for (int left = submitted; left > 0;) {
         struct io_uring_cqe *done = NULL;
         if (io_uring_wait_cqe(&ring, &done) == 0) {
-            read_request *const request = io_uring_cqe_get_data(done);
+            struct read_request *const request = io_uring_cqe_get_data(done);
             request->done = done->res > 0 ? (size_t)done->res : 0;
             io_uring_cqe_seen(&ring, done);
             left--;

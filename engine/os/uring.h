@@ -5,6 +5,6 @@
 
 /* The file system's read_many, on this thread's own ring. It reads nothing where io_uring is
  * refused, as it is in most containers. */
-void siftkv_uring_read(read_request *requests, size_t count);
+void siftkv_uring_read(struct read_request *requests, size_t count);
 
 #endif

@@ -1,5 +1,5 @@
-/* A cursor: the merge of a moment's memtables and runs, without the deletions. */
-#include "engine/read/moment.h"
+/* A cursor: the merge of a moment's memtables and runs, without the tombstones. */
+#include "engine/state/readers.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
 
@@ -9,15 +9,15 @@ typedef enum {
     BEFORE_KEY, /* just below `place` */
     PAST_ENTRY, /* just beyond the merge's current entry, going `way` */
     BROKEN
-} stance;
+} position;
 
 struct siftkv_cursor {
     siftkv *db;
-    moment seen;
-    iterator *merge;
+    struct moment seen;
+    struct iterator *merge;
     siftkv_buffer bound_bytes[2];
     siftkv_slice bounds[2];
-    stance stands;
+    position stands;
     direction way;
     siftkv_buffer place;
     siftkv_status failure;
@@ -34,20 +34,20 @@ static siftkv_status copy_bound(siftkv_cursor *cursor, size_t index, const siftk
     return SIFTKV_OK;
 }
 
-static siftkv_status open_merge(siftkv_cursor *cursor, key_range range)
+static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
 {
     TRY(copy_bound(cursor, 0, &range.from));
     TRY(copy_bound(cursor, 1, &range.to));
-    TRY(siftkv_moment_hold(cursor->db, &cursor->seen));
+    TRY(siftkv_hold_moment(cursor->db, &cursor->seen));
     TRY(siftkv_merge_open(&cursor->merge));
-    const view *const files = cursor->seen.files;
-    for (size_t i = 0; i < files->log_count; i++) {
-        TRY(siftkv_memtable_iterate(&files->logs[i]->entries, &cursor->db->shared->sorting_mutex,
+    const struct view *const view = cursor->seen.view;
+    for (size_t i = 0; i < view->log_count; i++) {
+        TRY(siftkv_memtable_iterate(&view->logs[i]->entries, &cursor->db->store->sorting_mutex,
                                     mark_limit(moment_mark(&cursor->seen, i)), range,
                                     cursor->merge));
     }
-    for (size_t i = files->run_count; i-- > 0;) {
-        TRY(siftkv_run_iterate(&files->runs[i], range, cursor->merge));
+    for (size_t i = view->run_count; i-- > 0;) {
+        TRY(siftkv_run_iterate(&view->runs[i], range, cursor->merge));
     }
     return SIFTKV_OK;
 }
@@ -64,7 +64,7 @@ siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const sif
     }
     opened->db = db;
     db->open_children++;
-    const siftkv_status status = open_merge(opened, (key_range){from, to});
+    const siftkv_status status = open_merge(opened, (struct key_range){from, to});
     if (status == SIFTKV_OK) {
         *cursor = opened;
     } else {
@@ -77,7 +77,7 @@ void siftkv_cursor_close(siftkv_cursor *cursor)
 {
     if (cursor) {
         iterator_close(cursor->merge);
-        siftkv_view_release(cursor->seen.files);
+        siftkv_view_release(cursor->seen.view);
         siftkv_buffer_free(&cursor->bound_bytes[0]);
         siftkv_buffer_free(&cursor->bound_bytes[1]);
         siftkv_buffer_free(&cursor->place);
@@ -86,7 +86,7 @@ void siftkv_cursor_close(siftkv_cursor *cursor)
     }
 }
 
-static siftkv_status stand(siftkv_cursor *cursor, stance where, siftkv_status status)
+static siftkv_status stand(siftkv_cursor *cursor, position where, siftkv_status status)
 {
     cursor->stands = status < 0 ? BROKEN : where;
     cursor->failure = status;
@@ -110,7 +110,7 @@ siftkv_status siftkv_cursor_seek_end(siftkv_cursor *cursor)
 /* Seeks from where the cursor stands, when it has been placed or it turns round. */
 OUT_OF_LINE static siftkv_status set_out(siftkv_cursor *cursor, direction way)
 {
-    iterator *const merge = cursor->merge;
+    struct iterator *const merge = cursor->merge;
     if (cursor->stands == BROKEN) {
         return FAIL(cursor->failure, "the cursor has failed, and needs a seek");
     }
@@ -130,11 +130,11 @@ OUT_OF_LINE static siftkv_status set_out(siftkv_cursor *cursor, direction way)
 static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_slice *key,
                                  siftkv_slice *value)
 {
-    iterator *const merge = cursor->merge;
+    struct iterator *const merge = cursor->merge;
     siftkv_status status = cursor->stands == PAST_ENTRY && cursor->way == way
                                ? merge->step(merge)
                                : set_out(cursor, way);
-    while (status == SIFTKV_OK && merge->current->deleted) {
+    while (status == SIFTKV_OK && merge->current->is_tombstone) {
         status = merge->step(merge);
     }
     if (status != SIFTKV_OK) {

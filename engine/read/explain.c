@@ -1,102 +1,68 @@
-/* A lookup in slow motion, told place by place. */
-#include "engine/read/search.h"
-#include "filter/hash.h"
+/* siftkv_explain listens to a real lookup, and tells the caller what each place said. */
+#include "engine/read/get.h"
 
-typedef struct {
+struct explanation {
+    const struct view *view;
     siftkv_slice key;
-    uint64_t hash;
-    bool uses_filters;
-    siftkv_step_fn visit;
+    size_t told_run_count; /* from the newest */
+    bool is_settled;
+    siftkv_step_fn report;
     void *context;
-} inquiry;
+};
 
-static siftkv_step_outcome outcome_of(const entry *found)
+/* A lookup never sees the runs that have no table for its key. This reports those up to the next
+ * that has one. */
+static void pass_runs_out_of_range(struct explanation *explanation)
 {
-    return found->deleted ? SIFTKV_STEP_DELETED : SIFTKV_STEP_FOUND;
+    const struct view *const view = explanation->view;
+    for (; explanation->told_run_count < view->run_count; explanation->told_run_count++) {
+        const size_t age = explanation->told_run_count;
+        if (siftkv_run_part_at(&view->runs[view->run_count - 1 - age], explanation->key)) {
+            return;
+        }
+        explanation->report(explanation->context,
+                            &(siftkv_step){.outcome = SIFTKV_STEP_OUT_OF_RANGE, .run = age});
+    }
 }
 
-static siftkv_status ask_table(const inquiry *about, table *asked, siftkv_step_outcome *outcome)
+static void tell(void *context, const struct lookup *lookup, siftkv_step_outcome outcome)
 {
-    const bool has_filter = about->uses_filters && asked->info.filter.block_count > 0;
-    bool rejects = false;
-    if (has_filter) {
-        TRY(siftkv_filter_rejects(asked, about->hash, &rejects));
+    struct explanation *const explanation = context;
+    const struct view *const view = explanation->view;
+    struct file_name name;
+    siftkv_step step = {
+        .outcome = outcome, .in_memtable = lookup->log_index < view->log_count, .file = name.text};
+    if (step.in_memtable) {
+        name = siftkv_name_of(LOG_FILE, view->logs[lookup->log_index]->info.number);
+        step.run = lookup->log_index;
+    } else {
+        pass_runs_out_of_range(explanation);
+        name = siftkv_name_of(TABLE_FILE, (*lookup->tables)->info.number);
+        step.run = explanation->told_run_count++;
     }
-    if (rejects) {
-        *outcome = SIFTKV_STEP_REJECTED;
-        return SIFTKV_OK;
-    }
-    table_reader reader = {0};
-    entry found;
-    const siftkv_status status = siftkv_table_find(asked, about->key, &reader, &found);
-    siftkv_table_reader_free(&reader);
-    if (status == SIFTKV_NOT_FOUND) {
-        *outcome = has_filter ? SIFTKV_STEP_FALSE_POSITIVE : SIFTKV_STEP_ABSENT;
-        return SIFTKV_OK;
-    }
-    TRY(status);
-    *outcome = outcome_of(&found);
-    return SIFTKV_OK;
+    explanation->is_settled = lookup->is_answered;
+    explanation->report(explanation->context, &step);
 }
 
-/* Each of these returns SIFTKV_END if the search must go on. */
-
-static siftkv_status tell(const inquiry *about, const siftkv_step *step)
+siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report, void *context)
 {
-    about->visit(about->context, step);
-    if (step->outcome == SIFTKV_STEP_FOUND) {
-        return SIFTKV_OK;
-    }
-    return step->outcome == SIFTKV_STEP_DELETED ? SIFTKV_NOT_FOUND : SIFTKV_END;
-}
-
-static siftkv_status explain_memtable(const inquiry *about, const moment *at, size_t index)
-{
-    const log_file *const log = at->files->logs[index];
-    const uint32_t limit = mark_limit(moment_mark(at, index));
-    if (limit == 0) {
-        return SIFTKV_END;
-    }
-    const file_name name = siftkv_name_of(LOG_FILE, log->info.number);
-    siftkv_step step = {SIFTKV_STEP_ABSENT, true, index, name.text};
-    entry found;
-    if (siftkv_memtable_find(&log->entries, limit, about->key, about->hash, &found)) {
-        step.outcome = outcome_of(&found);
-    } else if (about->uses_filters) {
-        step.outcome = memtable_may_hold(&log->entries, about->hash) ? SIFTKV_STEP_FALSE_POSITIVE
-                                                                     : SIFTKV_STEP_REJECTED;
-    }
-    return tell(about, &step);
-}
-
-static siftkv_status explain_run(const inquiry *about, const view *in, size_t age)
-{
-    const part *const covering = siftkv_run_part_at(&in->runs[in->run_count - 1 - age], about->key);
-    siftkv_step step = {SIFTKV_STEP_OUT_OF_RANGE, false, age, NULL};
-    file_name name;
-    if (covering) {
-        name = table_file_name(covering->file);
-        step.file = name.text;
-        TRY(ask_table(about, &covering->file->contents, &step.outcome));
-    }
-    return tell(about, &step);
-}
-
-siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn visit, void *context)
-{
-    REQUIRE(visit);
+    REQUIRE(report);
     TRY(check_slice(key));
-    moment now;
-    TRY(siftkv_moment_hold(db, &now));
-    const inquiry about = {key, hash_key(key.data, key.size, now.files->remembered.hash_seed),
-                           db->shared->uses_filters, visit, context};
-    siftkv_status status = SIFTKV_END;
-    for (size_t i = 0; i < now.files->log_count && status == SIFTKV_END; i++) {
-        status = explain_memtable(&about, &now, i);
+    struct moment moment;
+    TRY(siftkv_hold_moment(db, &moment));
+    struct explanation explanation = {
+        .view = moment.view, .key = key, .report = report, .context = context};
+    struct reader_slot uncounted = {0};
+    struct reading reading = reading_of(db, moment, &uncounted);
+    reading.trace = tell;
+    reading.trace_context = &explanation;
+
+    struct lookup lookup = start_lookup(moment.view, key, NULL);
+    const siftkv_status status = siftkv_finish_lookup(&reading, &lookup);
+    if (status >= 0 && !explanation.is_settled) {
+        pass_runs_out_of_range(&explanation);
     }
-    for (size_t age = 0; age < now.files->run_count && status == SIFTKV_END; age++) {
-        status = explain_run(&about, now.files, age);
-    }
-    siftkv_view_release(now.files);
-    return status == SIFTKV_END ? SIFTKV_NOT_FOUND : status;
+    siftkv_table_reader_free(&reading.blocks);
+    siftkv_view_release(moment.view);
+    return status;
 }

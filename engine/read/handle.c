@@ -1,20 +1,22 @@
-/* What a handle sees: fixing it in a snapshot, catching it up, and loading it ahead of use. */
+/* What a handle sees, and how: fixing it in a snapshot, catching it up, loading it ahead of use,
+ * and turning the filters off. */
 #include "engine/catalog/load_view.h"
-#include "engine/read/moment.h"
+#include "engine/state/readers.h"
 #include "sst/base/memory.h"
 
 siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot)
 {
     REQUIRE(snapshot);
     *snapshot = NULL;
-    moment now;
-    TRY(siftkv_moment_hold(db, &now));
+    struct moment moment;
+    TRY(siftkv_hold_moment(db, &moment));
     siftkv *const made = siftkv_allocate(1, sizeof *made);
     if (!made) {
-        siftkv_view_release(now.files);
+        siftkv_view_release(moment.view);
         return FAIL_NO_MEMORY();
     }
-    *made = (siftkv){.current = now.files, .ceiling = now.mark, .shared = db->shared, .parent = db};
+    *made =
+        (siftkv){.current = moment.view, .ceiling = moment.mark, .store = db->store, .parent = db};
     db->open_children++;
     *snapshot = made;
     return SIFTKV_OK;
@@ -26,36 +28,43 @@ siftkv_status siftkv_refresh(siftkv *db)
     if (db->parent) {
         return FAIL(SIFTKV_INVALID, "a snapshot is fixed at its moment and cannot be refreshed");
     }
-    store *const shared = db->shared;
-    if (!shared->options.read_only) {
+    struct store *const store = db->store;
+    if (!store->options.read_only) {
         return SIFTKV_OK;
     }
-    pthread_mutex_lock(&shared->commit_mutex);
-    view *loaded = NULL;
+    pthread_mutex_lock(&store->commit_mutex);
+    struct view *loaded = NULL;
     const siftkv_status status =
-        siftkv_load_view(&shared->home, shared->options.access, OPEN_READ, db->current, &loaded);
+        siftkv_load_view(&store->home, store->options.access, OPEN_READ, db->current, &loaded);
     if (status == SIFTKV_OK) {
-        siftkv_publish_view(shared, loaded);
+        siftkv_publish_view(store, loaded);
     }
-    pthread_mutex_unlock(&shared->commit_mutex);
+    pthread_mutex_unlock(&store->commit_mutex);
     return status;
 }
 
-static siftkv_status preload_table(void *context, table_file *loaded, size_t run_index)
+static siftkv_status preload_table(void *context, struct table_file *loaded, size_t run_index)
 {
     (void)context;
     (void)run_index;
     const uint8_t *blocks = NULL;
-    const table_index *index = NULL;
+    const struct table_index *index = NULL;
     TRY(siftkv_table_filter(&loaded->contents, &blocks));
     return siftkv_table_index(&loaded->contents, &index);
 }
 
 siftkv_status siftkv_preload(siftkv *db)
 {
-    moment now;
-    TRY(siftkv_moment_hold(db, &now));
-    const siftkv_status status = siftkv_view_each_table(now.files, preload_table, NULL);
-    siftkv_view_release(now.files);
+    struct moment moment;
+    TRY(siftkv_hold_moment(db, &moment));
+    const siftkv_status status = siftkv_view_each_table(moment.view, preload_table, NULL);
+    siftkv_view_release(moment.view);
     return status;
+}
+
+siftkv_status siftkv_use_filters(siftkv *db, bool use)
+{
+    TRY(siftkv_check_readable(db));
+    db->store->uses_filters = use;
+    return SIFTKV_OK;
 }

@@ -1,10 +1,10 @@
 /* Counters and sizes, of the store and of each file. */
-#include "engine/read/moment.h"
+#include "engine/state/readers.h"
 
-static void add_counters(const store *of, siftkv_stats *stats)
+static void add_counters(const struct store *store, siftkv_stats *stats)
 {
     const size_t slot_count = siftkv_thread_number_limit();
-    for (const reader_slot *slot = of->slots; slot < of->slots + slot_count; slot++) {
+    for (const struct reader_slot *slot = store->slots; slot < store->slots + slot_count; slot++) {
         const uint64_t rejections = slot->filter_rejections;
         stats->lookups += slot->lookups;
         stats->false_positives += slot->false_positives;
@@ -12,29 +12,29 @@ static void add_counters(const store *of, siftkv_stats *stats)
         stats->filter_probes += rejections + slot->filter_passes;
         stats->block_reads += slot->block_reads;
     }
-    stats->bytes_written = of->home.bytes_written;
+    stats->bytes_written = store->home.bytes_written;
 }
 
-static siftkv_status add_index_bytes(void *context, table_file *counted, size_t run_index)
+static siftkv_status add_index_bytes(void *context, struct table_file *table, size_t run_index)
 {
     (void)run_index;
-    ((siftkv_stats *)context)->index_bytes += siftkv_table_index_bytes(&counted->contents.info);
+    ((siftkv_stats *)context)->index_bytes += siftkv_table_index_bytes(&table->contents.info);
     return SIFTKV_OK;
 }
 
-static void add_sizes(const moment *at, siftkv_stats *stats)
+static void add_sizes(const struct moment *moment, siftkv_stats *stats)
 {
-    const view *const files = at->files;
-    const totals tables = siftkv_view_total(files, 0, files->run_count);
+    const struct view *const view = moment->view;
+    const struct totals tables = siftkv_view_total(view, 0, view->run_count);
     stats->entry_count = tables.entry_count;
     stats->file_count = tables.file_count;
-    stats->run_count = files->run_count;
+    stats->run_count = view->run_count;
     stats->disk_bytes = tables.bytes;
     stats->filter_bytes = tables.filter_bytes;
-    (void)siftkv_view_each_table(files, add_index_bytes, stats);
-    for (size_t i = 0; i < files->log_count; i++) {
-        const memtable *const entries = &files->logs[i]->entries;
-        const log_mark mark = moment_mark(at, i);
+    (void)siftkv_view_each_table(view, add_index_bytes, stats);
+    for (size_t i = 0; i < view->log_count; i++) {
+        const struct memtable *const entries = &view->logs[i]->entries;
+        const log_mark mark = moment_mark(moment, i);
         stats->entry_count += siftkv_memtable_count(entries, mark_limit(mark));
         stats->disk_bytes += mark_size(mark);
         stats->memtable_bytes += siftkv_memtable_bytes(entries, mark_limit(mark));
@@ -49,55 +49,55 @@ siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats)
     if (size < first_version_size || size > MAX_STRUCT_SIZE) {
         return FAIL(SIFTKV_INVALID, "struct_size is %zu; start from SIFTKV_STATS_INIT", size);
     }
-    moment now;
-    TRY(siftkv_moment_hold(db, &now));
+    struct moment moment;
+    TRY(siftkv_hold_moment(db, &moment));
     siftkv_stats known = {.struct_size = size};
-    add_counters(db->shared, &known);
-    add_sizes(&now, &known);
-    siftkv_view_release(now.files);
+    add_counters(db->store, &known);
+    add_sizes(&moment, &known);
+    siftkv_view_release(moment.view);
     memset(stats, 0, size);
     memcpy(stats, &known, MIN(size, sizeof known));
     return SIFTKV_OK;
 }
 
-typedef struct {
-    siftkv_file_fn visit;
+struct file_report {
+    siftkv_file_fn report;
     void *context;
     size_t run_count;
-} listing;
+};
 
-static siftkv_status describe_table(void *context, table_file *described, size_t run_index)
+static siftkv_status describe_table(void *context, struct table_file *table, size_t run_index)
 {
-    const listing *const to = context;
-    const table_info *const info = &described->contents.info;
-    const file_name name = table_file_name(described);
+    const struct file_report *const file_report = context;
+    const struct table_info *const info = &table->contents.info;
+    const struct file_name name = table_file_name(table);
     const double bits_per_key = (double)(8 * table_filter_bytes(info)) / (double)info->entry_count;
     const uint32_t probe_count = info->filter.probe_count;
     const siftkv_file_info description = {
         .name = name.text,
-        .run = to->run_count - 1 - run_index,
+        .run = file_report->run_count - 1 - run_index,
         .smallest_key = info->smallest,
         .largest_key = info->largest,
         .entry_count = info->entry_count,
-        .deletion_count = info->deletion_count,
-        .disk_bytes = described->size,
+        .deletion_count = info->tombstone_count,
+        .disk_bytes = table->size,
         .filter_bytes = table_filter_bytes(info),
         .index_bytes = siftkv_table_index_bytes(info),
         .probe_count = probe_count,
         .filter_bits_per_key = bits_per_key,
         .expected_rate = probe_count > 0 ? siftkv_blocked_rate(bits_per_key, probe_count) : 1,
     };
-    to->visit(to->context, &description);
+    file_report->report(file_report->context, &description);
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn visit, void *context)
+siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn report, void *context)
 {
-    REQUIRE(visit);
-    moment now;
-    TRY(siftkv_moment_hold(db, &now));
-    listing to = {visit, context, now.files->run_count};
-    const siftkv_status status = siftkv_view_each_table(now.files, describe_table, &to);
-    siftkv_view_release(now.files);
+    REQUIRE(report);
+    struct moment moment;
+    TRY(siftkv_hold_moment(db, &moment));
+    struct file_report file_report = {report, context, moment.view->run_count};
+    const siftkv_status status = siftkv_view_each_table(moment.view, describe_table, &file_report);
+    siftkv_view_release(moment.view);
     return status;
 }

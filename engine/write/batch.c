@@ -2,7 +2,7 @@
 
 #include "sst/base/memory.h"
 
-siftkv_status siftkv_admit_entry(const entry *offered, size_t *charge)
+siftkv_status siftkv_admit_entry(const struct entry *offered, size_t *charge)
 {
     TRY(check_slice(offered->key));
     TRY(check_slice(offered->value));
@@ -29,7 +29,7 @@ siftkv_status siftkv_batch_new(siftkv_batch **batch)
     return *batch ? SIFTKV_OK : FAIL_NO_MEMORY();
 }
 
-static siftkv_status add_entry(siftkv_batch *batch, const entry *added)
+static siftkv_status add_entry(siftkv_batch *batch, const struct entry *added)
 {
     size_t charge = batch->charge;
     TRY(siftkv_admit_entry(added, &charge));
@@ -42,13 +42,13 @@ static siftkv_status add_entry(siftkv_batch *batch, const entry *added)
 siftkv_status siftkv_batch_put(siftkv_batch *batch, siftkv_slice key, siftkv_slice value)
 {
     REQUIRE(batch);
-    return add_entry(batch, &(entry){key, value, false});
+    return add_entry(batch, &(struct entry){key, value, false});
 }
 
 siftkv_status siftkv_batch_delete(siftkv_batch *batch, siftkv_slice key)
 {
     REQUIRE(batch);
-    return add_entry(batch, &(entry){.key = key, .deleted = true});
+    return add_entry(batch, &(struct entry){.key = key, .is_tombstone = true});
 }
 
 void siftkv_batch_clear(siftkv_batch *batch)

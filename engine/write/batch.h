@@ -1,7 +1,7 @@
 #ifndef SIFTKV_ENGINE_WRITE_BATCH_H
 #define SIFTKV_ENGINE_WRITE_BATCH_H
 
-#include "engine/store.h"
+#include "engine/state/checks.h"
 
 struct siftkv_batch {
     siftkv_buffer entries; /* as a log record holds them */
@@ -9,6 +9,6 @@ struct siftkv_batch {
 };
 
 /* Checks an entry from the caller against the limits, and adds its charge to that of its batch. */
-siftkv_status siftkv_admit_entry(const entry *offered, size_t *charge);
+siftkv_status siftkv_admit_entry(const struct entry *offered, size_t *charge);
 
 #endif

@@ -1,29 +1,24 @@
-/* The life of a writer's logs: a new one takes over, and the old one's memtable becomes a run. */
+/* A flush writes the oldest log's memtable as a new run, and commits an edit that lists the run in
+ * the log's place. A failure ends writing. */
 #ifndef SIFTKV_ENGINE_WRITE_FLUSH_H
 #define SIFTKV_ENGINE_WRITE_FLUSH_H
 
-#include "engine/store.h"
+#include "engine/state/commit.h"
 
-/* Creates the log for the writes from `first_sequence` on, with room for at least `charge`. Pass
- * it, or the NULL that a failure may leave, to siftkv_finish_with_log. */
-siftkv_status siftkv_create_log(store *in, const settings *set, uint64_t first_sequence,
-                                size_t charge, log_file **created);
+/* Flushes the log that a newer one has taken over from, if there is one. */
+siftkv_status siftkv_flush_step(struct store *store, bool *has_flushed);
 
-/* Lets the log take the writes if `status` says that it was committed, or else discards it. */
-siftkv_status siftkv_finish_with_log(store *in, log_file *created, siftkv_status status);
+/* What else the commit of a flush is to do. Any of it may be zero. */
+struct flush_extras {
+    struct log_file *next_log; /* takes over from the flushed one */
+    bool discards_memtable;    /* instead of writing it */
+    edit_fn edit;              /* applied after the new run has been added */
+    const void *edit_context;
+};
 
-/* Flushes the log that awaits it. SIFTKV_END if there is none. */
-siftkv_status siftkv_flush_step(store *of);
-
-/* The rest need `write_mutex`. */
-
-/* Starts a new log and leaves the old one to be flushed. First catches up with flushing and
- * compaction, which is what holds back a writer that outruns them. */
-siftkv_status siftkv_rotate_log(store *of, size_t charge);
-
-/* Flushes every log and starts a new one. It does not depend on the logs being durable. The same
- * commit adds `loaded`, unless that is NULL, as the newest run or with `replaces` as the only one.
- * Its tables get their sequence number here. */
-siftkv_status siftkv_replace_logs(store *of, const run *loaded, bool replaces);
+/* These two need the writer's flush lock. The first is siftkv_flush_step without taking it. */
+siftkv_status siftkv_flush_waiting_log(struct store *store, bool *has_flushed);
+siftkv_status siftkv_flush_oldest_log(struct store *store, struct log_file *log,
+                                      struct flush_extras extras);
 
 #endif

@@ -1,31 +1,22 @@
 /* A bulk load sorts its entries straight into tables, past the log and the memtable, and one commit
  * then gives those their place in the order. */
-#include "engine/catalog/manifest.h"
+#include "engine/build/run_builder.h"
+#include "engine/build/sorter.h"
 #include "engine/compaction/compact.h"
-#include "engine/read/moment.h"
+#include "engine/state/commit.h"
+#include "engine/state/readers.h"
 #include "engine/write/batch.h"
-#include "engine/write/commit.h"
-#include "engine/write/flush.h"
-#include "engine/write/run_builder.h"
-#include "engine/write/sorter.h"
+#include "engine/write/rotation.h"
+#include "engine/write/writer.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
 
 struct siftkv_loader {
     siftkv *db;
     bool replaces, has_ended;
-    sorter entries;
+    struct sorter entries;
     uint64_t key_count;
 };
-
-static bool swap_has_loader(store *of, bool has_loader)
-{
-    pthread_mutex_lock(&of->mutex);
-    const bool before = of->has_loader;
-    of->has_loader = has_loader;
-    pthread_mutex_unlock(&of->mutex);
-    return before;
-}
 
 siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loader **loader)
 {
@@ -39,15 +30,15 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
     if (!opened) {
         return FAIL_NO_MEMORY();
     }
-    store *const shared = db->shared;
-    if (swap_has_loader(shared, true)) {
+    struct store *const store = db->store;
+    if (atomic_exchange(&store->writer->has_loader, true)) {
         siftkv_release(opened);
-        return FAIL(SIFTKV_BUSY, "%s: another loader is open", shared->home.path.data);
+        return FAIL(SIFTKV_BUSY, "%s: another loader is open", store->home.path.data);
     }
     *opened = (siftkv_loader){
         .db = db,
         .replaces = mode == SIFTKV_LOAD_REPLACE,
-        .entries = {.in = shared, .capacity = 2 * shared->options.write_buffer_bytes}};
+        .entries = {.store = store, .capacity = 2 * store->options.write_buffer_bytes}};
     db->open_children++;
     *loader = opened;
     return SIFTKV_OK;
@@ -65,60 +56,69 @@ static siftkv_status end_load(siftkv_loader *loader, siftkv_status status)
     loader->has_ended = true;
     siftkv_sorter_free(&loader->entries);
     const bool disk_failed = status == SIFTKV_NO_SPACE || status == SIFTKV_IO_ERROR;
-    return disk_failed ? siftkv_store_stop_on_failure(loader->db->shared, status) : status;
+    return disk_failed ? siftkv_store_stop_on_failure(loader->db->store, status) : status;
 }
 
 siftkv_status siftkv_loader_add(siftkv_loader *loader, siftkv_slice key, siftkv_slice value)
 {
     REQUIRE(loader);
     TRY(check_usable(loader));
-    const entry added = {key, value, false};
+    const struct entry added = {key, value, false};
     TRY(siftkv_admit_entry(&added, &(size_t){0}));
     const siftkv_status status = siftkv_sorter_add(&loader->entries, &added);
     return status == SIFTKV_OK ? SIFTKV_OK : end_load(loader, status);
 }
 
-static siftkv_status write_tables(siftkv_loader *loader, run *built, iterator **merge)
+static siftkv_status write_tables(siftkv_loader *loader, struct run *built, struct iterator **merge)
 {
-    store *const shared = loader->db->shared;
-    moment now;
-    TRY(siftkv_moment_hold(loader->db, &now));
-    const size_t run_count = now.files->run_count;
-    recipe how = siftkv_recipe(shared, now.files, loader->replaces ? 0 : run_count, run_count,
-                               loader->entries.added);
-    siftkv_view_release(now.files);
-    meter progress = meter_for(loader->db, loader->entries.added.entry_count);
-    how.progress = &progress;
-    how.stamp.load_id = shared->next_file_number++;
+    struct store *const store = loader->db->store;
+    struct moment moment;
+    TRY(siftkv_hold_moment(loader->db, &moment));
+    const size_t run_count = moment.view->run_count;
+    struct run_policy policy = siftkv_run_policy(
+        store, moment.view, loader->replaces ? 0 : run_count, run_count, loader->entries.added);
+    siftkv_view_release(moment.view);
+    struct meter progress = siftkv_meter_for(loader->db, loader->entries.added.entry_count);
+    policy.progress = &progress;
+    policy.stamp.load_id = store->next_file_number++;
 
     TRY(siftkv_merge_open(merge));
     TRY(siftkv_sorter_iterate(&loader->entries, *merge));
-    return siftkv_build_run(shared, &how, *merge, built);
+    return siftkv_build_run(store, &policy, *merge, built);
 }
 
-/* The tables cannot say that they were committed, so a copy of the manifest does, in case repair
- * ever has to do without the original. The load stands even if this fails. */
-static void write_receipt(store *of)
+static siftkv_status add_loaded_run(struct view *draft, const void *context)
 {
-    pthread_mutex_lock(&of->commit_mutex);
-    (void)siftkv_store_stop_on_failure(
-        of, siftkv_manifest_write(&of->home, RECEIPT_NAME, of->handle.current, &(bool){false}));
-    pthread_mutex_unlock(&of->commit_mutex);
+    return siftkv_view_add_run(draft, context);
 }
 
-static siftkv_status commit_tables(store *to, const run *built, bool replaces)
+static siftkv_status replace_all_runs(struct view *draft, const void *context)
 {
-    pthread_mutex_lock(&to->write_mutex);
-    siftkv_status status = replaces ? SIFTKV_OK : siftkv_compact_down_to(to, STALL_RUN_COUNT);
-    if (status == SIFTKV_OK) {
-        take_turn(&to->compaction_turn);
-        status = siftkv_replace_logs(to, built, replaces);
-        if (status == SIFTKV_OK) {
-            write_receipt(to);
-        }
-        end_turn(&to->compaction_turn);
+    while (draft->run_count > 0) {
+        siftkv_run_free(&draft->runs[--draft->run_count]);
     }
-    pthread_mutex_unlock(&to->write_mutex);
+    return siftkv_view_add_run(draft, context);
+}
+
+static siftkv_status commit_tables(struct store *store, const struct run *built, bool replaces)
+{
+    pthread_mutex_lock(&store->writer->mutex);
+    for (size_t i = 0; i < built->count; i++) {
+        built->parts[i].file->contents.info.sequence = last_sequence(store->writer) + 1;
+    }
+    siftkv_status status = replaces ? SIFTKV_OK : siftkv_compact_down_to(store, STALL_RUN_COUNT);
+    if (status == SIFTKV_OK) {
+        fair_lock(&store->compactor->lock);
+        status = siftkv_replace_logs(
+            store, (struct flush_extras){.discards_memtable = replaces,
+                                         .edit = replaces ? replace_all_runs : add_loaded_run,
+                                         .edit_context = built});
+        if (status == SIFTKV_OK) {
+            (void)siftkv_write_receipt(store); /* the load stands even if this fails */
+        }
+        fair_unlock(&store->compactor->lock);
+    }
+    pthread_mutex_unlock(&store->writer->mutex);
     return status;
 }
 
@@ -126,21 +126,21 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader)
 {
     REQUIRE(loader);
     TRY(check_usable(loader));
-    store *const shared = loader->db->shared;
-    run built = {0};
-    iterator *merge = NULL;
+    struct store *const store = loader->db->store;
+    struct run built = {0};
+    struct iterator *merge = NULL;
     siftkv_status status = write_tables(loader, &built, &merge);
     iterator_close(merge);
     siftkv_sorter_free(&loader->entries);
     if (status == SIFTKV_OK) {
-        status = commit_tables(shared, &built, loader->replaces);
+        status = commit_tables(store, &built, loader->replaces);
     }
     if (status == SIFTKV_OK) {
-        totals stored = {0};
+        struct totals stored = {0};
         siftkv_run_total(&built, &stored);
         loader->key_count = stored.entry_count;
     }
-    siftkv_finish_with_run(shared, &built, status);
+    siftkv_finish_with_run(store, &built, status);
     return end_load(loader, status);
 }
 
@@ -154,8 +154,8 @@ void siftkv_loader_close(siftkv_loader *loader)
     if (loader) {
         siftkv_sorter_free(&loader->entries);
         /* Options that were given for a dropped load are dropped with it, unless used otherwise. */
-        loader->db->shared->has_new_settings = false;
-        (void)swap_has_loader(loader->db->shared, false);
+        loader->db->store->has_new_settings = false;
+        loader->db->store->writer->has_loader = false;
         loader->db->open_children--;
         siftkv_release(loader);
     }

@@ -32,55 +32,55 @@ static inline uint64_t load_fixed(const uint8_t *from, size_t size)
 
 /* An encoder and a decoder remember a failure, so that a record is checked once, at its end. */
 
-typedef struct {
-    siftkv_buffer *to;
+struct encoder {
+    siftkv_buffer *buffer;
     siftkv_status status;
-} encoder;
+};
 
-static inline void encode_bytes(encoder *out, const void *data, size_t size)
+static inline void encode_bytes(struct encoder *out, const void *data, size_t size)
 {
     if (out->status == SIFTKV_OK) {
-        out->status = buffer_append(out->to, data, size);
+        out->status = buffer_append(out->buffer, data, size);
     }
 }
 
-static inline void encode_fixed(encoder *out, uint64_t number, size_t size)
+static inline void encode_fixed(struct encoder *out, uint64_t number, size_t size)
 {
     uint8_t bytes[sizeof number];
     store_fixed(bytes, number, size);
     encode_bytes(out, bytes, size);
 }
 
-static inline void encode_varint(encoder *out, uint64_t number)
+static inline void encode_varint(struct encoder *out, uint64_t number)
 {
     uint8_t bytes[MAX_VARINT_SIZE];
     encode_bytes(out, bytes, (size_t)(store_varint(bytes, number) - bytes));
 }
 
-static inline void encode_string(encoder *out, siftkv_slice string)
+static inline void encode_string(struct encoder *out, siftkv_slice string)
 {
     encode_varint(out, string.size);
     encode_bytes(out, string.data, string.size);
 }
 
-typedef struct {
+struct decoder {
     const uint8_t *at;
     size_t left;
     bool failed;
-} decoder;
+};
 
-static inline decoder decoder_of(siftkv_slice bytes)
+static inline struct decoder decoder_of(siftkv_slice bytes)
 {
-    return (decoder){bytes.data, bytes.size, false};
+    return (struct decoder){bytes.data, bytes.size, false};
 }
 
 /* Whether all the input was decoded, and no more was asked for. */
-static inline bool decoded_all(const decoder *in)
+static inline bool decoded_all(const struct decoder *in)
 {
     return !in->failed && in->left == 0;
 }
 
-static inline siftkv_slice decode_bytes(decoder *in, uint64_t size)
+static inline siftkv_slice decode_bytes(struct decoder *in, uint64_t size)
 {
     if (size > in->left) {
         in->failed = true;
@@ -94,14 +94,14 @@ static inline siftkv_slice decode_bytes(decoder *in, uint64_t size)
     return bytes;
 }
 
-static inline uint64_t decode_fixed(decoder *in, size_t size)
+static inline uint64_t decode_fixed(struct decoder *in, size_t size)
 {
     const siftkv_slice bytes = decode_bytes(in, size);
     return bytes.size == size ? load_fixed(bytes.data, size) : 0;
 }
 
 /* A number above `limit` is a failure. Every failure gives 0. */
-static inline uint64_t decode_varint(decoder *in, uint64_t limit)
+static inline uint64_t decode_varint(struct decoder *in, uint64_t limit)
 {
     if (!UNLIKELY(in->left == 0 || *in->at > MIN(limit, 0x7FU))) {
         in->left--;
@@ -123,7 +123,7 @@ static inline uint64_t decode_varint(decoder *in, uint64_t limit)
     return 0;
 }
 
-static inline siftkv_slice decode_string(decoder *in, size_t size_limit)
+static inline siftkv_slice decode_string(struct decoder *in, size_t size_limit)
 {
     return decode_bytes(in, decode_varint(in, size_limit));
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const allocator *siftkv_allocator = &siftkv_system_allocator;
+const struct allocator *siftkv_allocator = &siftkv_system_allocator;
 
 void *siftkv_allocate(size_t count, size_t item_size)
 {

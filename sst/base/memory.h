@@ -12,17 +12,17 @@ typedef enum {
 } page_use;
 
 /* The seam. Allocating functions return NULL on failure; no size is 0, nothing released is NULL. */
-typedef struct {
+struct allocator {
     void *(*reallocate)(void *memory, size_t size);
     void (*release)(void *memory);
     void *(*map_pages)(size_t size, page_use use); /* zeroed, and aligned to 64 bytes or more */
     void (*unmap_pages)(void *pages, size_t size);
-} allocator;
+};
 
-extern const allocator siftkv_system_allocator;
+extern const struct allocator siftkv_system_allocator;
 
 /* The one in use. Change it only while the library holds no memory. */
-extern const allocator *siftkv_allocator;
+extern const struct allocator *siftkv_allocator;
 
 /* Zeroed memory for `count` items, or NULL. */
 void *siftkv_allocate(size_t count, size_t item_size);

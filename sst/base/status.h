@@ -2,6 +2,7 @@
 #ifndef SIFTKV_SST_BASE_STATUS_H
 #define SIFTKV_SST_BASE_STATUS_H
 
+#include <assert.h>
 #include <siftkv/types.h>
 
 enum { ERROR_MESSAGE_SIZE = 1024 };
@@ -22,7 +23,17 @@ __attribute__((cold, format(printf, 1, 2))) void siftkv_set_error(const char *fo
         }                                                                                          \
     } while (0)
 
-/* For loops that finish by reaching the end. */
+/* Asserts a rule of the list in docs/architecture.md, in the builds that tests use. It is for our
+ * own bugs alone: bad bytes on disk are errors. */
+#ifdef NDEBUG
+#define INVARIANT(number, condition) ((void)(false && (condition)))
+#else
+#define INVARIANT(number, condition) assert("invariant " #number && (condition))
+#endif
+
+/* Inside the library, as outside, SIFTKV_END means only that an iterator or a scan has nothing
+ * more, and SIFTKV_NOT_FOUND only that a key is not there. This is for loops that run to the end.
+ */
 static inline siftkv_status end_is_ok(siftkv_status status)
 {
     return status == SIFTKV_END ? SIFTKV_OK : status;

@@ -85,4 +85,4 @@ static void unmap_pages(void *pages, size_t size)
     }
 }
 
-const allocator siftkv_system_allocator = {realloc, free, map_pages, unmap_pages};
+const struct allocator siftkv_system_allocator = {realloc, free, map_pages, unmap_pages};

@@ -1,7 +1,7 @@
 /* Logs. After one byte for the synced size that the manifest claims, each frame is given as a kind,
  * a size and a payload. It gets right checksums unless the kind's top bit is set. */
-#include "engine/memtable/log.h"
-#include "engine/os/names.h"
+#include "engine/catalog/names.h"
+#include "engine/catalog/view.h"
 #include "filter/hash.h"
 #include "sst/merge.h"
 #include "tests/fuzz/target.h"
@@ -11,13 +11,13 @@ enum { TORN = 0x80, LARGEST_CAPACITY = 1 << 16 };
 
 bool input_was_accepted;
 
-static const log_info seed_info = {
+static const struct log_info seed_info = {
     .store_id = 7, .number = 9, .first_sequence = 3, .capacity = 999};
 
-static void build_file(decoder *in, siftkv_buffer *bytes)
+static void build_file(struct decoder *in, siftkv_buffer *bytes)
 {
     const uint64_t identity = siftkv_file_identity(seed_info.store_id, seed_info.number);
-    encoder out = {.to = bytes};
+    struct encoder out = {.buffer = bytes};
     while (in->left >= 2) {
         const uint64_t kind = decode_fixed(in, 1);
         const uint64_t size = decode_fixed(in, 1);
@@ -31,23 +31,25 @@ static void build_file(decoder *in, siftkv_buffer *bytes)
 }
 
 /* Whatever got into the memtable, a scan and a lookup must agree on it. */
-static void read_memtable(log_file *log)
+static void read_memtable(struct log_file *log)
 {
     static pthread_mutex_t sorting = PTHREAD_MUTEX_INITIALIZER;
     const uint32_t limit = log->entries.used;
     siftkv_buffer last_key = {0};
-    iterator *entries = NULL;
+    struct iterator *entries = NULL;
     RULE(siftkv_merge_open(&entries) == SIFTKV_OK);
-    RULE(siftkv_memtable_iterate(&log->entries, &sorting, limit, (key_range){0}, entries) == 0);
+    RULE(siftkv_memtable_iterate(&log->entries, &sorting, limit, (struct key_range){0}, entries) ==
+         0);
     siftkv_status status = entries->seek(entries, NULL, FORWARD);
     for (; status == SIFTKV_OK; status = entries->step(entries)) {
-        const entry *scanned = entries->current;
+        const struct entry *scanned = entries->current;
         const uint64_t hash = hash_key(scanned->key.data, scanned->key.size, log->info.hash_seed);
-        entry found;
+        struct entry found;
         RULE(!last_key.data || compare_keys(buffer_slice(&last_key), scanned->key) < 0);
         RULE(memtable_may_hold(&log->entries, hash));
         RULE(siftkv_memtable_find(&log->entries, limit, scanned->key, hash, &found));
-        RULE(found.deleted == scanned->deleted && keys_equal(found.value, scanned->value));
+        RULE(found.is_tombstone == scanned->is_tombstone &&
+             keys_equal(found.value, scanned->value));
         RULE(siftkv_buffer_assign(&last_key, scanned->key) == SIFTKV_OK);
     }
     RULE(status == SIFTKV_END);
@@ -55,15 +57,15 @@ static void read_memtable(log_file *log)
     siftkv_buffer_free(&last_key);
 }
 
-static void replay(const log_info *info, siftkv_slice bytes, uint64_t synced_size)
+static void replay(const struct log_info *info, siftkv_slice bytes, uint64_t synced_size)
 {
     disk *where = disk_new();
-    directory root = {0};
-    log_file *log = NULL;
+    struct directory root = {0};
+    struct log_file *log = NULL;
     disk_put(where, siftkv_name_of(LOG_FILE, info->number).text, bytes);
     RULE(siftkv_directory_open(disk_file_system(where), NULL, ".", false, &root) == SIFTKV_OK);
     RULE(siftkv_log_new(info, &log) == SIFTKV_OK);
-    RULE(siftkv_log_open(log, &root, OPEN_READ) == SIFTKV_OK);
+    RULE(siftkv_open_log_in(&root, log, OPEN_READ) == SIFTKV_OK);
 
     const siftkv_status status = siftkv_log_replay(log, synced_size);
     input_was_accepted = status == SIFTKV_OK && log->sound_size == bytes.size;
@@ -81,12 +83,12 @@ static void replay(const log_info *info, siftkv_slice bytes, uint64_t synced_siz
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     input_was_accepted = false;
-    decoder in = decoder_of((siftkv_slice){data, size});
+    struct decoder in = decoder_of((siftkv_slice){data, size});
     const uint64_t synced_size = decode_fixed(&in, 1);
     siftkv_buffer bytes = {0};
     build_file(&in, &bytes);
-    const source from = source_in_memory((uint8_t *)bytes.data, bytes.size, NO_IDENTITY);
-    log_info info;
+    const struct source from = source_in_memory((uint8_t *)bytes.data, bytes.size, NO_IDENTITY);
+    struct log_info info;
     const siftkv_status status = siftkv_log_read_header(&from, &info);
     RULE(status == SIFTKV_OK || status == SIFTKV_CORRUPT || status == SIFTKV_NEWER_FORMAT);
     /* A larger memtable shows nothing new, and takes far longer to map. */
@@ -97,7 +99,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
-static void add_frame(encoder *out, frame_kind kind, siftkv_slice payload)
+static void add_frame(struct encoder *out, frame_kind kind, siftkv_slice payload)
 {
     encode_fixed(out, kind, 1);
     encode_fixed(out, payload.size, 1);
@@ -108,16 +110,16 @@ void make_seeds(seed_fn emit)
 {
     siftkv_buffer input = {0};
     siftkv_buffer piece = {0};
-    encoder out = {.to = &input};
+    struct encoder out = {.buffer = &input};
     encode_fixed(&out, LOG_HEADER_SIZE, 1);
     RULE(siftkv_log_encode_header(&piece, &seed_info) == SIFTKV_OK);
     add_frame(&out, FRAME_LOG_HEADER, frame_at((uint8_t *)piece.data, 0).payload);
 
-    const entry entries[] = {{siftkv_text("pear"), siftkv_text("green"), false},
-                             {siftkv_text(""), siftkv_text(""), false},
-                             {siftkv_text("pear"), siftkv_text(""), true}};
+    const struct entry entries[] = {{siftkv_text("pear"), siftkv_text("green"), false},
+                                    {siftkv_text(""), siftkv_text(""), false},
+                                    {siftkv_text("pear"), siftkv_text(""), true}};
     for (size_t i = 0; i < 3; i++) {
-        encoder record = {.to = &piece};
+        struct encoder record = {.buffer = &piece};
         piece.size = 0;
         RULE(buffer_reserve(&piece, UINT8_MAX) == SIFTKV_OK);
         encode_fixed(&record, seed_info.first_sequence + i, sizeof(uint64_t));

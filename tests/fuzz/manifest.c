@@ -5,19 +5,21 @@
 
 bool input_was_accepted;
 
-static siftkv_status decode(const siftkv_buffer *bytes, const view *known, view **decoded)
+static siftkv_status decode(const siftkv_buffer *bytes, const struct view *known,
+                            struct view **decoded)
 {
-    const source from = source_in_memory((const uint8_t *)bytes->data, bytes->size, NO_IDENTITY);
+    const struct source from =
+        source_in_memory((const uint8_t *)bytes->data, bytes->size, NO_IDENTITY);
     return siftkv_manifest_decode(&from, known, decoded);
 }
 
 /* The one search over all runs must find what a search of each run does. */
-static void check_candidates(const view *of, siftkv_slice key)
+static void check_candidates(const struct view *of, siftkv_slice key)
 {
-    table *const *candidate = view_candidates(of, key);
+    struct table *const *candidate = view_candidates(of, key);
     for (size_t i = of->run_count; i-- > 0;) {
         for (size_t j = 0; j < of->runs[i].count; j++) {
-            const part *each = &of->runs[i].parts[j];
+            const struct part *each = &of->runs[i].parts[j];
             if (compare_keys(each->from, key) <= 0 && compare_keys(key, each->to) < 0) {
                 RULE(*candidate++ == &each->file->contents);
             }
@@ -26,7 +28,7 @@ static void check_candidates(const view *of, siftkv_slice key)
     RULE(*candidate == NULL);
 }
 
-static void check_view(view *decoded)
+static void check_view(struct view *decoded)
 {
     RULE(siftkv_view_finish(decoded) == SIFTKV_OK);
     check_candidates(decoded, siftkv_text(""));
@@ -39,7 +41,7 @@ static void check_view(view *decoded)
 
     /* A writer that opened this must be able to read the manifest that it writes next. */
     siftkv_buffer bytes = {0};
-    view *again = NULL;
+    struct view *again = NULL;
     RULE(siftkv_manifest_encode(decoded, &bytes) == SIFTKV_OK);
     RULE(decode(&bytes, decoded, &again) == SIFTKV_OK);
     RULE(again->run_count == decoded->run_count && again->log_count == decoded->log_count);
@@ -50,12 +52,12 @@ static void check_view(view *decoded)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     siftkv_buffer bytes = {0};
-    encoder out = {.to = &bytes};
+    struct encoder out = {.buffer = &bytes};
     const size_t start = siftkv_frame_begin(&out);
     encode_bytes(&out, data, size);
     RULE(siftkv_frame_end(&out, start, FRAME_MANIFEST, NO_IDENTITY, 0) == SIFTKV_OK);
 
-    view *decoded = NULL;
+    struct view *decoded = NULL;
     const siftkv_status status = decode(&bytes, NULL, &decoded);
     siftkv_buffer_free(&bytes);
     input_was_accepted = status == SIFTKV_OK;
@@ -68,33 +70,34 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
-static void add_log(view *draft)
+static void add_log(struct view *draft)
 {
-    const log_info info = {.number = draft->next_file_number++, .capacity = 999};
-    log_file *log = NULL;
+    const struct log_info info = {.number = draft->next_file_number++, .capacity = 999};
+    struct log_file *log = NULL;
     RULE(siftkv_log_new(&info, &log) == SIFTKV_OK);
     siftkv_view_add_log(draft, log, LOG_HEADER_SIZE);
     siftkv_log_release(log);
 }
 
-static void add_table(view *draft, const char *smallest, const char *largest, key_range range)
+static void add_table(struct view *draft, const char *smallest, const char *largest,
+                      struct key_range range)
 {
-    const table_info info = {.number = draft->next_file_number++,
-                             .entry_count = 9,
-                             .block_count = 1,
-                             .index_offset = 100,
-                             .index_size = 20,
-                             .filter_offset = 184,
-                             .filter = {.block_count = 1, .probe_count = 6},
-                             .smallest = siftkv_text(smallest),
-                             .largest = siftkv_text(largest)};
-    table_file *file = NULL;
+    const struct table_info info = {.number = draft->next_file_number++,
+                                    .entry_count = 9,
+                                    .block_count = 1,
+                                    .index_offset = 100,
+                                    .index_size = 20,
+                                    .filter_offset = 184,
+                                    .filter = {.block_count = 1, .probe_count = 6},
+                                    .smallest = siftkv_text(smallest),
+                                    .largest = siftkv_text(largest)};
+    struct table_file *file = NULL;
     RULE(siftkv_table_file_new(&info, 400, &file) == SIFTKV_OK);
     RULE(siftkv_run_add(&draft->runs[draft->run_count - 1], file, range) == SIFTKV_OK);
     siftkv_table_file_release(file);
 }
 
-static void emit_view(const view *of, seed_fn emit)
+static void emit_view(const struct view *of, seed_fn emit)
 {
     siftkv_buffer bytes = {0};
     RULE(siftkv_manifest_encode(of, &bytes) == SIFTKV_OK);
@@ -104,21 +107,21 @@ static void emit_view(const view *of, seed_fn emit)
 
 void make_seeds(seed_fn emit)
 {
-    view *draft = NULL;
+    struct view *draft = NULL;
     RULE(siftkv_view_draft(NULL, &draft) == SIFTKV_OK);
-    draft->remembered = (settings){.has_filters = true, .filter_bits_per_key = 10};
+    draft->remembered = (struct settings){.has_filters = true, .filter_bits_per_key = 10};
     draft->next_file_number = 1;
     add_log(draft);
     emit_view(draft, emit);
 
     draft->run_count++;
-    add_table(draft, "apple", "fig", (key_range){0});
-    add_table(draft, "grape", "plum", (key_range){0});
+    add_table(draft, "apple", "fig", (struct key_range){0});
+    add_table(draft, "grape", "plum", (struct key_range){0});
     emit_view(draft, emit);
 
     const siftkv_slice middle = siftkv_text("g");
     draft->runs[draft->run_count++].is_draining = true;
-    add_table(draft, "cherry", "melon", (key_range){.from = &middle});
+    add_table(draft, "cherry", "melon", (struct key_range){.from = &middle});
     add_log(draft);
     emit_view(draft, emit);
     siftkv_view_release(draft);

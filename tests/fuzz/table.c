@@ -17,7 +17,7 @@ static siftkv_status answer_or_damage(siftkv_status status)
 }
 
 /* Copying makes AddressSanitizer look at every byte. */
-static void keep(siftkv_buffer *key, const entry *found)
+static void keep(siftkv_buffer *key, const struct entry *found)
 {
     RULE(siftkv_buffer_assign(key, found->value) == SIFTKV_OK);
     RULE(siftkv_buffer_assign(key, found->key) == SIFTKV_OK);
@@ -25,12 +25,14 @@ static void keep(siftkv_buffer *key, const entry *found)
 
 static void read_block(frame_kind kind, siftkv_slice payload)
 {
-    const source from = {.name = "block"};
-    block_reader block = {0};
+    const struct source from = {.name = "block"};
+    struct block_reader block = {0};
     siftkv_buffer key = {0};
-    entry found;
-    input_was_accepted = answer_or_damage(siftkv_block_open(
-                             &block, &from, &(frame){.kind = kind, .payload = payload})) == 0;
+    struct entry found;
+    input_was_accepted =
+        answer_or_damage(siftkv_block_open(
+            &block, &from,
+            &(struct frame){.kind = kind, .payload = payload, .is_checked = true})) == 0;
     for (int pass = 0; pass < 4 && input_was_accepted; pass++) {
         const direction way = pass % 2 ? BACKWARD : FORWARD;
         const siftkv_slice target = siftkv_text("key-020");
@@ -49,10 +51,11 @@ static void read_block(frame_kind kind, siftkv_slice payload)
 }
 
 /* In a table that passed its check, every way of reading must agree. */
-static void walk(table *of, iterator *entries, direction way, bool is_sound, bool is_ordered)
+static void walk(struct table *of, struct iterator *entries, direction way, bool is_sound,
+                 bool is_ordered)
 {
     siftkv_buffer key = {0};
-    table_reader reader = {0};
+    struct table_reader reader = {0};
     uint64_t count = 0;
     siftkv_status status = entries->seek(entries, NULL, way);
     for (; answer_or_damage(status) == SIFTKV_OK; status = entries->step(entries), count++) {
@@ -60,7 +63,7 @@ static void walk(table *of, iterator *entries, direction way, bool is_sound, boo
              compare_keys(entries->current->key, buffer_slice(&key)) * (int64_t)way > 0);
         keep(&key, entries->current);
         if (count < 64 && way == FORWARD) {
-            entry found;
+            struct entry found;
             status = answer_or_damage(siftkv_table_find(of, buffer_slice(&key), &reader, &found));
             RULE(!is_sound || status == SIFTKV_OK);
             RULE(!is_sound || keys_equal(found.value, entries->current->value));
@@ -72,19 +75,19 @@ static void walk(table *of, iterator *entries, direction way, bool is_sound, boo
     iterator_close(entries);
 }
 
-static void note_gap(void *context, const source *in, uint64_t start, uint64_t end)
+static void note_gap(void *context, const struct source *in, uint64_t start, uint64_t end)
 {
     RULE(start < end && end <= in->size);
     *(bool *)context = true;
 }
 
-static void read_table(table *of)
+static void read_table(struct table *of)
 {
     const siftkv_status checked = answer_or_damage(siftkv_table_check(of));
     const bool is_sound = input_was_accepted = checked == SIFTKV_OK;
     const uint8_t *filter = NULL;
     answer_or_damage(siftkv_table_filter(of, &filter));
-    iterator *entries = NULL;
+    struct iterator *entries = NULL;
     RULE(siftkv_table_iterate(of, &entries) == SIFTKV_OK);
     walk(of, entries, FORWARD, is_sound, is_sound);
     RULE(siftkv_table_iterate(of, &entries) == SIFTKV_OK);
@@ -100,9 +103,9 @@ static void read_file(siftkv_slice bytes)
 {
     const uint64_t identity = siftkv_file_identity(STORE_ID, FILE_NUMBER);
     uint8_t *sealed = sealed_copy(bytes, identity);
-    const source from = source_in_memory(sealed, bytes.size, identity);
-    table file = {.from = &from};
-    window footer = {0};
+    const struct source from = source_in_memory(sealed, bytes.size, identity);
+    struct table file = {.source = &from};
+    struct window footer = {0};
     const siftkv_status status = siftkv_footer_read(&footer, &from, &file.info);
     RULE(status == SIFTKV_OK || status == SIFTKV_CORRUPT || status == SIFTKV_NEWER_FORMAT);
     if (status == SIFTKV_OK) {
@@ -126,33 +129,34 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 }
 
 typedef struct {
-    sink base;
+    struct sink base;
     siftkv_buffer bytes;
 } memory_sink;
 
-static siftkv_status append(sink *to, const void *data, size_t size)
+static siftkv_status append(struct sink *to, const void *data, size_t size)
 {
     return buffer_append(&((memory_sink *)to)->bytes, data, size);
 }
 
-static void emit_table(seed_fn emit, table_style style, size_t entry_count)
+static void emit_table(seed_fn emit, struct table_style style, size_t entry_count)
 {
     memory_sink out = {.base = {append}};
-    table_writer writer = {.to = &out.base, .style = style};
-    writer.info = (table_info){.store_id = STORE_ID, .number = FILE_NUMBER, .sequence = 5};
+    struct table_writer writer = {.sink = &out.base, .style = style};
+    writer.info = (struct table_info){.store_id = STORE_ID, .number = FILE_NUMBER, .sequence = 5};
     RULE(append(&out.base, &(uint8_t){WHOLE_FILE}, 1) == SIFTKV_OK);
     for (size_t i = 0; i < entry_count; i++) {
         char key[32];
         snprintf(key, sizeof key, "key-%03zu", i);
         const bool deleted = i % 5 == 3;
-        const entry added = {siftkv_text(key), siftkv_text(deleted ? "" : "vvvvvv"), deleted};
+        const struct entry added = {siftkv_text(key), siftkv_text(deleted ? "" : "vvvvvv"),
+                                    deleted};
         RULE(siftkv_table_writer_add(&writer, &added) == SIFTKV_OK);
     }
     RULE(siftkv_table_writer_finish(&writer) == SIFTKV_OK);
     emit(out.bytes.data, out.bytes.size);
 
     uint8_t *file = (uint8_t *)out.bytes.data + 1;
-    const frame block = frame_at(file, 0);
+    const struct frame block = frame_at(file, 0);
     file[FRAME_HEADER_SIZE - 1] = block.kind == FRAME_LZ4_BLOCK ? LZ4_BLOCK : PLAIN_BLOCK;
     emit(file + FRAME_HEADER_SIZE - 1, 1 + block.payload.size);
     siftkv_table_writer_free(&writer);
@@ -161,8 +165,9 @@ static void emit_table(seed_fn emit, table_style style, size_t entry_count)
 
 void make_seeds(seed_fn emit)
 {
-    emit_table(emit, (table_style){.block_size = 4096}, 1);
-    emit_table(emit, (table_style){.block_size = 40, .filter_bits_per_key = 10}, 12);
-    emit_table(emit, (table_style){.block_size = 4096}, 36);
-    emit_table(emit, (table_style){.block_size = 200, .filter_bits_per_key = 4, .lz4 = true}, 36);
+    emit_table(emit, (struct table_style){.block_size = 4096}, 1);
+    emit_table(emit, (struct table_style){.block_size = 40, .filter_bits_per_key = 10}, 12);
+    emit_table(emit, (struct table_style){.block_size = 4096}, 36);
+    emit_table(emit, (struct table_style){.block_size = 200, .filter_bits_per_key = 4, .lz4 = true},
+               36);
 }

@@ -23,7 +23,7 @@ static glob_t find_paths(const char *folder, const char *pattern)
 static disk *copy_in(const char *folder)
 {
     disk *copy = disk_new();
-    file_system *fs = disk_file_system(copy);
+    struct file_system *fs = disk_file_system(copy);
     REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH) == 0, "no directory");
     glob_t files = find_paths(folder, "*");
     for (size_t i = 0; i < files.gl_pathc; i++) {

@@ -81,7 +81,7 @@ static bool make_live_log(siftkv *db, disk *where)
 /* Whether the manifest has a run that is being drained, and a file of which only a part counts. */
 static bool is_half_compacted(disk *where)
 {
-    view *listed = decode_manifest(where, MANIFEST_PATH);
+    struct view *listed = decode_manifest(where, MANIFEST_PATH);
     bool found = listed->run_count >= 3 && listed->runs[listed->run_count - 1].is_draining &&
                  has_cut_table(listed);
     siftkv_view_release(listed);
@@ -97,7 +97,7 @@ static bool make_half_compacted(siftkv *db, disk *where)
         MUST(siftkv_flush(db));
     }
     while (!is_half_compacted(where)) {
-        MUST(siftkv_run_compaction_step(db));
+        MUST(siftkv_run_compaction_step(db, &(bool){false}));
     }
     return false;
 }

@@ -19,7 +19,7 @@ typedef struct {
 } open_file;
 
 struct disk {
-    file_system fs; /* first, so that a pointer to it is a pointer to the disk */
+    struct file_system fs; /* first, so that a pointer to it is a pointer to the disk */
     pthread_mutex_t mutex;
     node_tree tree;
     open_file *files[DESCRIPTOR_LIMIT];
@@ -29,7 +29,7 @@ struct disk {
     void *hook_context;
 };
 
-static disk *enter(file_system *fs)
+static disk *enter(struct file_system *fs)
 {
     disk *self = (disk *)fs;
     pthread_mutex_lock(&self->mutex);
@@ -42,7 +42,7 @@ static int leave(disk *self, int result)
     return result;
 }
 
-static int ask_hook(file_system *fs, disk_call call, const char *name)
+static int ask_hook(struct file_system *fs, disk_call call, const char *name)
 {
     disk *self = enter(fs);
     disk_hook hook = self->hook;
@@ -51,7 +51,7 @@ static int ask_hook(file_system *fs, disk_call call, const char *name)
     return hook ? hook(context, call, name) : 0;
 }
 
-static open_file *file_of(file_system *fs, int file)
+static open_file *file_of(struct file_system *fs, int file)
 {
     open_file *found = file >= 0 && file < DESCRIPTOR_LIMIT ? ((disk *)fs)->files[file] : NULL;
     REQUIRE(found, "descriptor %d is used but not open", file);
@@ -130,7 +130,7 @@ static int open_at(disk *self, place at, open_mode mode)
     return -EMFILE;
 }
 
-static int open_path(file_system *fs, int directory, const char *name, open_mode mode)
+static int open_path(struct file_system *fs, int directory, const char *name, open_mode mode)
 {
     bool may_create = mode == OPEN_CREATE || mode == OPEN_LOCK;
     int error = ask_hook(fs, may_create ? CALL_CREATE : CALL_OPEN, name);
@@ -138,7 +138,7 @@ static int open_path(file_system *fs, int directory, const char *name, open_mode
     return leave(self, error ? -error : open_at(self, locate(self, directory, name), mode));
 }
 
-static void close_file(file_system *fs, int file)
+static void close_file(struct file_system *fs, int file)
 {
     disk *self = enter(fs);
     open_file *opened = file_of(fs, file);
@@ -151,7 +151,7 @@ static void close_file(file_system *fs, int file)
     leave(self, 0);
 }
 
-static int64_t size_of_file(file_system *fs, int file)
+static int64_t size_of_file(struct file_system *fs, int file)
 {
     const open_file *opened = file_of(fs, file);
     int error = ask_hook(fs, CALL_SIZE, opened->name);
@@ -159,7 +159,7 @@ static int64_t size_of_file(file_system *fs, int file)
     return leave(self, error ? -error : (int)opened->target->bytes.size);
 }
 
-static int64_t read_file(file_system *fs, int file, void *data, size_t size, uint64_t offset)
+static int64_t read_file(struct file_system *fs, int file, void *data, size_t size, uint64_t offset)
 {
     const open_file *opened = file_of(fs, file);
     size_t unit = opened->mode == OPEN_DIRECT ? DIRECT_ALIGNMENT : 1;
@@ -184,10 +184,10 @@ static int64_t read_file(file_system *fs, int file, void *data, size_t size, uin
 }
 
 /* Skips every third request, as the seam allows. */
-static void read_many(file_system *fs, read_request *requests, size_t count)
+static void read_many(struct file_system *fs, struct read_request *requests, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        read_request *each = &requests[i];
+        struct read_request *each = &requests[i];
         int64_t done = 0;
         if (i % 3 != 2) {
             done = read_file(fs, each->file, each->data, each->size, each->offset);
@@ -196,7 +196,8 @@ static void read_many(file_system *fs, read_request *requests, size_t count)
     }
 }
 
-static int64_t write_file(file_system *fs, int file, const void *data, size_t size, uint64_t offset)
+static int64_t write_file(struct file_system *fs, int file, const void *data, size_t size,
+                          uint64_t offset)
 {
     const open_file *opened = file_of(fs, file);
     REQUIRE(opened->mode == OPEN_UPDATE || opened->mode == OPEN_CREATE || opened->mode == OPEN_LOCK,
@@ -213,7 +214,7 @@ static int64_t write_file(file_system *fs, int file, const void *data, size_t si
     return leave(self, (int)size);
 }
 
-static int sync_file(file_system *fs, int file)
+static int sync_file(struct file_system *fs, int file)
 {
     const open_file *opened = file_of(fs, file);
     bool is_directory = opened->mode == OPEN_DIRECTORY;
@@ -230,7 +231,7 @@ static int sync_file(file_system *fs, int file)
     return leave(self, -error);
 }
 
-static void start_writeback(file_system *fs, int file, uint64_t offset, uint64_t size)
+static void start_writeback(struct file_system *fs, int file, uint64_t offset, uint64_t size)
 {
     (void)file_of(fs, file);
     (void)offset;
@@ -238,7 +239,7 @@ static void start_writeback(file_system *fs, int file, uint64_t offset, uint64_t
 }
 
 /* A copy of exactly the file's size, so that AddressSanitizer sees any read past its end. */
-static int map_file(file_system *fs, int file, size_t size, const void **bytes)
+static int map_file(struct file_system *fs, int file, size_t size, const void **bytes)
 {
     const open_file *opened = file_of(fs, file);
     int error = size == 0 ? EINVAL : ask_hook(fs, CALL_MAP, opened->name);
@@ -251,7 +252,7 @@ static int map_file(file_system *fs, int file, size_t size, const void **bytes)
     return leave(self, -error);
 }
 
-static void unmap_file(file_system *fs, const void *bytes, size_t size)
+static void unmap_file(struct file_system *fs, const void *bytes, size_t size)
 {
     (void)size;
     disk *self = enter(fs);
@@ -260,7 +261,7 @@ static void unmap_file(file_system *fs, const void *bytes, size_t size)
     leave(self, 0);
 }
 
-static int lock_file(file_system *fs, int file, bool take)
+static int lock_file(struct file_system *fs, int file, bool take)
 {
     open_file *opened = file_of(fs, file);
     int error = take ? ask_hook(fs, CALL_LOCK, opened->name) : 0;
@@ -276,7 +277,7 @@ static int lock_file(file_system *fs, int file, bool take)
 
 /* ---- Directories ---- */
 
-static int make_directory(file_system *fs, int directory, const char *name)
+static int make_directory(struct file_system *fs, int directory, const char *name)
 {
     int error = ask_hook(fs, CALL_MAKE_DIRECTORY, name);
     disk *self = enter(fs);
@@ -297,7 +298,7 @@ static int error_if_not_removable(const node *target, bool as_directory)
     return target->names.count > 0 ? ENOTEMPTY : 0;
 }
 
-static int remove_name(file_system *fs, int directory, const char *name, bool as_directory)
+static int remove_name(struct file_system *fs, int directory, const char *name, bool as_directory)
 {
     int error = ask_hook(fs, CALL_REMOVE, name);
     disk *self = enter(fs);
@@ -310,17 +311,17 @@ static int remove_name(file_system *fs, int directory, const char *name, bool as
     return leave(self, -error);
 }
 
-static int remove_directory(file_system *fs, int directory, const char *name)
+static int remove_directory(struct file_system *fs, int directory, const char *name)
 {
     return remove_name(fs, directory, name, true);
 }
 
-static int unlink_file(file_system *fs, int directory, const char *name)
+static int unlink_file(struct file_system *fs, int directory, const char *name)
 {
     return remove_name(fs, directory, name, false);
 }
 
-static int list_directory(file_system *fs, int directory, name_fn visit, void *context)
+static int list_directory(struct file_system *fs, int directory, name_fn visit, void *context)
 {
     const open_file *opened = file_of(fs, directory);
     int error = ask_hook(fs, CALL_LIST, opened->name);
@@ -339,7 +340,7 @@ static int list_directory(file_system *fs, int directory, name_fn visit, void *c
     return 0;
 }
 
-static int rename_file(file_system *fs, int directory, const char *from, const char *to)
+static int rename_file(struct file_system *fs, int directory, const char *from, const char *to)
 {
     int error = ask_hook(fs, CALL_RENAME, to);
     disk *self = enter(fs);
@@ -357,7 +358,7 @@ static int rename_file(file_system *fs, int directory, const char *from, const c
     return leave(self, -error);
 }
 
-static int link_file(file_system *fs, int from_directory, const char *from, int to_directory,
+static int link_file(struct file_system *fs, int from_directory, const char *from, int to_directory,
                      const char *to)
 {
     int error = ask_hook(fs, CALL_LINK, to);
@@ -379,7 +380,7 @@ static disk *disk_of(node_tree tree, bool refuses_links)
 {
     disk *self = calloc(1, sizeof *self);
     REQUIRE(self, "the test ran out of memory");
-    self->fs = (file_system){
+    self->fs = (struct file_system){
         .open = open_path,
         .close = close_file,
         .size = size_of_file,
@@ -419,7 +420,7 @@ void disk_free(disk *self)
     free(self);
 }
 
-file_system *disk_file_system(disk *self)
+struct file_system *disk_file_system(disk *self)
 {
     return &self->fs;
 }

@@ -40,7 +40,7 @@ typedef int (*disk_hook)(void *context, disk_call call, const char *name);
 
 disk *disk_new(void);
 void disk_free(disk *self);
-file_system *disk_file_system(disk *self);
+struct file_system *disk_file_system(disk *self);
 void disk_set_hook(disk *self, disk_hook hook, void *context);
 
 /* From now on, here and in copies, link fails with EXDEV. */

@@ -9,7 +9,7 @@ enum { CUT_COUNT = 400, FILE_SIZE = 2048 };
 
 typedef struct {
     disk *disk;
-    file_system *fs;
+    struct file_system *fs;
     int root, file;
     char bytes[FILE_SIZE];
 } scene;
@@ -19,7 +19,7 @@ static int set_up(void **state)
 {
     static scene made;
     made.disk = disk_new();
-    file_system *fs = made.fs = disk_file_system(made.disk);
+    struct file_system *fs = made.fs = disk_file_system(made.disk);
     made.root = fs->open(fs, WORKING_DIRECTORY, ".", OPEN_DIRECTORY);
     made.file = fs->open(fs, made.root, "file", OPEN_CREATE);
     memset(made.bytes, 'x', FILE_SIZE);
@@ -65,7 +65,7 @@ static void unsynced_sectors_land_in_any_order_and_synced_ones_stay(void **state
 static void unsynced_names_land_in_any_subset_and_a_rename_is_atomic(void **state)
 {
     scene *at = *state;
-    file_system *fs = at->fs;
+    struct file_system *fs = at->fs;
     int other = fs->open(fs, at->root, "other", OPEN_CREATE);
     assert_int_equal(fs->sync(fs, other), 0);
     fs->close(fs, other);

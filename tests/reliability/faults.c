@@ -125,7 +125,7 @@ static void unmap_pages(void *pages, size_t size)
 
 void faults_watch_memory(void)
 {
-    static const allocator watched = {reallocate, release, map_pages, unmap_pages};
+    static const struct allocator watched = {reallocate, release, map_pages, unmap_pages};
     siftkv_allocator = &watched;
 }
 

@@ -5,14 +5,14 @@
 #include "engine/catalog/manifest.h"
 #include "tests/reliability/harness.h"
 
-frame frame_at(const uint8_t *file, uint64_t offset)
+struct frame frame_at(const uint8_t *file, uint64_t offset)
 {
     const uint8_t *header = file + offset;
     size_t size = load_fixed(header, sizeof(uint32_t));
-    return (frame){.kind = header[sizeof(uint32_t)],
-                   .payload = {header + FRAME_HEADER_SIZE, size},
-                   .offset = offset,
-                   .end = offset + FRAME_OVERHEAD + size};
+    return (struct frame){.kind = header[sizeof(uint32_t)],
+                          .payload = {header + FRAME_HEADER_SIZE, size},
+                          .offset = offset,
+                          .end = offset + FRAME_OVERHEAD + size};
 }
 
 static bool is_read_before_the_identity_is_known(frame_kind kind)
@@ -24,7 +24,7 @@ static bool is_read_before_the_identity_is_known(frame_kind kind)
 uint8_t *sealed_copy(siftkv_slice file, uint64_t identity)
 {
     uint8_t *bytes = copy_of(file.data, file.size);
-    for (frame next = {0}; next.end + FRAME_OVERHEAD <= file.size;) {
+    for (struct frame next = {0}; next.end + FRAME_OVERHEAD <= file.size;) {
         next = frame_at(bytes, next.end);
         if (next.end <= file.size) {
             bool is_anonymous = is_read_before_the_identity_is_known(next.kind);
@@ -35,22 +35,22 @@ uint8_t *sealed_copy(siftkv_slice file, uint64_t identity)
     return bytes;
 }
 
-static siftkv_status read_memory(const source *from, uint64_t offset, size_t size, void *to)
+static siftkv_status read_memory(const struct source *from, uint64_t offset, size_t size, void *to)
 {
     copy_bytes(to, from->mapped + offset, size);
     return SIFTKV_OK;
 }
 
-source source_in_memory(const uint8_t *bytes, size_t size, uint64_t identity)
+struct source source_in_memory(const uint8_t *bytes, size_t size, uint64_t identity)
 {
-    return (source){
+    return (struct source){
         .name = "memory", .size = size, .identity = identity, .mapped = bytes, .read = read_memory};
 }
 
-frame find_frame(disk *where, const char *path, frame_kind kind)
+struct frame find_frame(disk *where, const char *path, frame_kind kind)
 {
     siftkv_slice file = disk_get(where, path);
-    frame found = {0};
+    struct frame found = {0};
     while (found.kind != kind) {
         REQUIRE(found.end < file.size, "%s has no frame of kind %d", path, kind);
         found = frame_at(file.data, found.end);
@@ -58,26 +58,26 @@ frame find_frame(disk *where, const char *path, frame_kind kind)
     return found;
 }
 
-table_info footer_of(disk *where, const char *path)
+struct table_info footer_of(disk *where, const char *path)
 {
-    frame footer = find_frame(where, path, FRAME_FOOTER);
-    decoder in = decoder_of(footer.payload);
-    table_info info;
+    struct frame footer = find_frame(where, path, FRAME_FOOTER);
+    struct decoder in = decoder_of(footer.payload);
+    struct table_info info;
     siftkv_table_info_decode(&in, footer.offset, &info);
     REQUIRE(decoded_all(&in), "the footer of %s does not decode", path);
     return info;
 }
 
-view *decode_manifest(disk *where, const char *path)
+struct view *decode_manifest(disk *where, const char *path)
 {
     siftkv_slice bytes = disk_get(where, path);
-    source from = source_in_memory(bytes.data, bytes.size, NO_IDENTITY);
-    view *listed = NULL;
+    struct source from = source_in_memory(bytes.data, bytes.size, NO_IDENTITY);
+    struct view *listed = NULL;
     MUST(siftkv_manifest_decode(&from, NULL, &listed));
     return listed;
 }
 
-bool has_cut_table(const view *listed)
+bool has_cut_table(const struct view *listed)
 {
     for (size_t i = 0; i < listed->run_count; i++) {
         for (size_t j = 0; j < listed->runs[i].count; j++) {
@@ -92,13 +92,13 @@ bool has_cut_table(const view *listed)
 static uint64_t identity_of(disk *where, const char *path)
 {
     if (strstr(path, ".table")) {
-        table_info info = footer_of(where, path);
+        struct table_info info = footer_of(where, path);
         return siftkv_file_identity(info.store_id, info.number);
     }
     if (strstr(path, ".wal")) {
         siftkv_slice file = disk_get(where, path);
-        source from = source_in_memory(file.data, file.size, NO_IDENTITY);
-        log_info info;
+        struct source from = source_in_memory(file.data, file.size, NO_IDENTITY);
+        struct log_info info;
         MUST(siftkv_log_read_header(&from, &info));
         return siftkv_file_identity(info.store_id, info.number);
     }
@@ -117,11 +117,12 @@ void forge_bytes(disk *where, const char *path, size_t offset, siftkv_slice byte
     free(sealed);
 }
 
-void forge_table_info(disk *where, const char *path, const char *manifest, const table_info *info)
+void forge_table_info(disk *where, const char *path, const char *manifest,
+                      const struct table_info *info)
 {
     siftkv_buffer forged = {0};
-    siftkv_table_info_encode(&(encoder){.to = &forged}, info);
-    frame footer = find_frame(where, path, FRAME_FOOTER);
+    siftkv_table_info_encode(&(struct encoder){.buffer = &forged}, info);
+    struct frame footer = find_frame(where, path, FRAME_FOOTER);
     REQUIRE(forged.size == footer.payload.size, "the forged footer has another size");
     siftkv_slice listing = disk_get(where, manifest);
     const char *copy = memmem(listing.data, listing.size, footer.payload.data, forged.size);

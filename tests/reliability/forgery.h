@@ -6,30 +6,31 @@
 #include "tests/reliability/disk.h"
 
 /* The frame whose header is at `offset`, unchecked. */
-frame frame_at(const uint8_t *file, uint64_t offset);
+struct frame frame_at(const uint8_t *file, uint64_t offset);
 
 /* A copy, for the caller to free, in which each frame that fits has right checksums. */
 uint8_t *sealed_copy(siftkv_slice file, uint64_t identity);
 
-source source_in_memory(const uint8_t *bytes, size_t size, uint64_t identity);
+struct source source_in_memory(const uint8_t *bytes, size_t size, uint64_t identity);
 
 /* The first frame of that kind. Its payload lasts until the file changes. */
-frame find_frame(disk *where, const char *path, frame_kind kind);
+struct frame find_frame(disk *where, const char *path, frame_kind kind);
 
 /* What a sorted file's footer says. The keys last until the file changes. */
-table_info footer_of(disk *where, const char *path);
+struct table_info footer_of(disk *where, const char *path);
 
 /* What the manifest says, for the caller to release. */
-view *decode_manifest(disk *where, const char *path);
+struct view *decode_manifest(disk *where, const char *path);
 
 /* Whether compaction has so far taken only a part of some sorted file. */
-bool has_cut_table(const view *listed);
+bool has_cut_table(const struct view *listed);
 
 /* Overwrites part of a sorted file, a log or a manifest, and makes the checksums right again. */
 void forge_bytes(disk *where, const char *path, size_t offset, siftkv_slice bytes);
 
 /* Puts `info`, which must encode to the same size, in a sorted file's footer and in the manifest.
  */
-void forge_table_info(disk *where, const char *path, const char *manifest, const table_info *info);
+void forge_table_info(disk *where, const char *path, const char *manifest,
+                      const struct table_info *info);
 
 #endif

@@ -42,7 +42,7 @@ bool promise_settle(promise *made, const contents *found)
 
 siftkv_status open_on(disk *where, const char *path, const siftkv_options *options, siftkv **db)
 {
-    return siftkv_open_in((environment){.fs = disk_file_system(where)}, path, options, db);
+    return siftkv_open_in((struct environment){.fs = disk_file_system(where)}, path, options, db);
 }
 
 siftkv_status open_reader_on(disk *where, const char *path, siftkv **db)

@@ -259,7 +259,7 @@ static void a_write_cut_short_by_the_file_size_limit_loses_nothing(void **state)
 static void the_real_sync_reaches_the_kernel(void **state)
 {
     (void)state;
-    file_system *fs = siftkv_posix_file_system();
+    struct file_system *fs = siftkv_posix_file_system();
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(fs->sync(fs, ends[1]), -EINVAL);

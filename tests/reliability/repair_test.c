@@ -47,7 +47,7 @@ static void lose_the_manifest(workload *running, const char *word)
     /* Only the manifest knows which part of a half-compacted file is dead. The deletion that killed
      * an entry there may be gone, so that key can return; check_repair saw the warning. */
     contents expected = *promise_present(&running->promise);
-    view *listed = decode_manifest(running->disk, MANIFEST_PATH);
+    struct view *listed = decode_manifest(running->disk, MANIFEST_PATH);
     for (size_t key = 0; key < KEY_COUNT && has_cut_table(listed); key++) {
         if (expected.versions[key] == 0) {
             expected.versions[key] = promise_present(&damaged.promise)->versions[key];
@@ -106,10 +106,10 @@ static bool has_every_value_of_a_promised_state(const promise *made, const conte
     return false;
 }
 
-static siftkv_status find_in_receipt(void *receipt, table_file *listed, size_t run_index)
+static siftkv_status find_in_receipt(void *receipt, struct table_file *listed, size_t run_index)
 {
     (void)run_index;
-    const table_info *info = &listed->contents.info;
+    const struct table_info *info = &listed->contents.info;
     bool is_proved =
         info->load_id == 0 || (receipt && view_lists(receipt, TABLE_FILE, info->number));
     return is_proved ? SIFTKV_OK : SIFTKV_NOT_FOUND;
@@ -117,8 +117,9 @@ static siftkv_status find_in_receipt(void *receipt, table_file *listed, size_t r
 
 static bool lists_a_load_without_receipt(disk *where)
 {
-    view *manifest = decode_manifest(where, MANIFEST_PATH);
-    view *receipt = disk_has(where, RECEIPT_PATH) ? decode_manifest(where, RECEIPT_PATH) : NULL;
+    struct view *manifest = decode_manifest(where, MANIFEST_PATH);
+    struct view *receipt =
+        disk_has(where, RECEIPT_PATH) ? decode_manifest(where, RECEIPT_PATH) : NULL;
     siftkv_status status = siftkv_view_each_table(manifest, find_in_receipt, receipt);
     siftkv_view_release(manifest);
     siftkv_view_release(receipt);
@@ -195,7 +196,7 @@ static void a_damaged_filter_index_or_footer_costs_nothing(void **state)
     disk_find(sample.disk, STORE_PATH, ".table", &tables);
     for (size_t i = 0; i < tables.count * COUNT_OF(kinds); i++) {
         const char *path = tables.paths[i / COUNT_OF(kinds)];
-        frame part = find_frame(sample.disk, path, kinds[i % COUNT_OF(kinds)]);
+        struct frame part = find_frame(sample.disk, path, kinds[i % COUNT_OF(kinds)]);
         describe_case("%s with its frame of kind %d damaged", path, part.kind);
         workload damaged = workload_after_process_death(&sample);
         flip_bit(damaged.disk, path, part.offset + FRAME_HEADER_SIZE, 0);
@@ -222,7 +223,7 @@ static void a_damaged_block_costs_only_its_own_keys(void **state)
     disk_find(sample.disk, STORE_PATH, ".table", &tables);
     const char *path = tables.paths[0];
     const uint64_t blocks_end = footer_of(sample.disk, path).index_offset;
-    for (frame block = {0}; block.end < blocks_end;) {
+    for (struct frame block = {0}; block.end < blocks_end;) {
         block = frame_at(disk_get(sample.disk, path).data, block.end);
         describe_case("the size of the block at %zu is damaged", (size_t)block.offset);
         workload damaged = workload_after_process_death(&sample);
@@ -267,7 +268,7 @@ static void repair_needs_a_store_and_its_lock(void **state)
     (void)state;
     describe_case("repair of a missing store, a foreign directory and an open store");
     workload running = workload_new(test_seed());
-    file_system *fs = disk_file_system(running.disk);
+    struct file_system *fs = disk_file_system(running.disk);
     EXPECT(SIFTKV_NO_STORE, repair_on(running.disk).status);
     REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH) == 0, "no directory");
     disk_put(running.disk, STORE_PATH "/notes.txt", siftkv_text("not a store"));
@@ -411,7 +412,7 @@ static void verify_and_repair_can_be_cancelled(void **state)
     for (size_t allowed = 0; status == SIFTKV_CANCELLED; allowed++) {
         describe_case("cancelled at report %zu", allowed);
         workload hurt = workload_after_process_death(&made.damaged);
-        file_system *fs = disk_file_system(hurt.disk);
+        struct file_system *fs = disk_file_system(hurt.disk);
         size_t left = allowed;
         status = siftkv_verify_in(fs, STORE_PATH, NULL, count_down, &left);
         EXPECT(left == SIZE_MAX ? SIFTKV_CANCELLED : SIFTKV_CORRUPT, status);

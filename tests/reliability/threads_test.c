@@ -76,7 +76,7 @@ static void open_team(team *all, bool sync_writes, uint32_t last_serial)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.write_buffer_bytes = 1024;
     options.sync_writes = sync_writes;
-    environment where = {disk_file_system(all->disk), true};
+    struct environment where = {disk_file_system(all->disk), true, NULL};
     MUST(siftkv_open_in(where, STORE_PATH, &options, &all->db));
 }
 

@@ -58,7 +58,7 @@ static void a_filter_that_lacks_a_key_is_found_and_rebuilt(void **state)
 {
     sample *forged = *state;
     static const uint8_t zeros[BLOCKED_BLOCK_BYTES / 2];
-    frame filter = find_frame(forged->store.disk, forged->table, FRAME_FILTER);
+    struct frame filter = find_frame(forged->store.disk, forged->table, FRAME_FILTER);
     forge_bytes(forged->store.disk, forged->table, filter.offset + FRAME_HEADER_SIZE,
                 (siftkv_slice){zeros, sizeof zeros});
     expect_damage(forged->store.disk, forged->table, "filter");
@@ -70,7 +70,7 @@ static void keys_out_of_order_are_found(void **state)
 {
     sample *forged = *state;
     siftkv_slice file = disk_get(forged->store.disk, forged->table);
-    frame second = frame_at(file.data, frame_at(file.data, 0).end);
+    struct frame second = frame_at(file.data, frame_at(file.data, 0).end);
     const char *key = memmem(second.payload.data, second.payload.size, "key-", 4);
     REQUIRE(key, "the second block has no whole key");
     forge_bytes(forged->store.disk, forged->table, (size_t)(key - (const char *)file.data),
@@ -88,12 +88,12 @@ static void keys_out_of_order_are_found(void **state)
 static void wrong_counts_are_found(void **state)
 {
     sample *forged = *state;
-    table_info info = footer_of(forged->store.disk, forged->table);
+    struct table_info info = footer_of(forged->store.disk, forged->table);
     info.entry_count++;
     forge_table_info(forged->store.disk, forged->table, MANIFEST_PATH, &info);
     expect_damage(forged->store.disk, forged->table, "count");
     info.entry_count--;
-    info.deletion_count++;
+    info.tombstone_count++;
     forge_table_info(forged->store.disk, forged->table, MANIFEST_PATH, &info);
     expect_damage(forged->store.disk, forged->table, "count");
     expect_repair_to_lose_nothing(forged);
@@ -102,7 +102,7 @@ static void wrong_counts_are_found(void **state)
 static void a_key_range_that_leaves_keys_out_is_found(void **state)
 {
     sample *forged = *state;
-    table_info info = footer_of(forged->store.disk, forged->table);
+    struct table_info info = footer_of(forged->store.disk, forged->table);
     char *largest = copy_of(info.largest.data, info.largest.size);
     largest[strlen("key-")]--;
     info.largest.data = largest;
@@ -120,7 +120,7 @@ static void files_of_one_run_that_overlap_are_found(void **state)
     path_list tables;
     disk_find(store.disk, STORE_PATH, ".table", &tables);
     REQUIRE(tables.count >= 2, "the run has one file");
-    table_info info = footer_of(store.disk, tables.paths[0]);
+    struct table_info info = footer_of(store.disk, tables.paths[0]);
     char *largest = copy_of(info.largest.data, info.largest.size);
     largest[0] = 'z';
     info.largest.data = largest;
@@ -135,7 +135,7 @@ static void a_log_record_out_of_sequence_is_found(void **state)
     sample *forged = *state;
     path_list logs;
     disk_find(forged->store.disk, STORE_PATH, ".wal", &logs);
-    frame record = find_frame(forged->store.disk, logs.paths[0], FRAME_LOG_RECORD);
+    struct frame record = find_frame(forged->store.disk, logs.paths[0], FRAME_LOG_RECORD);
     forge_bytes(forged->store.disk, logs.paths[0], record.end + FRAME_HEADER_SIZE,
                 (siftkv_slice){record.payload.data, sizeof(uint64_t)});
     expect_damage(forged->store.disk, logs.paths[0], "sequence");
@@ -206,7 +206,7 @@ static void check_forged(disk *where, const siftkv_options *options)
 static void forge_each_payload_byte(workload *store, const char *path)
 {
     siftkv_slice file = disk_get(store->disk, path);
-    for (frame each = {0}; each.end < file.size;) {
+    for (struct frame each = {0}; each.end < file.size;) {
         each = frame_at(file.data, each.end);
         for (size_t i = 0; i < each.payload.size; i++) {
             size_t offset = each.offset + FRAME_HEADER_SIZE + i;

@@ -164,12 +164,13 @@ static siftkv_status compact(workload *self)
 
 static siftkv_status flush_step(workload *self)
 {
-    return self->background_threads ? SIFTKV_END : siftkv_run_flush_step(self->db);
+    return self->background_threads ? SIFTKV_OK : siftkv_run_flush_step(self->db, &(bool){false});
 }
 
 static siftkv_status compaction_step(workload *self)
 {
-    return self->background_threads ? SIFTKV_END : siftkv_run_compaction_step(self->db);
+    return self->background_threads ? SIFTKV_OK
+                                    : siftkv_run_compaction_step(self->db, &(bool){false});
 }
 
 static siftkv_status wait_idle(workload *self)
@@ -338,13 +339,13 @@ void forbid_finding(void *context, const siftkv_finding *finding)
 
 static siftkv_status verify(workload *self)
 {
-    file_system *fs = disk_file_system(self->disk);
+    struct file_system *fs = disk_file_system(self->disk);
     return allow_missing_store(self, siftkv_verify_in(fs, STORE_PATH, forbid_finding, NULL, NULL));
 }
 
 static siftkv_status repair(workload *self)
 {
-    file_system *fs = disk_file_system(self->disk);
+    struct file_system *fs = disk_file_system(self->disk);
     return allow_missing_store(self, siftkv_repair_in(fs, STORE_PATH, forbid_finding, NULL, NULL));
 }
 
@@ -352,7 +353,7 @@ static siftkv_status repair(workload *self)
 
 static siftkv_status open_store(workload *self)
 {
-    environment where = {disk_file_system(self->disk), self->background_threads};
+    struct environment where = {disk_file_system(self->disk), self->background_threads, NULL};
     siftkv_status status = siftkv_open_in(where, STORE_PATH, &self->options, &self->db);
     REQUIRE((status == SIFTKV_OK) == (self->db != NULL), "the handle disagrees with the status");
     if (status == SIFTKV_OK) {

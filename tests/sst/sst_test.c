@@ -41,20 +41,20 @@ static siftkv_slice any_key(key_style style, uint8_t bytes[MAX_KEY_SIZE])
 typedef struct {
     key_style style;
     size_t count;
-    entry entries[MAX_COUNT];
+    struct entry entries[MAX_COUNT];
     uint8_t key_bytes[MAX_COUNT][MAX_KEY_SIZE];
 } sample;
 
 static int compare_entries(const void *left, const void *right)
 {
-    return compare_keys(((const entry *)left)->key, ((const entry *)right)->key);
+    return compare_keys(((const struct entry *)left)->key, ((const struct entry *)right)->key);
 }
 
-static entry any_version(siftkv_slice key)
+static struct entry any_version(siftkv_slice key)
 {
     const bool deleted = below(5) == 0;
     const size_t size = deleted ? 0 : below(below(10) ? 10 : MAX_VALUE_SIZE);
-    return (entry){key, {value_pool + below(MAX_VALUE_SIZE), size}, deleted};
+    return (struct entry){key, {value_pool + below(MAX_VALUE_SIZE), size}, deleted};
 }
 
 /* At least one entry, in order and without repeats. */
@@ -65,7 +65,7 @@ static void make_sample(sample *made)
     for (size_t i = 0; i < drawn; i++) {
         made->entries[i] = any_version(any_key(made->style, made->key_bytes[i]));
     }
-    qsort(made->entries, drawn, sizeof(entry), compare_entries);
+    qsort(made->entries, drawn, sizeof(struct entry), compare_entries);
     made->count = 1;
     for (size_t i = 1; i < drawn; i++) {
         if (!keys_equal(made->entries[i].key, made->entries[made->count - 1].key)) {
@@ -90,19 +90,20 @@ static size_t count_below(const sample *in, siftkv_slice key)
     return count;
 }
 
-static const entry *find(const sample *in, siftkv_slice key)
+static const struct entry *find(const sample *in, siftkv_slice key)
 {
-    return bsearch(&(entry){.key = key}, in->entries, in->count, sizeof(entry), compare_entries);
+    return bsearch(&(struct entry){.key = key}, in->entries, in->count, sizeof(struct entry),
+                   compare_entries);
 }
 
-static void check_entry(const entry *actual, const entry *expected)
+static void check_entry(const struct entry *actual, const struct entry *expected)
 {
     check_bytes(actual->key, expected->key);
     check_bytes(actual->value, expected->value);
-    check_equal(actual->deleted, expected->deleted);
+    check_equal(actual->is_tombstone, expected->is_tombstone);
 }
 
-static void check_iterator(iterator *it, const sample *expected)
+static void check_iterator(struct iterator *it, const sample *expected)
 {
     for (int seek = 0; seek < 60; seek++) {
         uint8_t bytes[MAX_KEY_SIZE];
@@ -126,19 +127,20 @@ static void check_iterator(iterator *it, const sample *expected)
 /* ---- Tables in memory ---- */
 
 typedef struct {
-    sink to;
+    struct sink to;
     siftkv_buffer bytes;
-    source from;
-    window footer;
-    table opened;
+    struct source from;
+    struct window footer;
+    struct table opened;
 } memory_table;
 
-static siftkv_status append_to_memory(sink *to, const void *data, size_t size)
+static siftkv_status append_to_memory(struct sink *to, const void *data, size_t size)
 {
     return buffer_append(&((memory_table *)to)->bytes, data, size);
 }
 
-static siftkv_status read_from_memory(const source *from, uint64_t offset, size_t size, void *to)
+static siftkv_status read_from_memory(const struct source *from, uint64_t offset, size_t size,
+                                      void *to)
 {
     const memory_table *const in = from->context;
     check(offset + size <= in->bytes.size);
@@ -146,11 +148,11 @@ static siftkv_status read_from_memory(const source *from, uint64_t offset, size_
     return SIFTKV_OK;
 }
 
-static void write_table(memory_table *made, const entry *entries, size_t count)
+static void write_table(memory_table *made, const struct entry *entries, size_t count)
 {
     *made = (memory_table){.to = {append_to_memory}};
-    table_writer writer = {
-        .to = &made->to,
+    struct table_writer writer = {
+        .sink = &made->to,
         .style = {(size_t)1 << below(16), (double)below(2) * 10, below(2), below(2)},
         .info = {.store_id = 7, .number = 8, .hash_seed = 9, .sequence = 10},
     };
@@ -159,13 +161,13 @@ static void write_table(memory_table *made, const entry *entries, size_t count)
     }
     check_ok(siftkv_table_writer_finish(&writer));
     siftkv_table_writer_free(&writer);
-    made->from = (source){"table",
-                          made->bytes.size,
-                          siftkv_file_identity(7, 8),
-                          below(2) ? (const uint8_t *)made->bytes.data : NULL,
-                          made,
-                          read_from_memory};
-    made->opened.from = &made->from;
+    made->from = (struct source){"table",
+                                 made->bytes.size,
+                                 siftkv_file_identity(7, 8),
+                                 below(2) ? (const uint8_t *)made->bytes.data : NULL,
+                                 made,
+                                 read_from_memory};
+    made->opened.source = &made->from;
     check_ok(siftkv_footer_read(&made->footer, &made->from, &made->opened.info));
 }
 
@@ -197,7 +199,7 @@ static void fences_count_the_keys_up_to_any_key(const sample *keys)
         suffix_bytes += keys->entries[i].key.size - prefix.size;
     }
     void *const memory = malloc(siftkv_fences_size(keys->count, suffix_bytes));
-    fences set;
+    struct fences set;
     siftkv_fences_start(&set, memory, keys->count, prefix);
     for (size_t i = 0; i < keys->count; i++) {
         siftkv_fences_add(&set, keys->entries[i].key);
@@ -242,12 +244,12 @@ static void a_table_finds_and_walks_what_was_written(const sample *written)
     check_bytes(made.opened.info.largest, written->entries[written->count - 1].key);
     check_ok(siftkv_table_check(&made.opened));
 
-    table_reader reader = {0};
+    struct table_reader reader = {0};
     for (int probe = 0; probe < 100; probe++) {
         uint8_t bytes[MAX_KEY_SIZE];
         const siftkv_slice key = any_probe(written, bytes);
-        const entry *const expected = find(written, key);
-        entry found;
+        const struct entry *const expected = find(written, key);
+        struct entry found;
         check_status(expected ? SIFTKV_OK : SIFTKV_NOT_FOUND,
                      siftkv_table_find(&made.opened, key, &reader, &found));
         if (expected) {
@@ -256,7 +258,7 @@ static void a_table_finds_and_walks_what_was_written(const sample *written)
     }
     siftkv_table_reader_free(&reader);
 
-    iterator *it = NULL;
+    struct iterator *it = NULL;
     check_ok(siftkv_table_iterate(&made.opened, &it));
     check_iterator(it, written);
     iterator_close(it);
@@ -266,7 +268,7 @@ static void a_table_finds_and_walks_what_was_written(const sample *written)
 static void a_table_takes_keys_only_in_rising_order(const sample *keys)
 {
     memory_table made = {.to = {append_to_memory}};
-    table_writer writer = {.to = &made.to, .style = {.block_size = 4096}};
+    struct table_writer writer = {.sink = &made.to, .style = {.block_size = 4096}};
     const size_t first = below(keys->count);
     check_ok(siftkv_table_writer_add(&writer, &keys->entries[first]));
     check_failure(SIFTKV_CORRUPT, "out of order",
@@ -278,7 +280,7 @@ static void a_table_takes_keys_only_in_rising_order(const sample *keys)
 /* Each key's newest version goes to one input, and stale ones to some of the inputs after it. */
 static void a_merge_gives_the_newest_version_of_each_key(const sample *newest)
 {
-    static entry shares[INPUT_COUNT][MAX_COUNT];
+    static struct entry shares[INPUT_COUNT][MAX_COUNT];
     size_t counts[INPUT_COUNT] = {0};
     const size_t input_count = 1 + below(INPUT_COUNT);
     for (size_t i = 0; i < newest->count; i++) {
@@ -289,11 +291,11 @@ static void a_merge_gives_the_newest_version_of_each_key(const sample *newest)
         }
     }
     memory_table inputs[INPUT_COUNT] = {0};
-    iterator *merge = NULL;
+    struct iterator *merge = NULL;
     check_ok(siftkv_merge_open(&merge));
     for (size_t i = 0; i < input_count; i++) {
         if (counts[i] > 0) {
-            iterator *input = NULL;
+            struct iterator *input = NULL;
             write_table(&inputs[i], shares[i], counts[i]);
             check_ok(siftkv_table_iterate(&inputs[i].opened, &input));
             check_ok(siftkv_merge_add(merge, input));

@@ -267,14 +267,16 @@ static void large_values_that_shrink_are_not_compacted_for_ever(void **state)
         check_ok(siftkv_put(f->db, KEY(ordered_key, number), (siftkv_slice){zeros, sizeof zeros}));
     }
     check_ok(siftkv_compact(f->db));
-    for (size_t steps = 0; siftkv_run_compaction_step(f->db) == SIFTKV_OK; steps++) {
-        check_at_most(steps, MOST_STEPS);
+    bool was_due = true;
+    for (size_t steps = 0; was_due; steps += was_due) {
+        check_ok(siftkv_run_compaction_step(f->db, &was_due));
+        check_at_most(was_due ? steps : 0, MOST_STEPS);
     }
     check_at_most(stats_of(f->db).file_count, 2);
     check_equal(count_keys(f->db), COUNT);
 }
 
-static int64_t refuse_table_writes(file_system *fs, int file, const void *data, size_t size,
+static int64_t refuse_table_writes(struct file_system *fs, int file, const void *data, size_t size,
                                    uint64_t offset)
 {
     const bool is_table = ((watched_disk *)fs)->kinds[file] == TABLE_FILE;
@@ -290,7 +292,7 @@ static void close_syncs_the_log_after_a_failed_compaction(void **state)
     }
     put_keys(f->db, scattered_key, 100, 101, VALUE_SIZE);
     f->disk.fs.write = refuse_table_writes;
-    check_status(SIFTKV_NO_SPACE, siftkv_run_compaction_step(f->db));
+    check_status(SIFTKV_NO_SPACE, siftkv_run_compaction_step(f->db, &(bool){false}));
     disk_reset_meters(&f->disk);
     siftkv *const closed = f->db;
     f->db = NULL;

@@ -671,9 +671,8 @@ static void do_upkeep(world *w)
 static void do_background_step(world *w)
 {
     if (!w->f->background_threads) {
-        const siftkv_status status =
-            (one_in(w, 3) ? siftkv_run_flush_step : siftkv_run_compaction_step)(w->f->db);
-        check_ok(status == SIFTKV_END ? SIFTKV_OK : status);
+        check_ok((one_in(w, 3) ? siftkv_run_flush_step
+                               : siftkv_run_compaction_step)(w->f->db, &(bool){false}));
     }
 }
 

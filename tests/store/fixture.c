@@ -97,7 +97,7 @@ int fixture_tear_down(void **state)
 siftkv_status try_open(fixture *f, const path_name *path, const siftkv_options *options,
                        siftkv **db)
 {
-    const environment where = {&f->disk.fs, f->background_threads};
+    const struct environment where = {&f->disk.fs, f->background_threads, NULL};
     return siftkv_open_in(where, path->text, options, db);
 }
 

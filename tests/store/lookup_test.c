@@ -163,7 +163,7 @@ static void *counted_map_pages(size_t size, page_use use)
 
 static void a_filtered_miss_allocates_nothing(void **state)
 {
-    static allocator counted;
+    static struct allocator counted;
     counted = siftkv_system_allocator;
     counted.reallocate = counted_reallocate;
     counted.map_pages = counted_map_pages;

@@ -11,12 +11,12 @@ static int gate_for(file_kind kind, meter calls)
     return 1 + (int)kind * METER_COUNT + (int)calls;
 }
 
-static file_kind kind_of(file_system *fs, int file)
+static file_kind kind_of(struct file_system *fs, int file)
 {
     return atomic_load_explicit(&((watched_disk *)fs)->kinds[file], RELAXED);
 }
 
-static void add(file_system *fs, int file, meter which, int64_t amount)
+static void add(struct file_system *fs, int file, meter which, int64_t amount)
 {
     if (amount > 0) {
         atomic_fetch_add_explicit(&((watched_disk *)fs)->meters[kind_of(fs, file)][which],
@@ -24,7 +24,7 @@ static void add(file_system *fs, int file, meter which, int64_t amount)
     }
 }
 
-static void pass_gate(file_system *fs, int file, meter call)
+static void pass_gate(struct file_system *fs, int file, meter call)
 {
     watched_disk *const disk = (watched_disk *)fs;
     const int gate = gate_for(kind_of(fs, file), call);
@@ -41,7 +41,7 @@ static void pass_gate(file_system *fs, int file, meter call)
     add(fs, file, call, 1);
 }
 
-static int watched_open(file_system *fs, int directory, const char *name, open_mode mode)
+static int watched_open(struct file_system *fs, int directory, const char *name, open_mode mode)
 {
     watched_disk *const disk = (watched_disk *)fs;
     const int file = siftkv_posix_file_system()->open(fs, directory, name, mode);
@@ -64,13 +64,14 @@ static int watched_open(file_system *fs, int directory, const char *name, open_m
     return file;
 }
 
-static void watched_close(file_system *fs, int file)
+static void watched_close(struct file_system *fs, int file)
 {
     atomic_fetch_sub_explicit(&((watched_disk *)fs)->open_count, 1, RELAXED);
     siftkv_posix_file_system()->close(fs, file);
 }
 
-static int64_t watched_read(file_system *fs, int file, void *data, size_t size, uint64_t offset)
+static int64_t watched_read(struct file_system *fs, int file, void *data, size_t size,
+                            uint64_t offset)
 {
     pass_gate(fs, file, READS);
     const int64_t done = siftkv_posix_file_system()->read(fs, file, data, size, offset);
@@ -78,7 +79,7 @@ static int64_t watched_read(file_system *fs, int file, void *data, size_t size, 
     return done;
 }
 
-static void watched_read_many(file_system *fs, read_request *requests, size_t count)
+static void watched_read_many(struct file_system *fs, struct read_request *requests, size_t count)
 {
     siftkv_posix_file_system()->read_many(fs, requests, count);
     for (size_t i = 0; i < count; i++) {
@@ -88,7 +89,7 @@ static void watched_read_many(file_system *fs, read_request *requests, size_t co
     }
 }
 
-static int64_t watched_write(file_system *fs, int file, const void *data, size_t size,
+static int64_t watched_write(struct file_system *fs, int file, const void *data, size_t size,
                              uint64_t offset)
 {
     pass_gate(fs, file, WRITES);
@@ -97,13 +98,13 @@ static int64_t watched_write(file_system *fs, int file, const void *data, size_t
     return done;
 }
 
-static int watched_sync(file_system *fs, int file)
+static int watched_sync(struct file_system *fs, int file)
 {
     pass_gate(fs, file, SYNCS);
     return 0;
 }
 
-static void skip_writeback(file_system *fs, int file, uint64_t offset, uint64_t size)
+static void skip_writeback(struct file_system *fs, int file, uint64_t offset, uint64_t size)
 {
     (void)fs, (void)file, (void)offset, (void)size;
 }

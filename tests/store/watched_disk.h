@@ -23,7 +23,7 @@ typedef enum {
 enum { MAX_WATCHED_DESCRIPTOR = 16384 };
 
 typedef struct {
-    file_system fs; /* first, so that its functions can find the rest */
+    struct file_system fs; /* first, so that its functions can find the rest */
     _Atomic uint64_t meters[FILE_KIND_COUNT][METER_COUNT];
     _Atomic uint8_t kinds[MAX_WATCHED_DESCRIPTOR];
     _Atomic int open_count, peak_open_count;

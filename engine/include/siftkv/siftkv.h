@@ -274,7 +274,7 @@ typedef void (*siftkv_file_fn)(void *context, const siftkv_file_info *file);
 
 /* Describes each sorted file: the newest run first, and in key order within a run. A file that
  * compaction has partly emptied is described, and counted in siftkv_stats, as it was written. */
-siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn visit, void *context);
+siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn report, void *context);
 
 typedef enum {
     SIFTKV_STEP_OUT_OF_RANGE,   /* no file of the run covers the key */
@@ -296,7 +296,7 @@ typedef void (*siftkv_step_fn)(void *context, const siftkv_step *step);
 
 /* Looks the key up and reports each place asked, newest first, up to the one that settles it.
  * Returns SIFTKV_OK or SIFTKV_NOT_FOUND. The counters do not move. */
-siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn visit, void *context);
+siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report, void *context);
 
 /* ---- Damage ---- */
 

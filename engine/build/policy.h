@@ -1,0 +1,29 @@
+/* How a new run is to be written: how large its tables are, and how many filter bits they get. */
+#ifndef SIFTKV_ENGINE_BUILD_POLICY_H
+#define SIFTKV_ENGINE_BUILD_POLICY_H
+
+#include "engine/state/progress.h"
+#include "sst/table_writer.h"
+
+/* A table ends when it reaches either. */
+struct table_limits {
+    uint64_t bytes, entry_count;
+};
+
+struct run_policy {
+    struct table_info stamp; /* the store's id, the seed, the sequence number and the load id */
+    struct table_style style;
+    struct table_limits limits;
+    bool drops_tombstones;  /* right only if nothing older is left for them to hide */
+    bool is_scratch;        /* not synced, and unlinked at once */
+    struct meter *progress; /* counts entries; may be NULL */
+};
+
+struct table_limits siftkv_table_limits(const struct store *store, struct totals whole_store);
+
+/* The policy for a run of about `coming` that takes the place of the runs [first, end) of a view.
+ * Its sequence number is that of `coming`. */
+struct run_policy siftkv_run_policy(const struct store *store, const struct view *view,
+                                    size_t first, size_t end, struct totals coming);
+
+#endif

@@ -1,0 +1,95 @@
+#include "engine/build/run_builder.h"
+
+#include "engine/state/commit.h"
+
+enum { ENTRIES_PER_REPORT = 1 << 14 };
+
+struct builder {
+    struct store *store;
+    const struct run_policy *policy;
+    struct iterator *entries;
+    bool has_entry;
+    uint64_t unreported_count;
+    struct file disk;
+    struct table_writer writer;
+    struct table_file *finished;
+};
+
+/* Takes the result of a seek or step, and goes on to an entry that is to be kept. */
+static inline siftkv_status arrive(struct builder *builder, siftkv_status status)
+{
+    for (; status == SIFTKV_OK; status = builder->entries->step(builder->entries)) {
+        if (++builder->unreported_count == ENTRIES_PER_REPORT) {
+            builder->unreported_count = 0;
+            TRY(siftkv_meter_advance(builder->policy->progress, ENTRIES_PER_REPORT));
+        }
+        if (!builder->policy->drops_tombstones || !builder->entries->current->is_tombstone) {
+            break;
+        }
+    }
+    builder->has_entry = status == SIFTKV_OK;
+    return end_is_ok(status);
+}
+
+/* A table must not end smaller than it seemed, or compaction would join such tables for ever. */
+static bool table_has_room(const struct builder *builder)
+{
+    const uint64_t size = builder->policy->style.lz4 ? table_writer_settled_size(&builder->writer)
+                                                     : table_writer_size(&builder->writer);
+    return size < builder->policy->limits.bytes &&
+           builder->writer.info.entry_count < builder->policy->limits.entry_count &&
+           !siftkv_table_writer_is_full(&builder->writer);
+}
+
+static siftkv_status write_table(struct builder *builder, struct run *built)
+{
+    const struct file_name name = siftkv_name_of(TABLE_FILE, builder->writer.info.number);
+    TRY(siftkv_file_open(&builder->store->home, name.text, OPEN_CREATE, &builder->disk));
+    if (builder->policy->is_scratch) {
+        builder->disk.writeback_start = UINT64_MAX; /* with luck it never reaches the disk */
+    }
+    do {
+        TRY(siftkv_table_writer_add(&builder->writer, builder->entries->current));
+        TRY(arrive(builder, builder->entries->step(builder->entries)));
+    } while (builder->has_entry && table_has_room(builder));
+    TRY(siftkv_table_writer_finish(&builder->writer));
+    if (!builder->policy->is_scratch) {
+        TRY(siftkv_file_sync(&builder->disk));
+    }
+
+    TRY(siftkv_table_file_new(&builder->writer.info, builder->disk.bytes.size, &builder->finished));
+    builder->finished->is_scratch = builder->policy->is_scratch;
+    TRY(siftkv_table_file_open(builder->finished, &builder->store->home,
+                               builder->policy->is_scratch ? SIFTKV_ACCESS_PREAD
+                                                           : builder->store->options.access));
+    return siftkv_run_add(built, builder->finished, (struct key_range){0});
+}
+
+static siftkv_status add_table(struct builder *builder, struct run *built)
+{
+    const uint64_t number = builder->store->next_file_number++;
+    builder->writer = (struct table_writer){.sink = &builder->disk.end,
+                                            .style = builder->policy->style,
+                                            .info = builder->policy->stamp};
+    builder->writer.info.number = number;
+    builder->finished = NULL;
+    const siftkv_status status = write_table(builder, built);
+    siftkv_table_file_release(builder->finished);
+    siftkv_table_writer_free(&builder->writer);
+    siftkv_file_close(&builder->disk);
+    if (status != SIFTKV_OK || builder->policy->is_scratch) {
+        siftkv_discard_file(builder->store, TABLE_FILE, number);
+    }
+    return status;
+}
+
+siftkv_status siftkv_build_run(struct store *store, const struct run_policy *policy,
+                               struct iterator *entries, struct run *built)
+{
+    struct builder builder = {.store = store, .policy = policy, .entries = entries};
+    TRY(arrive(&builder, entries->seek(entries, NULL, FORWARD)));
+    while (builder.has_entry) {
+        TRY(add_table(&builder, built));
+    }
+    return siftkv_meter_advance(policy->progress, builder.unreported_count);
+}

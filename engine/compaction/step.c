@@ -1,0 +1,126 @@
+/* A step has three stages: take hold of the parts in its range, merge them into new tables (or
+ * gather them as they are), and commit an edit that puts the result in their place. */
+#include "engine/compaction/step.h"
+
+#include "engine/build/run_builder.h"
+#include "engine/state/commit.h"
+#include "sst/merge.h"
+
+/* A plan with its own hold on what it needs. Holding the view would keep its memtables alive. */
+struct step {
+    struct step_plan plan;
+    siftkv_buffer from, to;
+    struct run_policy policy;
+    struct run inputs[MAX_RUN_COUNT]; /* what each of the plan's runs has in the range */
+    struct iterator *merge;
+    struct run output;
+};
+
+static siftkv_status prepare(const struct store *store, const struct view *view, struct step *step)
+{
+    struct step_plan *const plan = &step->plan;
+    /* Runs newer than the plan's were flushed after its sweep began. */
+    INVARIANT(10, plan->end == view->run_count || plan->is_sweep);
+    TRY(siftkv_buffer_assign(&step->from, plan->from));
+    TRY(siftkv_buffer_assign(&step->to, plan->to));
+    plan->from = buffer_slice(&step->from);
+    plan->to = buffer_slice(&step->to);
+    struct totals taken = {0};
+    for (size_t i = plan->target; i < plan->end; i++) {
+        TRY(siftkv_run_add_all(&step->inputs[i], &view->runs[i],
+                               (struct key_range){&plan->from, &plan->to}));
+        siftkv_run_total(&step->inputs[i], &taken);
+    }
+    /* Tables and filters are sized for the run that the target will be when the sweep is over. */
+    const size_t end = plan->is_sweep ? plan->end : plan->target + 1;
+    struct totals coming = siftkv_view_total(view, plan->target, end);
+    coming.sequence = taken.sequence;
+    step->policy = siftkv_run_policy(store, view, plan->target, end, coming);
+    return SIFTKV_OK;
+}
+
+/* For parts that do not overlap: lists them as one run. */
+static siftkv_status gather_in_order(struct step *step)
+{
+    size_t taken[MAX_RUN_COUNT] = {0};
+    for (;;) {
+        const struct part *lowest = NULL;
+        size_t owner = 0;
+        for (size_t i = step->plan.target; i < step->plan.end; i++) {
+            const struct part *const next =
+                taken[i] < step->inputs[i].count ? &step->inputs[i].parts[taken[i]] : NULL;
+            if (next && (!lowest || compare_keys(next->from, lowest->from) < 0)) {
+                lowest = next;
+                owner = i;
+            }
+        }
+        if (!lowest) {
+            return SIFTKV_OK;
+        }
+        taken[owner]++;
+        TRY(siftkv_run_add(&step->output, lowest->file,
+                           (struct key_range){&lowest->from, &lowest->to}));
+    }
+}
+
+static siftkv_status merge_inputs(struct store *store, struct step *step)
+{
+    INVARIANT(9, !step->policy.drops_tombstones || step->plan.target == 0);
+    TRY(siftkv_merge_open(&step->merge));
+    for (size_t i = step->plan.end; i-- > step->plan.target;) {
+        TRY(siftkv_run_iterate(&step->inputs[i], (struct key_range){0}, step->merge));
+    }
+    return siftkv_build_run(store, &step->policy, step->merge, &step->output);
+}
+
+/* Makes a copy of `old` that has `middle` in place of the plan's range. */
+static siftkv_status splice(const struct run *old, const struct step_plan *plan,
+                            const struct run *middle, struct run *spliced)
+{
+    TRY(siftkv_run_add_all(spliced, old, (struct key_range){NULL, &plan->from}));
+    TRY(siftkv_run_add_all(spliced, middle, (struct key_range){0}));
+    return siftkv_run_add_all(spliced, old, (struct key_range){&plan->to, NULL});
+}
+
+static siftkv_status apply_step(struct view *draft, const void *context)
+{
+    const struct step *const step = context;
+    const struct step_plan *const plan = &step->plan;
+    for (size_t i = plan->target; i < plan->end; i++) {
+        const bool is_target = i == plan->target;
+        struct run old = draft->runs[i];
+        draft->runs[i] = (struct run){.is_draining = plan->is_sweep && !is_target};
+        const siftkv_status status =
+            splice(&old, plan, is_target ? &step->output : &(struct run){0}, &draft->runs[i]);
+        siftkv_run_free(&old);
+        TRY(status);
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_carry_out(struct store *store, struct view *view, struct step_plan plan,
+                               struct meter *progress, siftkv_buffer *end)
+{
+    struct step step = {.plan = plan};
+    siftkv_status status = prepare(store, view, &step);
+    siftkv_view_release(view);
+    step.policy.progress = progress;
+    if (status == SIFTKV_OK && end) {
+        status = siftkv_buffer_assign(end, step.plan.to);
+    }
+    if (status == SIFTKV_OK) {
+        status = plan.moves_only ? gather_in_order(&step) : merge_inputs(store, &step);
+    }
+    iterator_close(step.merge);
+    if (status == SIFTKV_OK) {
+        status = siftkv_commit(store, apply_step, &step);
+    }
+    /* Tables that were only to move are still listed, so a failure must not discard them. */
+    siftkv_finish_with_run(store, &step.output, plan.moves_only ? SIFTKV_OK : status);
+    for (size_t i = plan.target; i < plan.end; i++) {
+        siftkv_run_free(&step.inputs[i]);
+    }
+    siftkv_buffer_free(&step.from);
+    siftkv_buffer_free(&step.to);
+    return siftkv_store_stop_on_failure(store, status);
+}

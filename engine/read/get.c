@@ -1,0 +1,124 @@
+/* The whole of a get. A key may have versions in many places, and the newest counts. So the places
+ * are asked from newest to oldest, and the first that has any version gives the answer:
+ *
+ *     hash the key
+ *     for each memtable:  its filter, then its hash table
+ *     for each run:       the filter of its one table that covers the key,
+ *                         then that table's index, then the one block that the index names
+ *
+ * Read it from the last function up. */
+#include "engine/read/get.h"
+
+static void trace(const struct reading *reading, const struct lookup *lookup,
+                  siftkv_step_outcome outcome)
+{
+    if (reading->trace) {
+        reading->trace(reading->trace_context, lookup, outcome);
+    }
+}
+
+/* A tombstone answers too: it says that the older versions do not count. */
+static siftkv_status answer(const struct reading *reading, struct lookup *lookup,
+                            const struct entry *newest)
+{
+    lookup->is_answered = true;
+    lookup->is_found = !newest->is_tombstone;
+    trace(reading, lookup, lookup->is_found ? SIFTKV_STEP_FOUND : SIFTKV_STEP_DELETED);
+    return lookup->is_found && lookup->value ? siftkv_buffer_assign(lookup->value, newest->value)
+                                             : SIFTKV_OK;
+}
+
+static void trace_wasted_search(const struct reading *reading, struct lookup *lookup)
+{
+    trace(reading, lookup,
+          lookup->filter_has_passed ? SIFTKV_STEP_FALSE_POSITIVE : SIFTKV_STEP_ABSENT);
+    lookup->filter_has_passed = false;
+}
+
+siftkv_status siftkv_search_memtables(const struct reading *reading, struct lookup *lookup)
+{
+    const struct view *const view = reading->moment.view;
+    for (; lookup->log_index < view->log_count; lookup->log_index++) {
+        const struct memtable *const memtable = &view->logs[lookup->log_index]->entries;
+        const uint32_t limit = mark_limit(moment_mark(&reading->moment, lookup->log_index));
+        if (limit == 0) {
+            continue;
+        }
+        if (reading->uses_filters && !lookup->filter_has_passed) {
+            if (!memtable_may_hold(memtable, lookup->hash)) {
+                trace(reading, lookup, SIFTKV_STEP_REJECTED);
+                continue;
+            }
+            lookup->filter_has_passed = true;
+        }
+        struct entry newest;
+        if (siftkv_memtable_find(memtable, limit, lookup->key, lookup->hash, &newest)) {
+            return answer(reading, lookup, &newest);
+        }
+        trace_wasted_search(reading, lookup);
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_skip_rejecting_tables(const struct reading *reading, struct lookup *lookup)
+{
+    for (; !lookup->is_answered && *lookup->tables; lookup->tables++) {
+        struct table *const table = *lookup->tables;
+        if (lookup->filter_has_passed || !reading->uses_filters ||
+            !table_has_filter(&table->info)) {
+            return SIFTKV_OK;
+        }
+        TRY(siftkv_table_may_hold(table, lookup->hash, &lookup->filter_has_passed));
+        if (lookup->filter_has_passed) {
+            return SIFTKV_OK;
+        }
+        count_up(&reading->counters->filter_rejections, 1);
+        trace(reading, lookup, SIFTKV_STEP_REJECTED);
+    }
+    lookup->is_answered = true;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_search_table(const struct reading *reading, struct lookup *lookup,
+                                  struct table_reader *blocks)
+{
+    if (lookup->is_answered) {
+        return SIFTKV_OK;
+    }
+    count_up(&reading->counters->block_reads, 1);
+    count_up(&reading->counters->filter_passes, lookup->filter_has_passed);
+    struct entry newest;
+    const siftkv_status status = siftkv_table_find(*lookup->tables, lookup->key, blocks, &newest);
+    if (status != SIFTKV_NOT_FOUND) {
+        TRY(status);
+        return answer(reading, lookup, &newest);
+    }
+    count_up(&reading->counters->false_positives, lookup->filter_has_passed);
+    trace_wasted_search(reading, lookup);
+    lookup->tables++;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *lookup)
+{
+    TRY(siftkv_search_memtables(reading, lookup));
+    while (!lookup->is_answered) {
+        TRY(siftkv_skip_rejecting_tables(reading, lookup));
+        TRY(siftkv_search_table(reading, lookup, &reading->blocks));
+    }
+    return lookup->is_found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
+}
+
+siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value)
+{
+    struct reader_slot *slot = NULL;
+    TRY(find_slot(db, &slot));
+    TRY(check_slice(key));
+    count_up(&slot->lookups, 1);
+    struct reading reading = reading_of(db, begin_read(db, slot), slot);
+    struct lookup lookup = start_lookup(reading.moment.view, key, value);
+    const siftkv_status status = siftkv_finish_lookup(&reading, &lookup);
+    end_read(slot);
+    siftkv_table_reader_free(&reading.blocks);
+    return status;
+}

@@ -1,0 +1,64 @@
+/* One lookup, and how far it has come. get.c is the whole procedure. fast_miss.c and many.c run
+ * its first steps in their own way, and hand the lookup over where they stop. */
+#ifndef SIFTKV_ENGINE_READ_GET_H
+#define SIFTKV_ENGINE_READ_GET_H
+
+#include "engine/state/readers.h"
+#include "filter/hash.h"
+
+struct lookup {
+    siftkv_slice key;
+    uint64_t hash;               /* one for every filter and memtable */
+    struct table *const *tables; /* those left that could hold the key: newest first, then NULL */
+    siftkv_buffer *value;        /* where the value goes, or NULL */
+    uint8_t log_index;           /* of the next memtable to ask */
+    bool filter_has_passed;      /* the filter of the next place has already said "maybe" */
+    bool is_answered, is_found;
+};
+
+/* Told what each place said, just before the lookup moves on from it. */
+typedef void (*trace_fn)(void *context, const struct lookup *lookup, siftkv_step_outcome outcome);
+
+/* What the lookups of one call share. Free `blocks` afterwards. */
+struct reading {
+    struct moment moment;
+    struct reader_slot *counters;
+    bool uses_filters;
+    struct table_reader blocks;
+    trace_fn trace; /* may be NULL */
+    void *trace_context;
+};
+
+static inline struct reading reading_of(const siftkv *db, struct moment moment,
+                                        struct reader_slot *counters)
+{
+    return (struct reading){
+        .moment = moment,
+        .counters = counters,
+        .uses_filters = atomic_load_explicit(&db->store->uses_filters, memory_order_relaxed)};
+}
+
+/* Hashes the key, and finds with one search the table of each run that could hold it. */
+__attribute__((always_inline)) static inline struct lookup
+start_lookup(const struct view *view, siftkv_slice key, siftkv_buffer *value)
+{
+    return (struct lookup){.key = key,
+                           .hash = hash_key(key.data, key.size, view->remembered.hash_seed),
+                           .tables = view_candidates(view, key),
+                           .value = value};
+}
+
+/* Takes a lookup from wherever it stands to its answer: SIFTKV_OK or SIFTKV_NOT_FOUND. */
+siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *lookup);
+
+/* The steps of that, for a caller that reads many blocks together. After the second, a lookup that
+ * is not yet answered needs a block of `*lookup->tables`. */
+siftkv_status siftkv_search_memtables(const struct reading *reading, struct lookup *lookup);
+siftkv_status siftkv_skip_rejecting_tables(const struct reading *reading, struct lookup *lookup);
+siftkv_status siftkv_search_table(const struct reading *reading, struct lookup *lookup,
+                                  struct table_reader *blocks);
+
+/* siftkv_get with no accelerator. `value` may be NULL. */
+siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value);
+
+#endif

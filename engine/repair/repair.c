@@ -1,0 +1,162 @@
+/* Repair makes a damaged store whole from what is still readable. It changes no file: it writes new
+ * ones and a draft, and takes effect when that draft becomes the manifest. So it can be interrupted
+ * and run again.
+ *
+ * 1. Take the writer's lock, and verify (verify.c). A sound store is left as it is.
+ * 2. Read the manifest and the receipt, and judge whether the manifest is sound and current.
+ * 3. If it is, *mend* (mend.c): keep its runs, and put in the place of each damaged table a new one
+ *    made of its sound blocks. Only the logs become *remnants*, which are files still to be merged.
+ *    If it is not, *rebuild* (rebuild.c): let every log and table say how new it is, leave out
+ * those that the receipt shows to be retired or never committed, and make remnants of all the rest.
+ * 4. Merge the remnants, newest version first, into one new run (salvage.c).
+ * 5. Commit the draft with an empty log, write a receipt, and unlink what is no longer listed.
+ *
+ * Whatever is damaged or left out first gets a second name under "damaged/". */
+#include "engine/catalog/manifest.h"
+#include "engine/lifecycle/options.h"
+#include "engine/repair/mend.h"
+#include "engine/repair/rebuild.h"
+#include "engine/seams.h"
+#include "engine/state/process.h"
+#include "engine/write/new_log.h"
+
+static siftkv_status read_if_sound(struct repair *repair, const char *name, struct view **read)
+{
+    const siftkv_status status = siftkv_manifest_read(&repair->store->home, name, NULL, read);
+    if (*read) {
+        repair->store->next_file_number =
+            MAX(repair->store->next_file_number, (*read)->next_file_number);
+    }
+    return status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
+}
+
+/* A manifest that misses some files and does not know others was probably put back from earlier. */
+static siftkv_status judge_manifest(struct repair *repair, bool *is_current)
+{
+    const struct view *const listed = repair->manifest;
+    const siftkv_status status =
+        siftkv_listing_check_is_current(&repair->listing, &repair->store->home, listed);
+    TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
+    size_t known_count = 0;
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        known_count +=
+            view_lists(listed, repair->listing.files[i].kind, repair->listing.files[i].number);
+    }
+    const size_t listed_count =
+        listed->log_count + siftkv_view_total(listed, 0, listed->run_count).file_count;
+    *is_current = status == SIFTKV_OK &&
+                  (known_count == listed_count || known_count == repair->listing.count);
+    return SIFTKV_OK;
+}
+
+static siftkv_status read_records(struct repair *repair)
+{
+    TRY(siftkv_listing_read(&repair->store->home, &repair->listing));
+    repair->store->next_file_number = siftkv_listing_next_number(&repair->listing);
+    TRY(read_if_sound(repair, MANIFEST_NAME, &repair->manifest));
+    return read_if_sound(repair, RECEIPT_NAME, &repair->receipt);
+}
+
+static siftkv_status draft_repair(struct repair *repair)
+{
+    if (!repair->receipt) {
+        TRY(siftkv_set_aside(repair, RECEIPT_NAME));
+    }
+    bool is_current = false;
+    if (repair->manifest) {
+        TRY(judge_manifest(repair, &is_current));
+    }
+    TRY(is_current ? siftkv_mend_from_manifest(repair) : siftkv_rebuild_from_files(repair));
+    TRY(siftkv_merge_remnants(repair));
+    if (repair->gap_count > 0) {
+        REPORT(&repair->observer, SIFTKV_FINDING_MAY_HAVE_RETURNED,
+               "%s: where a write is lost, the key's earlier value may be back, even if deleted",
+               repair->store->home.path.data);
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status add_empty_log(struct repair *repair)
+{
+    struct log_file *log = NULL;
+    const siftkv_status status = siftkv_create_log(repair->store, &repair->draft->remembered,
+                                                   repair->last_sequence + 1, 0, &log);
+    if (status == SIFTKV_OK) {
+        siftkv_view_add_log(repair->draft, log, LOG_HEADER_SIZE);
+    }
+    siftkv_log_release(log);
+    return status;
+}
+
+static siftkv_status commit_repair(struct repair *repair, bool *may_be_committed)
+{
+    struct directory *const home = &repair->store->home;
+    TRY(add_empty_log(repair));
+    TRY(siftkv_view_finish(repair->draft));
+    repair->draft->next_file_number = repair->store->next_file_number;
+    TRY(siftkv_manifest_write(home, MANIFEST_NAME, repair->draft, may_be_committed));
+    TRY(siftkv_manifest_write(home, RECEIPT_NAME, repair->draft, may_be_committed));
+    TRY(siftkv_listing_read(home, &repair->listing));
+    siftkv_listing_unlink_unlisted(&repair->listing, home, repair->draft);
+    return SIFTKV_OK;
+}
+
+/* What a failed repair wrote would only confuse the next one. */
+static void unlink_files_from(const struct store *store, uint64_t first_number)
+{
+    for (uint64_t number = first_number; number < store->next_file_number; number++) {
+        siftkv_directory_unlink(&store->home, siftkv_name_of(TABLE_FILE, number).text);
+        siftkv_directory_unlink(&store->home, siftkv_name_of(LOG_FILE, number).text);
+    }
+}
+
+static siftkv_status run_repair(struct repair *repair)
+{
+    struct directory *const home = &repair->store->home;
+    TRY(siftkv_listing_read(home, &repair->listing));
+    TRY(siftkv_listing_check_is_store(&repair->listing, home));
+    TRY(siftkv_store_lock(repair->store));
+    siftkv_status status = siftkv_verify_directory(home, &repair->observer);
+    if (status != SIFTKV_CORRUPT) {
+        return status;
+    }
+    TRY(read_records(repair));
+    const uint64_t first_number = repair->store->next_file_number;
+    bool may_be_committed = false;
+    status = draft_repair(repair);
+    if (status == SIFTKV_OK) {
+        status = commit_repair(repair, &may_be_committed);
+    }
+    if (!may_be_committed) {
+        unlink_files_from(repair->store, first_number);
+    }
+    return status;
+}
+
+siftkv_status siftkv_repair_in(struct file_system *fs, const char *path, siftkv_finding_fn report,
+                               siftkv_progress_fn progress, void *context)
+{
+    REQUIRE(path);
+    siftkv_options options;
+    TRY(siftkv_options_resolve(NULL, &options));
+    options.must_exist = true;
+    struct repair repair = {.observer = {report, {progress, context, 0, 0}}};
+    siftkv_status status = siftkv_store_attach(fs, path, &options, &repair.store);
+    if (status == SIFTKV_OK) {
+        status = run_repair(&repair);
+    }
+    siftkv_free_remnants(&repair);
+    siftkv_view_release(repair.draft);
+    siftkv_view_release(repair.manifest);
+    siftkv_view_release(repair.receipt);
+    siftkv_listing_free(&repair.listing);
+    siftkv_directory_close(&repair.damaged);
+    siftkv_store_detach(repair.store);
+    return status;
+}
+
+siftkv_status siftkv_repair(const char *path, siftkv_finding_fn report, siftkv_progress_fn progress,
+                            void *context)
+{
+    return siftkv_repair_in(siftkv_posix_file_system(), path, report, progress, context);
+}

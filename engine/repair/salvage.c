@@ -1,0 +1,201 @@
+#include "engine/repair/salvage.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/build/run_builder.h"
+#include "engine/os/random.h"
+#include "sst/merge.h"
+#include "sst/table_check.h"
+
+static siftkv_status keep_copy(struct repair *repair, const struct file *kept, const char *name)
+{
+    struct directory *const home = &repair->store->home;
+    if (!repair->damaged.fs) {
+        TRY(siftkv_directory_open(home->fs, home, DAMAGED_NAME, true, &repair->damaged));
+    }
+    /* An earlier repair may have kept another file of this name. */
+    uint64_t unique = 0;
+    TRY(random_number(&unique));
+    char new_name[64];
+    (void)snprintf(new_name, sizeof new_name, "%s.%08" PRIx32, name, (uint32_t)unique);
+    TRY(siftkv_file_link(kept, name, &repair->damaged, new_name));
+    TRY(siftkv_directory_sync(&repair->damaged));
+    REPORT(&repair->observer, SIFTKV_FINDING_SET_ASIDE, "%s: kept as %s/%s", kept->bytes.name,
+           repair->damaged.path.data, new_name);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_set_aside(struct repair *repair, const char *name)
+{
+    struct file kept;
+    siftkv_status status = siftkv_file_open(&repair->store->home, name, OPEN_READ, &kept);
+    if (status == SIFTKV_OK) {
+        status = keep_copy(repair, &kept, name);
+    } else if (status == SIFTKV_CORRUPT) {
+        status = SIFTKV_OK;
+    }
+    siftkv_file_close(&kept);
+    return status;
+}
+
+siftkv_status siftkv_examine_table(struct repair *repair, struct table_file *table,
+                                   bool *is_damaged)
+{
+    siftkv_status status =
+        table->disk.directory
+            ? SIFTKV_OK
+            : siftkv_table_file_open(table, &repair->store->home, SIFTKV_ACCESS_PREAD);
+    if (status == SIFTKV_OK) {
+        status = siftkv_table_check(&table->contents);
+        siftkv_table_unload(&table->contents);
+    }
+    *is_damaged = status == SIFTKV_CORRUPT;
+    repair->last_sequence = MAX(repair->last_sequence, table->contents.info.sequence);
+    TRY(*is_damaged ? SIFTKV_OK : status);
+    if (*is_damaged && table->disk.directory) {
+        TRY(siftkv_set_aside(repair, strrchr(table->disk.bytes.name, '/') + 1));
+    }
+    return siftkv_meter_advance(&repair->observer.progress, table->size);
+}
+
+static void report_gap(void *context, const struct source *source, uint64_t start, uint64_t end)
+{
+    struct repair *const repair = context;
+    repair->gap_count++;
+    REPORT(&repair->observer, SIFTKV_FINDING_MAY_BE_LOST,
+           "%s: offset %" PRIu64 ": the entries in %" PRIu64 " bytes cannot be read", source->name,
+           start, end - start);
+}
+
+siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_file *damaged,
+                                   struct iterator *merge)
+{
+    if (!damaged->disk.directory) {
+        repair->gap_count++;
+        REPORT(&repair->observer, SIFTKV_FINDING_MAY_BE_LOST,
+               "%s: its %" PRIu64 " entries are gone", damaged->disk.bytes.name,
+               damaged->contents.info.entry_count);
+        return SIFTKV_OK;
+    }
+    struct iterator *entries = NULL;
+    TRY(siftkv_table_salvage(&damaged->contents, report_gap, repair, &entries));
+    return siftkv_merge_add(merge, entries);
+}
+
+siftkv_status siftkv_add_table_remnant(struct repair *repair, struct table_file *added,
+                                       bool is_damaged)
+{
+    TRY(buffer_append(&repair->remnants, &(struct remnant){added, NULL, is_damaged},
+                      sizeof(struct remnant)));
+    add_reference(&added->references);
+    return SIFTKV_OK;
+}
+
+static siftkv_status salvage_log(struct repair *repair, struct log_file *damaged)
+{
+    const uint64_t damage_offset = damaged->sound_size;
+    if (damaged->disk.directory) {
+        TRY(siftkv_set_aside(repair, siftkv_name_of(LOG_FILE, damaged->info.number).text));
+        TRY(siftkv_log_salvage(damaged));
+    }
+    repair->gap_count++;
+    REPORT(&repair->observer, SIFTKV_FINDING_MAY_BE_LOST,
+           "%s: offset %" PRIu64 ": some of the writes from here on cannot be read",
+           damaged->disk.bytes.name, damage_offset);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_add_log_remnant(struct repair *repair, struct log_file *added,
+                                     uint64_t synced_size)
+{
+    siftkv_status status = siftkv_open_log_in(&repair->store->home, added, OPEN_READ);
+    if (status == SIFTKV_OK) {
+        status = siftkv_log_replay(added, synced_size);
+    }
+    TRY(status == SIFTKV_CORRUPT ? salvage_log(repair, added) : status);
+    repair->last_sequence = MAX(repair->last_sequence, added->next_sequence - 1);
+    TRY(buffer_append(&repair->remnants, &(struct remnant){.log = added}, sizeof(struct remnant)));
+    add_reference(&added->references);
+    return SIFTKV_OK;
+}
+
+static struct remnant *remnants_of(const struct repair *repair, size_t *count)
+{
+    *count = repair->remnants.size / sizeof(struct remnant);
+    return (void *)repair->remnants.data;
+}
+
+static uint64_t sequence_of(const struct remnant *remnant)
+{
+    return remnant->table ? remnant->table->contents.info.sequence
+                          : remnant->log->next_sequence - 1;
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+    return (sequence_of(a) < sequence_of(b)) - (sequence_of(a) > sequence_of(b));
+}
+
+static siftkv_status add_remnant(struct repair *repair, const struct remnant *added,
+                                 struct totals *sum, struct iterator *merge)
+{
+    if (added->log) {
+        struct memtable *const entries = &added->log->entries;
+        sum->entry_count += siftkv_memtable_count(entries, entries->used);
+        return siftkv_memtable_iterate(entries, &repair->store->sorting_mutex, entries->used,
+                                       (struct key_range){0}, merge);
+    }
+    sum->bytes += added->table->size;
+    sum->entry_count += added->table->contents.info.entry_count;
+    if (added->is_damaged) {
+        return siftkv_salvage_table(repair, added->table, merge);
+    }
+    struct iterator *entries = NULL;
+    TRY(siftkv_table_iterate(&added->table->contents, &entries));
+    return siftkv_merge_add(merge, entries);
+}
+
+static siftkv_status merge_into(struct repair *repair, struct iterator **merge, struct run *built)
+{
+    size_t count = 0;
+    struct remnant *const remnants = remnants_of(repair, &count);
+    if (count > 0) {
+        qsort(remnants, count, sizeof *remnants, compare_newest_first);
+    }
+    struct totals coming = {.sequence = repair->last_sequence};
+    TRY(siftkv_merge_open(merge));
+    for (size_t i = 0; i < count; i++) {
+        TRY(add_remnant(repair, &remnants[i], &coming, *merge));
+    }
+    const size_t run_count = repair->draft->run_count;
+    struct run_policy policy =
+        siftkv_run_policy(repair->store, repair->draft, run_count, run_count, coming);
+    /* If this repair is cut short, the next must not find values without their tombstones. */
+    policy.drops_tombstones = false;
+    policy.progress = &repair->observer.progress;
+    policy.progress->total += coming.entry_count;
+    TRY(siftkv_build_run(repair->store, &policy, *merge, built));
+    return siftkv_view_add_run(repair->draft, built);
+}
+
+siftkv_status siftkv_merge_remnants(struct repair *repair)
+{
+    struct iterator *merge = NULL;
+    struct run built = {0};
+    const siftkv_status status = merge_into(repair, &merge, &built);
+    iterator_close(merge);
+    siftkv_run_free(&built);
+    return status;
+}
+
+void siftkv_free_remnants(struct repair *repair)
+{
+    size_t count = 0;
+    const struct remnant *const remnants = remnants_of(repair, &count);
+    for (size_t i = 0; i < count; i++) {
+        siftkv_table_file_release(remnants[i].table);
+        siftkv_log_release(remnants[i].log);
+    }
+    siftkv_buffer_free(&repair->remnants);
+}

@@ -1,0 +1,105 @@
+#include "engine/state/process.h"
+
+#include <errno.h>
+
+/* Every open store, so that a forked child can make each of them safe. */
+static struct store *open_stores;
+static pthread_mutex_t open_stores_mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool handles_fork;
+
+/* The child has only the forking thread, so no other may hold a lock that the child will need. */
+static void before_fork(void)
+{
+    pthread_mutex_lock(&open_stores_mutex);
+    for (struct store *store = open_stores; store; store = store->next_open) {
+        if (store->options.read_only) {
+            pthread_mutex_lock(&store->commit_mutex);
+        }
+        pthread_mutex_lock(&store->sorting_mutex);
+        pthread_mutex_lock(&store->mutex);
+    }
+}
+
+static void after_fork(void)
+{
+    for (struct store *store = open_stores; store; store = store->next_open) {
+        pthread_mutex_unlock(&store->mutex);
+        pthread_mutex_unlock(&store->sorting_mutex);
+        if (store->options.read_only) {
+            pthread_mutex_unlock(&store->commit_mutex);
+        }
+    }
+    pthread_mutex_unlock(&open_stores_mutex);
+}
+
+static void after_fork_in_child(void)
+{
+    for (struct store *store = open_stores; store; store = store->next_open) {
+        for (size_t i = 0; i < siftkv_thread_number_limit(); i++) {
+            store->slots[i].view = NULL;
+        }
+        if (!store->options.read_only && !store->orphaned_view) {
+            store->orphaned_view = atomic_exchange(&store->handle.current, NULL);
+        }
+        /* Closing our copy leaves the lock with the parent. Unlocking would not. */
+        if (store->lock.directory) {
+            store->home.fs->close(store->home.fs, store->lock.descriptor);
+            store->lock.directory = NULL;
+        }
+    }
+    after_fork();
+}
+
+static void handle_fork(void)
+{
+    handles_fork = pthread_atfork(before_fork, after_fork, after_fork_in_child) == 0;
+}
+
+siftkv_status siftkv_store_attach(struct file_system *fs, const char *path,
+                                  const siftkv_options *options, struct store **made)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, handle_fork);
+    TRY(handles_fork ? siftkv_store_new(options, made) : FAIL_NO_MEMORY());
+    struct store *const store = *made;
+    pthread_mutex_lock(&open_stores_mutex);
+    store->next_open = open_stores;
+    open_stores = store;
+    pthread_mutex_unlock(&open_stores_mutex);
+    return siftkv_directory_open(fs, NULL, path, !options->must_exist, &store->home);
+}
+
+siftkv_status siftkv_store_lock(struct store *store)
+{
+    /* No fork may come between getting the descriptor and noting it. */
+    pthread_mutex_lock(&open_stores_mutex);
+    const siftkv_status status = siftkv_file_open(&store->home, LOCK_NAME, OPEN_LOCK, &store->lock);
+    pthread_mutex_unlock(&open_stores_mutex);
+    TRY(status);
+    const int result = store->home.fs->lock(store->home.fs, store->lock.descriptor, true);
+    if (result == -EAGAIN) {
+        return FAIL(SIFTKV_LOCKED, "%s: the store is locked by another writer",
+                    store->home.path.data);
+    }
+    return check_os(result, "lock", store->lock.bytes.name, NULL);
+}
+
+void siftkv_store_detach(struct store *store)
+{
+    if (!store) {
+        return;
+    }
+    pthread_mutex_lock(&open_stores_mutex);
+    struct store **link = &open_stores;
+    while (*link != store) {
+        link = &(*link)->next_open;
+    }
+    *link = store->next_open;
+    if (store->lock.directory) {
+        /* A child on its way to exec may still have a copy of the descriptor. */
+        (void)store->home.fs->lock(store->home.fs, store->lock.descriptor, false);
+    }
+    siftkv_file_close(&store->lock);
+    pthread_mutex_unlock(&open_stores_mutex);
+    siftkv_store_free(store);
+}

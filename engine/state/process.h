@@ -1,0 +1,19 @@
+/* A store's place among processes: the lock that makes it the one writer, and what becomes of it
+ * in the child of a fork. The two belong together because a child must not keep the lock. */
+#ifndef SIFTKV_ENGINE_STATE_PROCESS_H
+#define SIFTKV_ENGINE_STATE_PROCESS_H
+
+#include "engine/state/store.h"
+
+/* Makes a store that is safe across fork, and opens its directory. Detach it after a failure too.
+ */
+siftkv_status siftkv_store_attach(struct file_system *fs, const char *path,
+                                  const siftkv_options *options, struct store **made);
+
+/* Gives up the lock and frees the store, but not its parts. Accepts NULL. */
+void siftkv_store_detach(struct store *store);
+
+/* Becomes the one writer, or fails with SIFTKV_LOCKED. */
+siftkv_status siftkv_store_lock(struct store *store);
+
+#endif

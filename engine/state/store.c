@@ -1,0 +1,40 @@
+#include "engine/state/store.h"
+
+#include "sst/base/memory.h"
+
+static const size_t slots_size = MAX_THREAD_COUNT * sizeof(struct reader_slot);
+
+siftkv_status siftkv_store_new(const siftkv_options *options, struct store **made)
+{
+    struct store *const store = siftkv_allocate_pages(sizeof *store, PAGES_SPARSE);
+    struct reader_slot *const slots =
+        store ? siftkv_allocate_pages(slots_size, PAGES_SPARSE) : NULL;
+    if (!slots) {
+        siftkv_release_pages(store, sizeof *store);
+        return FAIL_NO_MEMORY();
+    }
+    *store = (struct store){
+        .handle = {.ceiling = UINT64_MAX, .store = store},
+        .slots = slots,
+        .uses_filters = true,
+        .has_process_barrier = siftkv_enable_process_barrier(),
+        .options = *options,
+        .clock = siftkv_system_clock(),
+        .commit_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .sorting_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    *made = store;
+    return SIFTKV_OK;
+}
+
+void siftkv_store_free(struct store *store)
+{
+    if (store) {
+        siftkv_view_release(store->handle.current);
+        siftkv_view_release(store->orphaned_view);
+        siftkv_directory_close(&store->home);
+        siftkv_release_pages(store->slots, slots_size);
+        siftkv_release_pages(store, sizeof *store);
+    }
+}

@@ -1,0 +1,34 @@
+#include "engine/write/new_log.h"
+
+#include "engine/state/commit.h"
+#include "engine/write/group_commit.h"
+#include "engine/write/writer.h"
+
+siftkv_status siftkv_create_log(struct store *store, const struct settings *settings,
+                                uint64_t first_sequence, size_t charge, struct log_file **created)
+{
+    const size_t capacity = siftkv_memtable_capacity_within(store->options.write_buffer_bytes);
+    const struct log_info info = {settings->store_id, settings->hash_seed,
+                                  store->next_file_number++, first_sequence, MAX(capacity, charge)};
+    TRY(siftkv_log_new(&info, created));
+    return siftkv_open_log_in(&store->home, *created, OPEN_CREATE);
+}
+
+void siftkv_write_to_log(struct store *store, struct log_file *log)
+{
+    store->writer->log = log;
+    siftkv_note_written(store->syncer, last_sequence(store->writer));
+    siftkv_note_synced(store->syncer, last_sequence(store->writer));
+}
+
+siftkv_status siftkv_finish_with_log(struct store *store, struct log_file *log,
+                                     siftkv_status status)
+{
+    if (status == SIFTKV_OK) {
+        siftkv_write_to_log(store, log);
+    } else if (log) {
+        siftkv_discard_file(store, LOG_FILE, log->info.number);
+    }
+    siftkv_log_release(log);
+    return siftkv_store_stop_on_failure(store, status);
+}
