@@ -54,8 +54,9 @@ def needed_libraries(binary):
     return {words[1].split(".so")[0] for words in lines if words[:1] == ["NEEDED"]}
 
 
-def build_project(folder, language, get_siftkv, *options, **environment):
-    """Builds and runs a shared and a static program in a project of that one language."""
+def build_project(folder, language, get_siftkv, *options, shared=True, **environment):
+    """Builds and runs a program with each target, in a project of that one language. `shared` is
+    whether siftkv::siftkv must be the shared library."""
     source = {"C": "main.c", "CXX": "main.cc"}[language]
     (folder / source).write_text(STORE_PROGRAM)
     (folder / "CMakeLists.txt").write_text(f"""
@@ -63,15 +64,16 @@ def build_project(folder, language, get_siftkv, *options, **environment):
         project(consumer {language})
         {get_siftkv}
         add_compile_options({" ".join(STRICT)})
-        add_executable(shared {source})
-        target_link_libraries(shared siftkv::siftkv)
+        add_executable(usual {source})
+        target_link_libraries(usual siftkv::siftkv)
         add_executable(static {source})
         target_link_libraries(static siftkv::siftkv_static)
+        install(TARGETS usual)
         """)
     build = folder / "build"
     run("cmake", "-S", folder, "-B", build, "-G", "Ninja", *options, **environment)
     run("cmake", "--build", build, **environment)
-    for program in "shared", "static":
+    for program in "usual", "static":
         assert run(build / program, cwd=folder) == "value\n"
-        assert ("libsiftkv" in needed_libraries(build / program)) == (program == "shared")
+        assert ("libsiftkv" in needed_libraries(build / program)) == (shared and program == "usual")
     return build

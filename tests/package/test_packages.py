@@ -1,4 +1,4 @@
-"""The .deb and the .tar.gz of this build, unpacked far from where they were meant to go."""
+"""The .deb files and the .tar.gz of this build, unpacked far from where they were meant to go."""
 
 import os
 import re
@@ -37,6 +37,9 @@ class Packages(unittest.TestCase):
         [cls.deb] = folder.glob("siftkv_*.deb")
         run("dpkg-deb", "--extract", cls.deb, folder / "deb")
         cls.usr = folder / "deb/usr"
+        [cls.bench_deb] = folder.glob("siftkv-bench_*.deb")
+        run("dpkg-deb", "--extract", cls.bench_deb, folder / "bench")
+        cls.bench_usr = folder / "bench/usr"
         [archive] = folder.glob("siftkv-*.tar.gz")
         run("tar", "-xf", archive, "-C", folder)
         cls.prefix = folder / archive.name.removesuffix(".tar.gz")
@@ -59,19 +62,44 @@ class Packages(unittest.TestCase):
             run(prefix / "bin/siftkv", "load", "store", stdin="a\nb\n", cwd=self.folder)
             self.assertEqual(
                 run(prefix / "bin/siftkv", "has", "store", stdin="b\nc\n", cwd=self.folder), "b\n")
+        for prefix in self.bench_usr, self.prefix:
             self.assertIn("--keys", run(prefix / "bin/siftkv-bench", "--help", cwd=self.folder))
 
-    def test_deb_depends_on_what_its_binaries_need(self):
-        depends = run("dpkg-deb", "--field", self.deb, "Depends")
-        needed = set()
-        for binary in [*self.usr.glob("bin/*"), *self.usr.rglob("*.so")]:
-            needed |= needed_libraries(binary)
-            self.assertNotIn(str(SOURCE), run("objdump", "-p", binary).replace(str(binary), ""))
-        self.assertLessEqual({"liblz4", "liblmdb", "libcsv"}, needed)
-        for library in needed - {"libm"}:
-            if not library.startswith(("ld-", "libsiftkv")):
-                self.assertIn(library.replace("_", "-"), depends)
-        self.assertNotIn("siftkv", depends)
+    def test_each_deb_depends_on_what_its_binaries_need(self):
+        for deb, usr, expected in [(self.deb, self.usr, {"liblz4", "liblmdb", "libcsv"}),
+                                   (self.bench_deb, self.bench_usr, {"libbenchmark"})]:
+            depends = run("dpkg-deb", "--field", deb, "Depends")
+            needed = set()
+            for binary in [*usr.glob("bin/*"), *usr.rglob("*.so")]:
+                needed |= needed_libraries(binary)
+                self.assertNotIn(str(SOURCE), run("objdump", "-p", binary).replace(str(binary), ""))
+            self.assertLessEqual(expected, needed)
+            for library in needed - {"libm"}:
+                if not library.startswith(("ld-", "libsiftkv")):
+                    self.assertIn(library.replace("_", "-"), depends)
+            self.assertNotIn("siftkv", depends)
+
+    def test_only_the_benchmark_brings_in_other_stores(self):
+        self.assertEqual(run("dpkg-deb", "--field", self.deb, "Package"), "siftkv\n")
+        self.assertNotRegex(run("dpkg-deb", "--field", self.deb, "Depends"),
+                            "rocksdb|leveldb|sqlite|bloom|benchmark")
+        self.assertFalse((self.usr / "bin/siftkv-bench").exists())
+
+    def test_no_link_of_the_installed_manual_is_dead(self):
+        for prefix in self.usr, self.prefix:
+            targets = [(page.parent / link).resolve() for page in prefix.rglob("*.md")
+                       for link in re.findall(r"\]\(([\w./-]+)(?:#[^)]*)?\)", page.read_text())]
+            self.assertIn((prefix / "include/siftkv/siftkv.h").resolve(), targets)
+            self.assertEqual([target for target in targets if not target.exists()], [])
+
+    def build_examples(self, name):
+        run("cmake", "-S", self.usr / "share/doc/siftkv/docs" / name, "-B", self.folder,
+            "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={self.usr}")
+        run("cmake", "--build", self.folder)
+
+    def test_the_installed_filter_examples_build_and_run(self):
+        self.build_examples("examples/filter")
+        run("ctest", "--no-tests=error", cwd=self.folder)
 
     def test_manual_and_completion_are_where_they_are_looked_for(self):
         self.assertIn("siftkv load STORE", run("man", "siftkv", MANPATH=self.usr / "share/man"))

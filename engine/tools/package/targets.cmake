@@ -7,6 +7,12 @@ function(siftkv_strict_warnings target)
     $<$<BOOL:${SIFTKV_WERROR}>:-Werror>)
 endfunction()
 
+# Adds a folder whose files get a .deb of their own, named after it.
+function(siftkv_add_component folder)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME ${folder})
+  add_subdirectory(${folder})
+endfunction()
+
 # siftkv_add_objects(<target> <source>...): library code. It includes from the project's root, and
 # exports only what a public header declares.
 function(siftkv_add_objects target)
@@ -20,7 +26,7 @@ endfunction()
 
 # siftkv_add_library(<file name> <name> DESCRIPTION <text> OBJECTS <target>... HEADERS <folder>...
 #                    [LINK <library>...] [USES <file name>...] [REQUIRES <pkg-config name>...])
-# Makes the shared siftkv::<name> and siftkv::<name>_static, and <file name>.pc. LINK is private.
+# Makes siftkv::<name>, siftkv::<name>_static and <file name>.pc. LINK is private.
 # USES names our own libraries, which users get too: shared with shared, and static with static.
 function(siftkv_add_library file name)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" DESCRIPTION "OBJECTS;HEADERS;LINK;USES;REQUIRES")
@@ -32,8 +38,13 @@ function(siftkv_add_library file name)
   if(arg_USES) # so that it finds them under any prefix
     set_target_properties(${file} PROPERTIES INSTALL_RPATH $ORIGIN)
   endif()
+  add_library(siftkv::${name}_static ALIAS ${file}_static)
+  if(PROJECT_IS_TOP_LEVEL OR SIFTKV_INSTALL OR BUILD_SHARED_LIBS)
+    add_library(siftkv::${name} ALIAS ${file})
+  else() # the other project's programs would be installed without the shared library
+    add_library(siftkv::${name} ALIAS ${file}_static)
+  endif()
   foreach(suffix "" _static)
-    add_library(siftkv::${name}${suffix} ALIAS ${file}${suffix})
     set_target_properties(${file}${suffix} PROPERTIES
       OUTPUT_NAME ${file} EXPORT_NAME ${name}${suffix} LINKER_LANGUAGE C)
     target_link_libraries(${file}${suffix} PRIVATE ${arg_LINK})
