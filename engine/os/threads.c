@@ -10,7 +10,7 @@ _Thread_local uint32_t siftkv_thread_number;
 static atomic_bool is_taken[MAX_THREAD_COUNT];
 static _Atomic uint32_t number_limit;
 static pthread_key_t exit_key;
-static bool has_exit_key;
+static atomic_bool has_exit_key, is_unloading;
 
 static void give_number_back(void *taken)
 {
@@ -23,6 +23,17 @@ static void make_exit_key(void)
     has_exit_key = pthread_key_create(&exit_key, give_number_back) == 0;
 }
 
+/* In a plugin, dlclose takes give_number_back away, and no thread may call it after that. This runs
+ * at exit too, while other threads may still be at work. Its priority puts it after the program's
+ * own destructors. */
+__attribute__((destructor(101))) static void delete_exit_key(void)
+{
+    is_unloading = true;
+    if (atomic_exchange(&has_exit_key, false)) {
+        pthread_key_delete(exit_key);
+    }
+}
+
 siftkv_status siftkv_claim_thread_number(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -33,7 +44,9 @@ siftkv_status siftkv_claim_thread_number(void)
             return FAIL(SIFTKV_BUSY, "%d living threads already use siftkv", MAX_THREAD_COUNT - 1);
         }
     }
-    if (!has_exit_key || pthread_setspecific(exit_key, &is_taken[number]) != 0) {
+    const bool will_give_back =
+        has_exit_key && pthread_setspecific(exit_key, &is_taken[number]) == 0;
+    if (!will_give_back && !is_unloading) {
         atomic_store(&is_taken[number], false);
         return FAIL(SIFTKV_NO_MEMORY, "out of thread-specific storage");
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <liburing.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { RING_SIZE = 64 };
 typedef enum { RING_UNTRIED, RING_READY, RING_REFUSED } ring_state;
@@ -10,7 +11,7 @@ typedef enum { RING_UNTRIED, RING_READY, RING_REFUSED } ring_state;
 static _Thread_local struct io_uring ring;
 static _Thread_local ring_state state;
 static pthread_key_t exit_key;
-static bool can_clean_up;
+static atomic_bool can_clean_up;
 
 static void drop_ring(ring_state next)
 {
@@ -34,8 +35,18 @@ static void drop_ring_in_child(void)
 
 static void arrange_clean_up(void)
 {
-    can_clean_up = pthread_key_create(&exit_key, drop_ring_at_exit) == 0 &&
-                   pthread_atfork(NULL, NULL, drop_ring_in_child) == 0;
+    can_clean_up = pthread_atfork(NULL, NULL, drop_ring_in_child) == 0 &&
+                   pthread_key_create(&exit_key, drop_ring_at_exit) == 0;
+}
+
+/* For a plugin that is unloaded, as in threads.c. The C library forgets the fork handler itself.
+ * Other threads keep their rings, since at exit they may be using them. */
+__attribute__((destructor(101))) static void delete_exit_key(void)
+{
+    if (atomic_exchange(&can_clean_up, false)) {
+        pthread_key_delete(exit_key);
+        drop_ring(RING_REFUSED);
+    }
 }
 
 static bool have_ring(void)

@@ -9,3 +9,8 @@ if(SIFTKV_INSTALL AND SIFTKV_BUILD_TOOLS AND SIFTKV_BUILD_BENCH AND NOT SIFTKV_S
       LABELS release ENVIRONMENT SIFTKV_BUILD=${PROJECT_BINARY_DIR})
   endforeach()
 endif()
+
+# Scripts build these in other ways. Here they get the compiler's and the linter's checks.
+add_library(outside_programs OBJECT host.c plugin.c ../musl/tour.c)
+target_link_libraries(outside_programs PRIVATE siftkv::siftkv)
+siftkv_strict_warnings(outside_programs)

@@ -137,6 +137,14 @@ class Packages(unittest.TestCase):
         build_project(self.folder, "CXX", "find_package(siftkv REQUIRED)",
                       f"-DCMAKE_PREFIX_PATH={self.usr}")
 
+    def test_a_host_outlives_a_plugin_with_the_static_library(self):
+        here = SOURCE / "tests/package"
+        run("cc", *STRICT, "-shared", "-fPIC", here / "plugin.c", "-o", "plugin.so",
+            *self.pkg_config("--cflags", "siftkv"), self.lib / "libsiftkv.a", "-llz4", "-luring",
+            "-lm", cwd=self.folder)
+        run("cc", *STRICT, "-pthread", here / "host.c", "-o", "host", cwd=self.folder)
+        self.assertEqual(run("./host", cwd=self.folder), "found 2 of 2\nclosed\n")
+
     def test_core_needs_no_cxx_lmdb_libcsv_or_murmurhash(self):
         needed = {name for name in needed_libraries(self.lib / "libsiftkv.so")
                   if not name.startswith("ld-")}
