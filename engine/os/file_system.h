@@ -48,6 +48,9 @@ struct file_system {
     /* Takes or gives up the exclusive lock of this open file; EAGAIN if another holds it. */
     int (*lock)(struct file_system *fs, int file, bool take);
 
+    /* The bytes that this process may still write to the directory's file system; INT64_MAX if
+     * the file system reports no size at all. */
+    int64_t (*room)(struct file_system *fs, int directory);
     int (*make_directory)(struct file_system *fs, int directory, const char *name);
     int (*remove_directory)(struct file_system *fs, int directory, const char *name);
     /* Calls back with every name but "." and "..". */

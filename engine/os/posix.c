@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "engine/os/file_system.h"
@@ -108,6 +109,20 @@ static int real_lock(struct file_system *fs, int file, bool take)
     return result == -EACCES ? -EAGAIN : result;
 }
 
+/* The blocks that are reserved for root do not count, whoever runs the process. */
+static int64_t real_room(struct file_system *fs, int directory)
+{
+    (void)fs;
+    struct statvfs status;
+    if (fstatvfs(directory, &status) < 0) {
+        return -errno;
+    }
+    int64_t bytes;
+    const bool is_unbounded =
+        status.f_blocks == 0 || __builtin_mul_overflow(status.f_bavail, status.f_frsize, &bytes);
+    return is_unbounded ? INT64_MAX : bytes;
+}
+
 static int real_make_directory(struct file_system *fs, int directory, const char *name)
 {
     (void)fs;
@@ -177,6 +192,7 @@ struct file_system *siftkv_posix_file_system(void)
         .map = real_map,
         .unmap = real_unmap,
         .lock = real_lock,
+        .room = real_room,
         .make_directory = real_make_directory,
         .remove_directory = real_remove_directory,
         .list = real_list,

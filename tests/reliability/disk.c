@@ -18,12 +18,19 @@ typedef struct {
     char name[NAME_CAPACITY];
 } open_file;
 
+typedef struct mapping {
+    struct mapping *next;
+    node *target;
+    void *bytes;
+} mapping;
+
 struct disk {
     struct file_system fs; /* first, so that a pointer to it is a pointer to the disk */
     pthread_mutex_t mutex;
     node_tree tree;
     open_file *files[DESCRIPTOR_LIMIT];
-    size_t open_count;
+    mapping *mappings;
+    size_t open_count, capacity;
     bool refuses_links;
     disk_hook hook;
     void *hook_context;
@@ -124,6 +131,7 @@ static int open_at(disk *self, place at, open_mode mode)
             memcpy(opened.name, at.name, sizeof opened.name);
             self->files[file] = copy_of(&opened, sizeof opened);
             self->open_count++;
+            at.target->holders++;
             return file;
         }
     }
@@ -145,6 +153,7 @@ static void close_file(struct file_system *fs, int file)
     if (opened->holds_lock) {
         opened->target->locked = false;
     }
+    opened->target->holders--;
     free(opened);
     self->files[file] = NULL;
     self->open_count--;
@@ -196,6 +205,15 @@ static void read_many(struct file_system *fs, struct read_request *requests, siz
     }
 }
 
+static size_t room_of(disk *self)
+{
+    if (self->capacity == UNLIMITED) {
+        return INT64_MAX;
+    }
+    size_t used = tree_used_bytes(&self->tree);
+    return used < self->capacity ? self->capacity - used : 0;
+}
+
 static int64_t write_file(struct file_system *fs, int file, const void *data, size_t size,
                           uint64_t offset)
 {
@@ -210,6 +228,13 @@ static int64_t write_file(struct file_system *fs, int file, const void *data, si
         size = (size + 1) / 2;
     }
     disk *self = enter(fs);
+    size_t furthest = opened->target->bytes.size + room_of(self);
+    if (offset + size > furthest) {
+        if (offset >= furthest) {
+            return leave(self, -ENOSPC);
+        }
+        size = furthest - offset;
+    }
     node_write(opened->target, offset, data, size);
     return leave(self, (int)size);
 }
@@ -246,7 +271,10 @@ static int map_file(struct file_system *fs, int file, size_t size, const void **
     disk *self = enter(fs);
     if (!error) {
         byte_string whole = opened->target->bytes;
-        *bytes = copy_of(whole.data, size < whole.size ? size : whole.size);
+        void *copy = copy_of(whole.data, size < whole.size ? size : whole.size);
+        self->mappings = copy_of(&(mapping){self->mappings, opened->target, copy}, sizeof(mapping));
+        *bytes = copy;
+        opened->target->holders++;
         self->open_count++;
     }
     return leave(self, -error);
@@ -256,7 +284,16 @@ static void unmap_file(struct file_system *fs, const void *bytes, size_t size)
 {
     (void)size;
     disk *self = enter(fs);
-    free((void *)bytes);
+    mapping **link = &self->mappings;
+    while (*link && (*link)->bytes != bytes) {
+        link = &(*link)->next;
+    }
+    mapping *found = *link;
+    REQUIRE(found, "what is unmapped was not mapped");
+    *link = found->next;
+    found->target->holders--;
+    free(found->bytes);
+    free(found);
     self->open_count--;
     leave(self, 0);
 }
@@ -276,6 +313,15 @@ static int lock_file(struct file_system *fs, int file, bool take)
 }
 
 /* ---- Directories ---- */
+
+static int64_t room_left(struct file_system *fs, int directory)
+{
+    int error = ask_hook(fs, CALL_SIZE, file_of(fs, directory)->name);
+    disk *self = enter(fs);
+    int64_t room = error ? -error : (int64_t)room_of(self);
+    leave(self, 0);
+    return room;
+}
 
 static int make_directory(struct file_system *fs, int directory, const char *name)
 {
@@ -376,7 +422,7 @@ static int link_file(struct file_system *fs, int from_directory, const char *fro
 
 /* ---- The disk as a whole ---- */
 
-static disk *disk_of(node_tree tree, bool refuses_links)
+static disk *disk_of(node_tree tree, const disk *original)
 {
     disk *self = calloc(1, sizeof *self);
     REQUIRE(self, "the test ran out of memory");
@@ -392,6 +438,7 @@ static disk *disk_of(node_tree tree, bool refuses_links)
         .map = map_file,
         .unmap = unmap_file,
         .lock = lock_file,
+        .room = room_left,
         .make_directory = make_directory,
         .remove_directory = remove_directory,
         .list = list_directory,
@@ -401,7 +448,8 @@ static disk *disk_of(node_tree tree, bool refuses_links)
     };
     pthread_mutex_init(&self->mutex, NULL);
     self->tree = tree;
-    self->refuses_links = refuses_links;
+    self->refuses_links = original && original->refuses_links;
+    self->capacity = original ? original->capacity : UNLIMITED;
     return self;
 }
 
@@ -409,7 +457,7 @@ disk *disk_new(void)
 {
     node_tree tree;
     tree_init(&tree);
-    return disk_of(tree, false);
+    return disk_of(tree, NULL);
 }
 
 void disk_free(disk *self)
@@ -438,6 +486,21 @@ void disk_refuse_links(disk *self)
     self->refuses_links = true;
 }
 
+void disk_set_capacity(disk *self, size_t bytes)
+{
+    enter(&self->fs);
+    self->capacity = bytes;
+    leave(self, 0);
+}
+
+size_t disk_used_bytes(disk *self)
+{
+    enter(&self->fs);
+    size_t used = tree_used_bytes(&self->tree);
+    leave(self, 0);
+    return used;
+}
+
 size_t disk_open_count(disk *self)
 {
     enter(&self->fs);
@@ -449,7 +512,7 @@ disk *disk_after_process_death(disk *self)
     enter(&self->fs);
     node_tree tree = tree_copy(&self->tree);
     leave(self, 0);
-    return disk_of(tree, self->refuses_links);
+    return disk_of(tree, self);
 }
 
 disk *disk_after_power_cut(disk *self, uint64_t *random)
@@ -457,7 +520,7 @@ disk *disk_after_power_cut(disk *self, uint64_t *random)
     enter(&self->fs);
     node_tree tree = tree_after_power_cut(&self->tree, random);
     leave(self, 0);
-    return disk_of(tree, self->refuses_links);
+    return disk_of(tree, self);
 }
 
 uint64_t disk_hash(disk *self)

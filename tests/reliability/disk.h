@@ -46,6 +46,13 @@ void disk_set_hook(disk *self, disk_hook hook, void *context);
 /* From now on, here and in copies, link fails with EXDEV. */
 void disk_refuse_links(disk *self);
 
+/* From now on, here and in copies, the files may hold this many bytes together. A write that does
+ * not fit is cut short, and the next fails with ENOSPC. A file counts until it has no name, no
+ * descriptor and no mapping. A new disk is UNLIMITED. */
+#define UNLIMITED SIZE_MAX
+void disk_set_capacity(disk *self, size_t bytes);
+size_t disk_used_bytes(disk *self);
+
 /* The descriptors and mappings that have not been given back. */
 size_t disk_open_count(disk *self);
 

@@ -170,6 +170,25 @@ void tree_free(node_tree *tree)
     }
 }
 
+static void mark_named(node *self)
+{
+    self->is_named = true;
+    for (size_t i = 0; i < self->names.count; i++) {
+        mark_named(self->names.entries[i].target);
+    }
+}
+
+size_t tree_used_bytes(node_tree *tree)
+{
+    size_t used = 0;
+    mark_named(tree->root);
+    for (node *each = tree->all; each; each = each->next) {
+        used += each->is_named || each->holders > 0 ? each->bytes.size : 0;
+        each->is_named = false;
+    }
+    return used;
+}
+
 /* ---- Copies ---- */
 
 typedef struct copier copier;

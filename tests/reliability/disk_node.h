@@ -40,6 +40,8 @@ struct node {
     node *parent; /* of a directory; NULL for a file */
     node *twin;   /* while a tree is being copied */
     bool locked;
+    bool is_named;   /* while a tree is being measured */
+    size_t holders;  /* descriptors and mappings */
     uint64_t serial; /* of its latest write or change */
 
     byte_string bytes, durable_bytes;
@@ -61,6 +63,9 @@ void tree_free(node_tree *tree);
 
 /* A new directory below `parent`, or with NULL a new file. It has no name yet. */
 node *tree_add(node_tree *tree, node *parent);
+
+/* The sizes of the files that have a name or a holder. */
+size_t tree_used_bytes(node_tree *tree);
 
 node_tree tree_copy(node_tree *tree);
 node_tree tree_after_power_cut(node_tree *tree, uint64_t *random);

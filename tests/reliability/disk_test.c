@@ -115,6 +115,22 @@ static void a_failed_sync_drops_its_pages_even_if_the_next_one_succeeds(void **s
     disk_free(cut);
 }
 
+static void a_file_takes_room_until_it_is_unlinked_and_closed(void **state)
+{
+    scene *at = *state;
+    struct file_system *fs = at->fs;
+    assert_int_equal(fs->room(fs, at->root), INT64_MAX);
+    disk_set_capacity(at->disk, FILE_SIZE + 100);
+    int other = fs->open(fs, at->root, "other", OPEN_CREATE);
+    assert_int_equal(fs->write(fs, other, at->bytes, 150, 0), 100);
+    assert_int_equal(fs->write(fs, other, at->bytes, 50, 100), -ENOSPC);
+    assert_int_equal(fs->write(fs, other, at->bytes, 100, 0), 100);
+    assert_int_equal(fs->unlink(fs, at->root, "other"), 0);
+    assert_int_equal(fs->room(fs, at->root), 0);
+    fs->close(fs, other);
+    assert_int_equal(fs->room(fs, at->root), 100);
+}
+
 #define DISK_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -124,6 +140,7 @@ int main(void)
         DISK_TEST(unsynced_names_land_in_any_subset_and_a_rename_is_atomic),
         DISK_TEST(a_dead_process_leaves_its_writes_unsynced),
         DISK_TEST(a_failed_sync_drops_its_pages_even_if_the_next_one_succeeds),
+        DISK_TEST(a_file_takes_room_until_it_is_unlinked_and_closed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
