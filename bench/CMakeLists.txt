@@ -8,13 +8,24 @@ add_library(siftkv_bench_objects OBJECT main.c options.c
   harness/support.c
   sets/exact.c sets/filter.c
   stores/fixture.c stores/lmdb.c stores/siftkv.c
-  suites/bloom_1970.c suites/churn.c suites/cold.c suites/filters.c suites/hits.c suites/loads.c
-  suites/lookups.c suites/misses.c suites/sets.c suites/suites.c suites/threads.c)
+  suites/bloom_1970.c suites/cold.c suites/entrants.c suites/filters.c suites/hits.c suites/limits.c
+  suites/loads.c suites/lookups.c suites/misses.c suites/ranges.c suites/sets.c suites/suites.c
+  suites/threads.c suites/window.c suites/ycsb.c)
 siftkv_strict_warnings(siftkv_bench_objects)
 target_include_directories(siftkv_bench_objects PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(siftkv_bench_objects SYSTEM PRIVATE ${SIFTKV_XXHASH_INCLUDE_DIRS})
 target_link_libraries(siftkv_bench_objects
-  PUBLIC siftkv::siftkv_static siftkv::filter_static benchmark::benchmark lmdb m pthread)
+  PUBLIC siftkv::siftkv_static siftkv::filter_static benchmark::benchmark lmdb m pthread dl)
+
+# Until the library has all of them, the newest calls and options are used only where they exist.
+set(header ${PROJECT_SOURCE_DIR}/engine/include/siftkv/siftkv.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+file(READ ${header} interface)
+foreach(name cache_bytes ttl_ms SIFTKV_FILTER_FUSE siftkv_has_prefix siftkv_delete_range)
+  if(interface MATCHES ${name})
+    target_compile_definitions(siftkv_bench_objects PRIVATE HAVE_${name})
+  endif()
+endforeach()
 
 if(TARGET siftkv::lmdb_static)
   target_sources(siftkv_bench_objects PRIVATE suites/guard.c)
@@ -46,23 +57,25 @@ function(add_peer name header adapter)
   set(${name}_headers ${headers_found} PARENT_SCOPE)
 endfunction()
 
-option(SIFTKV_BENCH_PEERS "Link RocksDB, LevelDB and libbloom into siftkv-bench when found" ON)
+option(SIFTKV_BENCH_PEERS "Link RocksDB, LevelDB, SQLite and libbloom into siftkv-bench" ON)
 add_peer(rocksdb rocksdb/c.h stores/rocksdb.c)
 add_peer(leveldb leveldb/c.h stores/leveldb.c)
+add_peer(sqlite3 sqlite3.h stores/sqlite.c)
 add_peer(bloom bloom.h sets/libbloom.c)
 
 if(rocksdb_headers) # its C API does not tell its version
   file(STRINGS ${rocksdb_headers}/rocksdb/version.h lines REGEX "define ROCKSDB_(MAJOR|MINOR|PATCH) ")
   string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
   list(GET numbers 0 major)
+  list(GET numbers 1 minor)
   list(JOIN numbers . version)
-  set_source_files_properties(stores/rocksdb.c PROPERTIES
-    COMPILE_DEFINITIONS "BENCH_ROCKSDB_MAJOR=${major};BENCH_ROCKSDB_VERSION=\"${version}\"")
+  set_source_files_properties(stores/rocksdb.c PROPERTIES COMPILE_DEFINITIONS
+    "BENCH_ROCKSDB_MAJOR=${major};BENCH_ROCKSDB_MINOR=${minor};BENCH_ROCKSDB_VERSION=\"${version}\"")
 endif()
 
 add_executable(siftkv-bench)
 target_link_libraries(siftkv-bench PRIVATE siftkv_bench_objects)
 set_target_properties(siftkv-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 if(SIFTKV_INSTALL)
-  install(TARGETS siftkv-bench)
+  install(TARGETS siftkv-bench COMPONENT bench)
 endif()

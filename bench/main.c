@@ -6,13 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-workload work;
-
-static bool is_chosen(size_t index)
-{
-    return (work.options.chosen_suites >> index & 1) != 0;
-}
-
 /* Returns words for the choice, which the caller frees. */
 static char *choose_keys(void)
 {
@@ -52,6 +45,11 @@ static void choose_stores(void)
 #else
     say("LevelDB is left out: the build did not find it (libleveldb-dev)");
 #endif
+#ifdef BENCH_SQLITE3
+    work.drivers[work.driver_count++] = &driver_sqlite;
+#else
+    say("SQLite is left out: the build did not find it (libsqlite3-dev)");
+#endif
 }
 
 /* Frees `value`. */
@@ -77,34 +75,24 @@ static void check_disk(void)
 
 int main(int argc, char **argv)
 {
-    work.options = parse_options(argc, argv);
+    work.options = parse_options(argc, argv, suites, suite_count);
     scratch_enter(work.options.scratch_parent);
     char *const data = choose_keys();
     choose_stores();
-    for (size_t i = 0; i < suite_count; i++) {
-        if (is_chosen(i)) {
-            suites[i]->plan();
-        }
-    }
+    plan_suites();
     if (!work.options.listing) {
         check_disk();
     }
 
-    FILE *const output = work.options.raw_display ? stderr : stdout;
+    FILE *const output = work.options.format != NULL ? stderr : stdout;
     describe(output, "data", data);
     for (size_t i = 0; i < work.driver_count; i++) {
         describe(output, work.drivers[i]->name, work.drivers[i]->describe());
     }
     fflush(output);
-    if (plan_run(work.options.raw_display) == 0) {
-        die("nothing was measured; --benchmark_list_tests names what the chosen suites hold");
-    }
-
     results_print_to(output);
-    for (size_t i = 0; i < suite_count; i++) {
-        if (is_chosen(i)) {
-            suites[i]->report();
-        }
+    if (plan_run(work.options.format) == 0) {
+        die("nothing was measured; --benchmark_list_tests names what the chosen suites hold");
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {
         die("cannot write the results: %s", strerror(errno));

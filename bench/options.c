@@ -1,13 +1,18 @@
 #include "bench/options.h"
 
-#include "bench/suites/suites.h"
+#include "bench/data/key_set.h"
+#include "bench/harness/support.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { DEFAULT_KEYS = 10 * 1000 * 1000, MAX_KEYS = 1000 * 1000 * 1000, MAX_ROUNDS = 1000 };
+
+static const suite *const *menu;
+static size_t menu_count;
 
 static void print_help(void)
 {
@@ -24,13 +29,13 @@ static void print_help(void)
         "  --dir DIR          where to make stores ($TMPDIR, or /var/tmp); they are removed\n"
         "\n"
         "What to run\n"
-        "  --peers            add LMDB, and RocksDB and LevelDB if built with them;\n"
+        "  --peers            add LMDB, and RocksDB, LevelDB and SQLite if built with them;\n"
         "                     alone, it runs write,filters,miss,batch,hit,scan\n"
         "  --cold             the suite cold\n"
         "  --bloom-1970       the suite bloom-1970\n"
         "  --suite A,B        these suites, or all:");
-    for (size_t i = 0; i < suite_count; i++) {
-        printf("      %-14s %s\n", suites[i]->name, suites[i]->summary);
+    for (size_t i = 0; i < menu_count; i++) {
+        printf("      %-14s %s\n", menu[i]->name, menu[i]->summary);
     }
     puts("\n"
          "Google Benchmark's flags pass through, among them\n"
@@ -41,6 +46,7 @@ static void print_help(void)
          "  --benchmark_out=FILE        every measurement, as JSON\n"
          "  --benchmark_format=FORMAT   the same on standard output: json, csv or console\n"
          "  --load-repetitions N        turns for the measurements that load a store (1)\n"
+         "  --runs N                    passes over the main suites, on the same stores (1)\n"
          "\n"
          "The exit status is 2 after a wrong answer or any other failure, and otherwise 0.");
 }
@@ -74,9 +80,10 @@ static uint64_t parse_suites(const char *names)
     uint64_t chosen = 0;
     char *const copy = text_of("%s", names);
     for (char *rest = copy, *name; (name = strsep(&rest, ",")) != NULL;) {
+        const char *const wanted = strcmp(name, "churn") == 0 ? "window" : name; /* its old name */
         uint64_t matching = 0;
-        for (size_t i = 0; i < suite_count; i++) {
-            const bool match = strcmp(name, suites[i]->name) == 0 || strcmp(name, "all") == 0;
+        for (size_t i = 0; i < menu_count; i++) {
+            const bool match = strcmp(wanted, menu[i]->name) == 0 || strcmp(name, "all") == 0;
             matching |= (uint64_t)match << i;
         }
         if (matching == 0) {
@@ -93,19 +100,25 @@ static const char *after(const char *argument, const char *prefix)
     return strncmp(argument, prefix, strlen(prefix)) == 0 ? argument + strlen(prefix) : NULL;
 }
 
-/* Google Benchmark takes these flags too, but has no call that tells their values. */
-static void peek_at_flag(bench_options *options, const char *argument)
+/* Google Benchmark takes these flags too, but has no call that tells their values. Returns whether
+ * it should see the argument: its versions disagree on whether a time has a suffix. */
+static bool peek_at_flag(bench_options *options, const char *argument)
 {
     const char *value;
     if ((value = after(argument, "--benchmark_repetitions=")) != NULL) {
         options->rounds = (unsigned)parse_count("--benchmark_repetitions", value, 1, MAX_ROUNDS);
     } else if ((value = after(argument, "--benchmark_min_time=")) != NULL) {
         options->seconds = parse_seconds(value);
+        return false;
     } else if ((value = after(argument, "--benchmark_list_tests")) != NULL) {
         options->listing = strcmp(value, "=false") != 0;
-    } else if (after(argument, "--benchmark_format=") != NULL) {
-        options->raw_display = true;
+    } else if ((value = after(argument, "--benchmark_format=")) != NULL) {
+        options->format = value;
+    } else if (strcmp(argument, "--help") == 0) {
+        print_help();
+        exit(EXIT_SUCCESS);
     }
+    return true;
 }
 
 static void take_option(bench_options *options, int letter)
@@ -116,6 +129,9 @@ static void take_option(bench_options *options, int letter)
         break;
     case 'l':
         options->load_rounds = (unsigned)parse_count("--load-repetitions", optarg, 1, MAX_ROUNDS);
+        break;
+    case 'r':
+        options->runs = (unsigned)parse_count("--runs", optarg, 1, MAX_ROUNDS);
         break;
     case 'f':
         options->keys_path = optarg;
@@ -149,32 +165,35 @@ static void take_option(bench_options *options, int letter)
     }
 }
 
-bench_options parse_options(int argc, char **argv)
+bench_options parse_options(int argc, char **argv, const suite *const *suites, size_t count)
 {
-    static const struct option known[] = {{"keys", required_argument, NULL, 'k'},
-                                          {"keys-from", required_argument, NULL, 'f'},
-                                          {"store", required_argument, NULL, 's'},
-                                          {"dir", required_argument, NULL, 'd'},
-                                          {"suite", required_argument, NULL, 'u'},
-                                          {"load-repetitions", required_argument, NULL, 'l'},
-                                          {"peers", no_argument, NULL, 'p'},
-                                          {"cold", no_argument, NULL, 'c'},
-                                          {"bloom-1970", no_argument, NULL, 'b'},
-                                          {"version", no_argument, NULL, 'v'},
-                                          {0}};
+    menu = suites;
+    menu_count = count;
+    static const struct option known[] = {
+        {"keys", required_argument, NULL, 'k'},  {"keys-from", required_argument, NULL, 'f'},
+        {"store", required_argument, NULL, 's'}, {"dir", required_argument, NULL, 'd'},
+        {"suite", required_argument, NULL, 'u'}, {"load-repetitions", required_argument, NULL, 'l'},
+        {"runs", required_argument, NULL, 'r'},  {"peers", no_argument, NULL, 'p'},
+        {"cold", no_argument, NULL, 'c'},        {"bloom-1970", no_argument, NULL, 'b'},
+        {"version", no_argument, NULL, 'v'},     {0}};
     const char *const temporary = getenv("TMPDIR");
     bench_options options = {
         .key_count = DEFAULT_KEYS,
         /* /tmp is often in memory. */
         .scratch_parent = temporary != NULL && *temporary != '\0' ? temporary : "/var/tmp",
+        .runs = 1,
         .rounds = 5,
         .load_rounds = 1,
         .seconds = 0.25,
     };
+    int kept = 1;
     for (int i = 1; i < argc; i++) {
-        peek_at_flag(&options, argv[i]);
+        if (peek_at_flag(&options, argv[i])) {
+            argv[kept++] = argv[i];
+        }
     }
-    stopwatch_initialize(&argc, argv, print_help);
+    argc = kept;
+    stopwatch_initialize(&argc, argv);
     for (int letter; (letter = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         take_option(&options, letter);
     }
@@ -189,7 +208,7 @@ bench_options parse_options(int argc, char **argv)
             parse_suites(options.peers ? "write,filters,miss,batch,hit,scan" : "filters");
     }
     if (options.listing) {
-        options.rounds = options.load_rounds = 1;
+        options.runs = options.rounds = options.load_rounds = 1;
     }
     return options;
 }

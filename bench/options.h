@@ -2,8 +2,7 @@
 #ifndef SIFTKV_BENCH_OPTIONS_H
 #define SIFTKV_BENCH_OPTIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "bench/harness/plan.h"
 
 typedef struct {
     uint64_t key_count;
@@ -11,13 +10,14 @@ typedef struct {
     const char *scratch_parent;
     uint64_t chosen_suites; /* bit i stands for suites[i] */
     bool peers;
-    unsigned rounds, load_rounds;
-    double seconds;   /* for one measurement */
-    bool listing;     /* --benchmark_list_tests */
-    bool raw_display; /* --benchmark_format: Google Benchmark has standard output */
+    unsigned runs, rounds, load_rounds;
+    double seconds; /* for one measurement */
+    bool listing;   /* --benchmark_list_tests */
+    const char
+        *format; /* --benchmark_format, or NULL. With it, Google Benchmark has standard output */
 } bench_options;
 
 /* Dies, naming the cause, on a bad command line. Exits after --help and --version. */
-bench_options parse_options(int argc, char **argv);
+bench_options parse_options(int argc, char **argv, const suite *const *suites, size_t count);
 
 #endif

@@ -32,6 +32,11 @@ static inline int compare_keys(siftkv_slice a, siftkv_slice b)
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+static inline bool starts_with(siftkv_slice key, siftkv_slice prefix)
+{
+    return key.size >= prefix.size && memcmp(key.data, prefix.data, prefix.size) == 0;
+}
+
 /* The output function of SplitMix64. It is a bijection, so distinct numbers stay distinct. */
 static inline uint64_t scramble(uint64_t number)
 {

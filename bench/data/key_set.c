@@ -2,14 +2,19 @@
 
 #include "bench/harness/support.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 enum {
     MAX_ABSENT_KEYS = 10 * 1000 * 1000,
     ABSENT_KEYS_A_STORED_KEY = 20,
     MAX_PRESENT_KEYS = 2 * 1000 * 1000,
+    MAX_SKEWED_KEYS = 6 * 1000 * 1000,
     URL_DIGITS = 16
 };
 
 #define FIRST_ABSENT_KEY (FIRST_SPARE_KEY / 2)
+#define ZIPF_EXPONENT 0.99
 
 static const char URL_PREFIX[] = "https://www.example.com/catalog/departments/products/details?id=";
 _Static_assert(sizeof URL_PREFIX - 1 + URL_DIGITS == URL_KEY_BYTES, "the parts make up the key");
@@ -40,6 +45,8 @@ static void release_lookups(resource *self)
 {
     key_set *const set = (key_set *)self;
     key_list_free(&set->present);
+    key_list_free(&set->skewed);
+    key_list_free(&set->sorted);
     if (set->shape != KEYS_LISTED) {
         key_list_free(&set->absent);
     }
@@ -131,13 +138,61 @@ const key_list *key_set_absent(key_set *set)
     return &set->absent;
 }
 
+/* Steps of a prime above any count visit every index once. */
+static void add_scattered(const key_set *set, uint64_t rank, key_list *list)
+{
+    const uint64_t step = UINT64_C(1099511628211) % set->count;
+    key_space space;
+    key_list_add(list, key_set_stored(set, rank * step % set->count, &space));
+}
+
 const key_list *key_set_present(key_set *set)
 {
-    /* Steps of a prime above any count visit every index once. */
-    const uint64_t prime = UINT64_C(1099511628211);
     for (uint64_t i = set->present.count; i < smaller(set->count, MAX_PRESENT_KEYS); i++) {
-        key_space space;
-        key_list_add(&set->present, key_set_stored(set, i * prime % set->count, &space));
+        add_scattered(set, i, &set->present);
     }
     return &set->present;
+}
+
+/* The first of the ascending `sums` that is above `point`. */
+static uint64_t rank_at(const double *sums, uint64_t count, double point)
+{
+    uint64_t low = 0;
+    for (uint64_t high = count - 1; low < high;) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (sums[middle] > point) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
+const key_list *key_set_skewed(key_set *set)
+{
+    if (set->skewed.count == 0) {
+        double *const sums = allocate(set->count, sizeof *sums), total = 0;
+        for (uint64_t rank = 0; rank < set->count; rank++) {
+            sums[rank] = total += pow((double)(rank + 1), -ZIPF_EXPONENT);
+        }
+        for (uint64_t i = 0; i < smaller(2 * set->count, MAX_SKEWED_KEYS); i++) {
+            const double point = total * ldexp((double)scramble(i), -64);
+            add_scattered(set, rank_at(sums, set->count, point), &set->skewed);
+        }
+        free(sums);
+    }
+    return &set->skewed;
+}
+
+const key_list *key_set_sorted(key_set *set)
+{
+    if (set->sorted.count == 0) {
+        for (uint64_t i = 0; i < set->count; i++) {
+            key_space space;
+            key_list_add(&set->sorted, key_set_stored(set, i, &space));
+        }
+        key_list_sort(&set->sorted);
+    }
+    return &set->sorted;
 }

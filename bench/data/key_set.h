@@ -25,8 +25,8 @@ typedef struct key_set {
     key_shape shape;
     uint64_t count; /* of stored keys */
     size_t mean_size, longest_size;
-    key_list listed;          /* the stored keys, for KEYS_LISTED */
-    key_list absent, present; /* use the functions below */
+    key_list listed;                          /* the stored keys, for KEYS_LISTED */
+    key_list absent, present, skewed, sorted; /* use the functions below */
     struct key_set *next;
 } key_set;
 
@@ -47,5 +47,12 @@ const key_list *key_set_absent(key_set *set);
 
 /* Distinct stored keys, drawn evenly from old and new ones. */
 const key_list *key_set_present(key_set *set);
+
+/* Stored keys with repeats, as YCSB draws them: the chance of a key falls with its rank by Zipf's
+ * law, and the ranks are scattered over the keys. */
+const key_list *key_set_skewed(key_set *set);
+
+/* All the stored keys, in order. */
+const key_list *key_set_sorted(key_set *set);
 
 #endif

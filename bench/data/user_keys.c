@@ -13,20 +13,15 @@ enum {
     LOOKALIKES_A_KEY = 8
 };
 
-static bool starts_with(siftkv_slice line, const char *prefix)
-{
-    return line.size >= strlen(prefix) && memcmp(line.data, prefix, strlen(prefix)) == 0;
-}
-
 static siftkv_slice without_mark(siftkv_slice line, const char *path)
 {
-    if (starts_with(line, "\xFF\xFE") || starts_with(line, "\xFE\xFF")) {
+    if (starts_with(line, siftkv_text("\xFF\xFE")) || starts_with(line, siftkv_text("\xFE\xFF"))) {
         die("%s is UTF-16; convert it with iconv -f UTF-16 -t UTF-8", path);
     }
-    if (starts_with(line, "\x1F\x8B")) {
+    if (starts_with(line, siftkv_text("\x1F\x8B"))) {
         die("%s is compressed; pipe it through zcat into --keys-from -", path);
     }
-    const size_t skipped = starts_with(line, "\xEF\xBB\xBF") ? 3 : 0;
+    const size_t skipped = starts_with(line, siftkv_text("\xEF\xBB\xBF")) ? 3 : 0;
     return (siftkv_slice){(const char *)line.data + skipped, line.size - skipped};
 }
 

@@ -6,11 +6,17 @@
 
 #include <endian.h>
 
-/* A value is empty, or VALUE_BYTES long: its key's tag, then VALUE_FILLER. */
-enum { VALUE_BYTES = 100, TAG_BYTES = sizeof(uint64_t), FILLER_BYTES = VALUE_BYTES - TAG_BYTES };
+/* A value is empty, or VALUE_BYTES long: its key's tag plus its version, a byte for the version,
+ * and VALUE_FILLER. Updates change the version, as SQLite skips a write that changes nothing. */
+enum {
+    VALUE_BYTES = 100,
+    TAG_BYTES = sizeof(uint64_t),
+    FILLER_OFFSET = TAG_BYTES + 1,
+    FILLER_BYTES = VALUE_BYTES - FILLER_OFFSET
+};
 
 #define VALUE_FILLER                                                                               \
-    "The rest of every value is this sentence, which is fair because no store here compresses it."
+    "The rest of every value is this sentence, which is fair because no store here compresses it"
 _Static_assert(sizeof VALUE_FILLER - 1 == FILLER_BYTES, "the filler completes the value");
 
 /* Up to eight bytes of a key, from `offset` on, as a number that sorts as they do. */
@@ -30,12 +36,14 @@ static inline uint64_t key_tag(siftkv_slice key)
     return 3 * key_word(key, 0) + key_word(key, key.size - TAG_BYTES) + key.size;
 }
 
-static inline siftkv_slice make_value(siftkv_slice key, size_t size, char space[VALUE_BYTES])
+static inline siftkv_slice make_value(siftkv_slice key, uint8_t version, size_t size,
+                                      char space[VALUE_BYTES])
 {
     if (size > 0) {
-        const uint64_t tag = key_tag(key);
+        const uint64_t tag = key_tag(key) + version;
         memcpy(space, &tag, TAG_BYTES);
-        memcpy(space + TAG_BYTES, VALUE_FILLER, FILLER_BYTES);
+        memcpy(space + TAG_BYTES, &version, 1);
+        memcpy(space + FILLER_OFFSET, VALUE_FILLER, FILLER_BYTES);
     }
     return (siftkv_slice){space, size};
 }
@@ -45,24 +53,27 @@ static inline bool value_is_right(siftkv_slice key, siftkv_slice value, size_t s
     if (size == 0 || value.size != size) {
         return value.size == size;
     }
-    const uint64_t tag = key_tag(key);
-    return memcmp(value.data, &tag, TAG_BYTES) == 0 &&
-           memcmp((const char *)value.data + TAG_BYTES, VALUE_FILLER, FILLER_BYTES) == 0;
+    const uint8_t *const bytes = value.data;
+    const uint64_t tag = key_tag(key) + bytes[TAG_BYTES];
+    return memcmp(bytes, &tag, TAG_BYTES) == 0 &&
+           memcmp(bytes + FILLER_OFFSET, VALUE_FILLER, FILLER_BYTES) == 0;
 }
 
 /* What a scan saw. Order is checked on the first eight bytes, which needs no copy of a key. */
 typedef struct {
     size_t value_size;
-    uint64_t count, tag_sum, wrong_count, last_word;
+    uint64_t count, first_tag, tag_sum, wrong_count, last_word;
 } scan_tally;
 
 static inline void tally_entry(scan_tally *tally, siftkv_slice key, siftkv_slice value)
 {
-    const uint64_t word = key_word(key, 0);
+    const uint64_t word = key_word(key, 0), tag = key_tag(key);
     tally->wrong_count += word < tally->last_word || !value_is_right(key, value, tally->value_size);
     tally->last_word = word;
-    tally->tag_sum += key_tag(key);
-    tally->count++;
+    tally->tag_sum += tag;
+    if (tally->count++ == 0) {
+        tally->first_tag = tag;
+    }
 }
 
 #endif

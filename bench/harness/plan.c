@@ -10,6 +10,15 @@ static trial *entrants, *trials;
 static size_t entrant_count, trial_count, row_start;
 static resource **resources;
 static size_t resource_count;
+static unsigned this_run, all_runs = 1;
+
+typedef struct {
+    void (*print)(void);
+    size_t earlier_trials;
+} planned_report;
+
+static planned_report *reports;
+static size_t report_count, printed_count;
 
 /* The last trial of a resource whose row has not been ended yet. */
 static const size_t THIS_ROW = SIZE_MAX;
@@ -39,8 +48,8 @@ void plan_rounds(unsigned round_count)
         for (size_t i = row_start; i < entrant_count; i++) {
             trials = make_room(trials, trial_count, sizeof *trials);
             trials[trial_count] = entrants[i];
-            trials[trial_count].round = round;
-            trials[trial_count++].round_count = round_count;
+            trials[trial_count].round = this_run * round_count + round;
+            trials[trial_count++].round_count = all_runs * round_count;
         }
     }
     row_start = entrant_count;
@@ -49,6 +58,35 @@ void plan_rounds(unsigned round_count)
             resources[i]->last_trial = larger(trial_count, 1) - 1;
         }
     }
+}
+
+void plan_once(void)
+{
+    plan_rounds(this_run == 0 ? 1 : 0);
+}
+
+static void release_nothing(resource *self)
+{
+    (void)self;
+}
+
+void plan_disk(double bytes)
+{
+    resource *const room = allocate(1, sizeof *room);
+    *room = (resource){.release = release_nothing, .disk_bytes = bytes};
+    plan_keep(room);
+}
+
+void plan_set_run(unsigned run, unsigned run_count)
+{
+    this_run = run;
+    all_runs = run_count;
+}
+
+void plan_report(void (*report)(void))
+{
+    reports = make_room(reports, report_count, sizeof *reports);
+    reports[report_count++] = (planned_report){report, trial_count};
 }
 
 double plan_disk_bytes(void)
@@ -66,9 +104,12 @@ double plan_disk_bytes(void)
     return most;
 }
 
-/* Later resources may depend on earlier ones, so they go first. */
-static void release_before(size_t index)
+static void finish_before(size_t index)
 {
+    while (printed_count < report_count && reports[printed_count].earlier_trials <= index) {
+        reports[printed_count++].print();
+    }
+    /* Later resources may depend on earlier ones, so they go first. */
     for (size_t i = resource_count; i-- > 0;) {
         if (resources[i]->last_trial < index) {
             resources[i]->release(resources[i]);
@@ -80,7 +121,7 @@ static void run_trial(void *context, stopwatch *watch)
 {
     const trial *const self = context;
     const size_t index = (size_t)(self - trials);
-    release_before(index);
+    finish_before(index);
     show_progress("[%zu/%zu] %s/%s", index + 1, trial_count, self->row, self->entrant);
     self->run(self, watch);
     /* LevelDB compacts in answer to reads, which must not take time from the next entrant. */
@@ -88,14 +129,14 @@ static void run_trial(void *context, stopwatch *watch)
     clear_progress();
 }
 
-size_t plan_run(bool display)
+size_t plan_run(const char *format)
 {
     for (size_t i = 0; i < trial_count; i++) {
         char *const name = text_of("%s/%s", trials[i].row, trials[i].entrant);
         stopwatch_register(name, run_trial, &trials[i]);
         free(name);
     }
-    const size_t count = stopwatch_run(results_record, display);
-    release_before(SIZE_MAX);
+    const size_t count = stopwatch_run(results_record, format);
+    finish_before(SIZE_MAX);
     return count;
 }

@@ -6,6 +6,8 @@
 
 #include "bench/harness/stopwatch.h"
 
+#include <stdbool.h>
+
 /* Something costly that is made at first use, and released after the last trial that may use it.
  * It is the first member of its owner. */
 typedef struct resource resource;
@@ -16,18 +18,32 @@ struct resource {
     bool planned;
 };
 
+/* A turn with writes takes this many times as long, to take in flushes and compactions. */
+enum { LONG_TURN = 8 };
+
 typedef struct trial trial;
 typedef void (*trial_fn)(const trial *self, stopwatch *watch);
 
 struct trial {
     const char *row, *entrant;
     trial_fn run;
-    struct fixture *store; /* or NULL */
-    void *subject;         /* for `run` alone, like the next two */
+    /* The plan only passes these on to `run`. */
+    const struct store_driver *driver;
+    struct fixture *store;
+    void *subject;
     unsigned parameter;
     bool filters_off;
-    unsigned round, round_count; /* set by the plan */
+    unsigned mode;               /* the open_mode of the store's handle */
+    bool long_turn;              /* see LONG_TURN */
+    unsigned round, round_count; /* set by the plan, and counted over all runs */
 };
+
+/* A suite plans some rows of measurements, and afterwards reports on them. */
+typedef struct {
+    const char *name, *summary;
+    void (*plan)(void);
+    void (*report)(void);
+} suite;
 
 /* Adds an entrant to the row that is being planned. The plan copies the names. */
 void plan_enter(trial entrant);
@@ -38,10 +54,22 @@ void plan_keep(resource *needed);
 /* Ends the row. Its entrants will take turns, so that a slow moment of the machine hits all. */
 void plan_rounds(unsigned round_count);
 
+/* Ends a row that counts, and so needs only one turn in all the runs. */
+void plan_once(void);
+
+/* The row that is being planned makes stores of its own, which take this much at most. */
+void plan_disk(double bytes);
+
+/* The rows that follow make up run `run` of `run_count`, each of which plans the same rows. */
+void plan_set_run(unsigned run, unsigned run_count);
+
+/* Has `report` called once all that is planned so far has run. */
+void plan_report(void (*report)(void));
+
 /* The most disk space that the plan takes at one time. */
 double plan_disk_bytes(void);
 
-/* Runs the plan and releases everything. The result and `display` are as for stopwatch_run. */
-size_t plan_run(bool display);
+/* Runs the plan and releases everything. The result and `format` are as for stopwatch_run. */
+size_t plan_run(const char *format);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MIN_COLUMN_WIDTH = 7, MAX_COLUMNS = 16, MAX_LINES = 32 };
+enum { MIN_COLUMN_WIDTH = 7, MAX_CELLS = 24 };
 
 typedef struct {
     char *row, *metric;
@@ -48,10 +48,15 @@ void results_record(const char *name, const char *metric, double value)
     sort_doubles(one->values, one->count);
 }
 
+static double median(const series *one)
+{
+    return quantile(one->values, one->count, 0.5);
+}
+
 double result(const char *row, const char *entrant, const char *metric)
 {
     const series *const one = find_series(row, entrant, metric);
-    return one == NULL ? (double)NAN : quantile(one->values, one->count, 0.5);
+    return one == NULL ? (double)NAN : median(one);
 }
 
 void results_print_to(FILE *stream)
@@ -59,123 +64,146 @@ void results_print_to(FILE *stream)
     output = stream;
 }
 
+/* Line 0 holds the headings, and column 0 the entrants. An empty cell is NULL. */
 typedef struct {
-    column columns[MAX_COLUMNS];
-    const char *entrants[MAX_LINES];
-    size_t column_count, line_count;
-    int name_width;
+    char *cells[MAX_CELLS][MAX_CELLS];
+    size_t line_count, column_count;
 } table;
 
-static void add_line(table *shown, const char *entrant)
+static size_t one_more(size_t *count)
 {
-    for (size_t i = 0; i < shown->line_count; i++) {
-        if (strcmp(shown->entrants[i], entrant) == 0) {
-            return;
+    if (*count == MAX_CELLS) {
+        die("a table is too large");
+    }
+    return (*count)++;
+}
+
+static char **line_of(table *shown, const char *entrant)
+{
+    for (size_t i = 1; i < shown->line_count; i++) {
+        if (strcmp(shown->cells[i][0], entrant) == 0) {
+            return shown->cells[i];
         }
     }
-    if (shown->line_count == MAX_LINES) {
-        die("a table has too many lines");
+    char **const line = shown->cells[one_more(&shown->line_count)];
+    line[0] = text_of("%s", entrant);
+    return line;
+}
+
+static bool belongs_to(const series *one, const column *wanted)
+{
+    return strcmp(one->row, wanted->row) == 0 && strcmp(one->metric, wanted->metric) == 0;
+}
+
+static const series *baseline_of(const column *wanted)
+{
+    if (strcmp(wanted->heading, FASTEST_PEER) != 0) {
+        return find_series(wanted->row, wanted->heading, wanted->metric);
     }
-    shown->entrants[shown->line_count++] = entrant;
-    shown->name_width = (int)larger((size_t)shown->name_width, strlen(entrant));
+    const series *fastest = NULL;
+    for (size_t i = 0; i < series_count; i++) {
+        const series *const one = &all_series[i];
+        if (belongs_to(one, wanted) && strncmp(one->entrant, "siftkv", strlen("siftkv")) != 0 &&
+            (fastest == NULL || median(one) < median(fastest))) {
+            fastest = one;
+        }
+    }
+    return fastest;
+}
+
+static char *ratio_text(double ratio)
+{
+    return text_of("%.*f", ratio < 0.1 ? 3 : ratio < 10 ? 2 : ratio < 100 ? 1 : 0, ratio);
 }
 
 static void add_column(table *shown, const column *wanted)
 {
-    if (shown->column_count == MAX_COLUMNS) {
-        die("a table has too many columns");
+    const series *const baseline = wanted->decimals == SPEED_UP ? baseline_of(wanted) : NULL;
+    if (wanted->decimals == SPEED_UP && baseline == NULL) {
+        return;
     }
-    bool has_figures = false;
+    size_t place = 0;
     for (size_t i = 0; i < series_count; i++) {
         const series *const one = &all_series[i];
-        if (strcmp(one->row, wanted->row) == 0 && strcmp(one->metric, wanted->metric) == 0) {
-            add_line(shown, one->entrant);
-            has_figures = true;
+        if (!belongs_to(one, wanted)) {
+            continue;
+        }
+        if (place == 0) {
+            place = one_more(&shown->column_count);
+            shown->cells[0][place] = baseline != NULL
+                                         ? text_of("speed-up over %s", baseline->entrant)
+                                         : text_of("%s", wanted->heading);
+        }
+        line_of(shown, one->entrant)[place] = baseline != NULL
+                                                  ? ratio_text(median(baseline) / median(one))
+                                                  : text_of("%.*f", wanted->decimals, median(one));
+    }
+}
+
+static void print_rule(const table *shown, const int *widths)
+{
+    for (size_t place = 0; place < shown->column_count; place++) {
+        fputc('|', output);
+        for (int i = 0; i <= widths[place]; i++) {
+            fputc('-', output);
+        }
+        fputc(place == 0 ? '-' : ':', output);
+    }
+    fputs("|\n", output);
+}
+
+/* Frees the cells. */
+static void print_cells(const char *title, table *shown)
+{
+    if (shown->line_count == 1) {
+        return;
+    }
+    int widths[MAX_CELLS] = {0};
+    for (size_t line = 0; line < shown->line_count; line++) {
+        for (size_t place = 0; place < shown->column_count; place++) {
+            char **const cell = &shown->cells[line][place];
+            *cell = *cell != NULL ? *cell : text_of("%*s", MIN_COLUMN_WIDTH, "");
+            widths[place] = (int)larger((size_t)widths[place], strlen(*cell));
         }
     }
-    if (has_figures) {
-        shown->columns[shown->column_count++] = *wanted;
-    }
-}
-
-static int column_width(const column *shown)
-{
-    return (int)larger(strlen(shown->heading), MIN_COLUMN_WIDTH);
-}
-
-static void print_rule(int width, const char *end)
-{
-    for (int i = 0; i <= width; i++) {
-        fputc('-', output);
-    }
-    fputs(end, output);
-}
-
-static void print_heading(const table *shown)
-{
-    fprintf(output, "| %*s |", shown->name_width, "");
-    for (size_t i = 0; i < shown->column_count; i++) {
-        fprintf(output, " %*s |", column_width(&shown->columns[i]), shown->columns[i].heading);
-    }
-    fputs("\n|", output);
-    print_rule(shown->name_width, "-|");
-    for (size_t i = 0; i < shown->column_count; i++) {
-        print_rule(column_width(&shown->columns[i]), ":|");
-    }
-    fputc('\n', output);
-}
-
-static void print_line(const table *shown, const char *entrant)
-{
-    fprintf(output, "| %-*s |", shown->name_width, entrant);
-    for (size_t i = 0; i < shown->column_count; i++) {
-        const column *const cell = &shown->columns[i];
-        const double value = result(cell->row, entrant, cell->metric);
-        if (isnan(value)) {
-            fprintf(output, " %*s |", column_width(cell), "");
-        } else {
-            fprintf(output, " %*.*f |", column_width(cell), cell->decimals, value);
+    fprintf(output, "\n%s\n\n", title);
+    for (size_t line = 0; line < shown->line_count; line++) {
+        for (size_t place = 0; place < shown->column_count; place++) {
+            fprintf(output, place == 0 ? "| %-*s " : "| %*s ", widths[place],
+                    shown->cells[line][place]);
+            free(shown->cells[line][place]);
+        }
+        fputs("|\n", output);
+        if (line == 0) {
+            print_rule(shown, widths);
         }
     }
-    fputc('\n', output);
+    fflush(output);
+}
+
+static table table_of(const column *columns)
+{
+    table shown = {.line_count = 1, .column_count = 1};
+    for (; columns->heading != NULL; columns++) {
+        add_column(&shown, columns);
+    }
+    return shown;
 }
 
 void print_table(const char *title, const column *columns)
 {
-    table shown = {0};
-    for (; columns->heading != NULL; columns++) {
-        add_column(&shown, columns);
-    }
-    if (shown.line_count == 0) {
-        return;
-    }
-    fprintf(output, "\n%s\n\n", title);
-    print_heading(&shown);
-    for (size_t i = 0; i < shown.line_count; i++) {
-        print_line(&shown, shown.entrants[i]);
-    }
-    fputc('\n', output);
+    table shown = table_of(columns);
+    print_cells(title, &shown);
 }
 
-static void print_figure(const char *what, double figure)
+void print_table_sideways(const char *title, const column *lines)
 {
-    fprintf(output, "- %s: %.*f", what, figure < 0.1 ? 4 : 2, figure);
-}
-
-void print_ratio(const char *what, double ratio)
-{
-    if (!isnan(ratio)) {
-        print_figure(what, ratio);
-        fputc('\n', output);
+    const table upright = table_of(lines);
+    table shown = {.line_count = upright.column_count, .column_count = upright.line_count};
+    for (size_t line = 0; line < shown.line_count; line++) {
+        for (size_t place = 0; place < shown.column_count; place++) {
+            shown.cells[line][place] = upright.cells[place][line];
+        }
     }
-}
-
-void print_target(const char *what, double figure, bound kind, double target)
-{
-    static const char *const words[] = {"at least", "at most", "above", "below"};
-    const bool met[] = {figure >= target, figure <= target, figure > target, target > figure};
-    if (!isnan(figure)) {
-        print_figure(what, figure);
-        fprintf(output, " (target %s %g: %s)\n", words[kind], target, met[kind] ? "met" : "missed");
-    }
+    print_cells(title, &shown);
 }

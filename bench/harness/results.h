@@ -12,10 +12,15 @@ void results_record(const char *name, const char *metric, double value);
 /* The median, or NaN if that was not measured. */
 double result(const char *row, const char *entrant, const char *metric);
 
+/* With SPEED_UP as its decimals, a column shows how many times as fast each line is as one other
+ * line, which the heading names: an entrant, or FASTEST_PEER. */
 typedef struct {
     const char *heading, *row, *metric;
     int decimals;
 } column;
+
+enum { SPEED_UP = -1 };
+#define FASTEST_PEER "" /* of the entrants whose names do not start with "siftkv" */
 
 /* Where the functions below print. */
 void results_print_to(FILE *stream);
@@ -24,12 +29,7 @@ void results_print_to(FILE *stream);
  * column or a table without any figure is left out. */
 void print_table(const char *title, const column *columns);
 
-/* Prints a figure that is derived from others, unless it is NaN. */
-void print_ratio(const char *what, double ratio);
-
-typedef enum { AT_LEAST, AT_MOST, ABOVE, BELOW } bound;
-
-/* As print_ratio, with the project's target beside it. */
-void print_target(const char *what, double figure, bound kind, double target);
+/* The same, with a column for each entrant and a line for each of `lines`. */
+void print_table_sideways(const char *title, const column *lines);
 
 #endif

@@ -3,6 +3,8 @@
 #include <benchmark/benchmark.h>
 
 #include <cmath>
+#include <memory>
+#include <string>
 #include <vector>
 
 struct stopwatch {
@@ -51,11 +53,24 @@ class Recorder : public benchmark::BenchmarkReporter
     BenchmarkReporter *display_;
 };
 
+// Version 1.6.1 has no call that makes the reporter of --benchmark_format.
+benchmark::BenchmarkReporter *new_display(const std::string &format)
+{
+    if (format == "json") {
+        return new benchmark::JSONReporter;
+    }
+    if (format == "csv") {
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+        return new benchmark::CSVReporter;
+    }
+    return new benchmark::ConsoleReporter(benchmark::ConsoleReporter::OO_None);
+}
+
 } // namespace
 
-void stopwatch_initialize(int *argc, char **argv, void (*help)(void))
+void stopwatch_initialize(int *argc, char **argv)
 {
-    benchmark::Initialize(argc, argv, help);
+    benchmark::Initialize(argc, argv);
 }
 
 void stopwatch_describe(const char *key, const char *value)
@@ -76,9 +91,11 @@ void stopwatch_register(const char *name, stopwatch_measure_fn measure, void *co
         benchmark::kNanosecond);
 }
 
-size_t stopwatch_run(stopwatch_record_fn record, bool display)
+size_t stopwatch_run(stopwatch_record_fn record, const char *format)
 {
-    Recorder recorder(record, display ? benchmark::CreateDefaultDisplayReporter() : nullptr);
+    const std::unique_ptr<benchmark::BenchmarkReporter> display(
+        format != nullptr ? new_display(format) : nullptr);
+    Recorder recorder(record, display.get());
     const size_t count = benchmark::RunSpecifiedBenchmarks(&recorder);
     benchmark::Shutdown();
     return count;

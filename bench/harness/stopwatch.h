@@ -2,7 +2,6 @@
 #ifndef SIFTKV_BENCH_STOPWATCH_H
 #define SIFTKV_BENCH_STOPWATCH_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,8 +17,8 @@ typedef void (*stopwatch_measure_fn)(void *context, stopwatch *watch);
 /* Receives each figure of a measurement. The metric "ns" is the wall-clock time for one item. */
 typedef void (*stopwatch_record_fn)(const char *name, const char *metric, double value);
 
-/* Takes Google Benchmark's flags out of the arguments. For --help it calls `help` and exits. */
-void stopwatch_initialize(int *argc, char **argv, void (*help)(void));
+/* Takes Google Benchmark's flags out of the arguments. */
+void stopwatch_initialize(int *argc, char **argv);
 
 /* Adds a fact to the "context" of the JSON output. */
 void stopwatch_describe(const char *key, const char *value);
@@ -27,9 +26,9 @@ void stopwatch_describe(const char *key, const char *value);
 /* Measurements run in the order of these calls, and may share a name. */
 void stopwatch_register(const char *name, stopwatch_measure_fn measure, void *context);
 
-/* Runs what --benchmark_filter selects, and returns how many that was. With `display`, Google
- * Benchmark also prints each one in its --benchmark_format. */
-size_t stopwatch_run(stopwatch_record_fn record, bool display);
+/* Runs what --benchmark_filter selects, and returns how many that was. Unless `format` is NULL,
+ * Google Benchmark also prints each one in that --benchmark_format. */
+size_t stopwatch_run(stopwatch_record_fn record, const char *format);
 
 /* `item_count`, at least 1, is the number of keys or operations that the time will cover. */
 void stopwatch_start(stopwatch *watch, uint64_t item_count);

@@ -49,7 +49,11 @@ static void release(resource *owned)
 static bool same_recipe(const recipe *a, const recipe *b)
 {
     return a->driver == b->driver && a->keys == b->keys && a->value_size == b->value_size &&
-           a->bulk == b->bulk && a->bits_per_key == b->bits_per_key && a->user_path == b->user_path;
+           a->compacted == b->compacted && a->user_path == b->user_path &&
+           a->settings.dense_filter == b->settings.dense_filter &&
+           a->settings.resident == b->settings.resident &&
+           a->settings.bits_per_key == b->settings.bits_per_key &&
+           a->settings.prefix_size == b->settings.prefix_size;
 }
 
 fixture *fixture_for(recipe wanted)
@@ -73,20 +77,21 @@ fixture *fixture_for(recipe wanted)
 
 void *fixture_open(const fixture *self, open_mode mode)
 {
-    const open_request request = {mode, data_bytes(&self->recipe), self->recipe.bits_per_key};
+    const open_request request = {
+        .mode = mode, .data_bytes = data_bytes(&self->recipe), .settings = self->recipe.settings};
     return self->recipe.driver->open(self->path, &request);
 }
 
 static void set_entry(fixture *self, size_t slot, siftkv_slice key)
 {
     batch.keys[slot] = key;
-    batch.values[slot] = make_value(key, self->recipe.value_size, batch.value_spaces[slot]);
+    batch.values[slot] = make_value(key, 0, self->recipe.value_size, batch.value_spaces[slot]);
     self->tag_sum += key_tag(key);
     self->count++;
 }
 
-/* Fills the batch with the next keys of the set, and returns how many. */
-static size_t next_batch(fixture *self)
+/* Fills the batch with the next keys of the set, or of `order`, and returns how many. */
+static size_t next_batch(fixture *self, const key_list *order)
 {
     const key_set *const keys = self->recipe.keys;
     if (self->count % PROGRESS_KEYS == 0) {
@@ -94,14 +99,16 @@ static size_t next_batch(fixture *self)
     }
     const size_t count = smaller(WRITE_BATCH_KEYS, keys->count - self->count);
     for (size_t i = 0; i < count; i++) {
-        set_entry(self, i, key_set_stored(keys, self->count, &batch.key_spaces[i]));
+        set_entry(self, i,
+                  order != NULL ? order->keys[self->count]
+                                : key_set_stored(keys, self->count, &batch.key_spaces[i]));
     }
     return count;
 }
 
-static void write_randomly(fixture *self, void *store)
+static void write_in_batches(fixture *self, void *store, const key_list *order)
 {
-    for (size_t count; (count = next_batch(self)) > 0;) {
+    for (size_t count; (count = next_batch(self, order)) > 0;) {
         self->recipe.driver->write(store, batch.keys, batch.values, count);
     }
 }
@@ -110,7 +117,7 @@ static void write_in_bulk(fixture *self, siftkv *db)
 {
     siftkv_loader *loader;
     must(siftkv_loader_open(db, SIFTKV_LOAD_MERGE, &loader));
-    for (size_t count; (count = next_batch(self)) > 0;) {
+    for (size_t count; (count = next_batch(self, NULL)) > 0;) {
         for (size_t i = 0; i < count; i++) {
             must(siftkv_loader_add(loader, batch.keys[i], batch.values[i]));
         }
@@ -120,18 +127,33 @@ static void write_in_bulk(fixture *self, siftkv *db)
     siftkv_loader_close(loader);
 }
 
-static void fill(fixture *self)
+static void settle(const fixture *self)
 {
-    void *const store = self->handles[OPEN_WRITER] = fixture_open(self, OPEN_WRITER);
-    if (self->recipe.bulk) {
-        write_in_bulk(self, store);
-    } else {
-        write_randomly(self, store);
-    }
     if (self->recipe.driver->settle != NULL) {
         show_progress("Waiting for background work");
-        self->recipe.driver->settle(store);
+        self->recipe.driver->settle(self->handles[OPEN_WRITER]);
     }
+}
+
+void fixture_settle(const fixture *self)
+{
+    settle(self);
+    scratch_sync();
+}
+
+static void fill(fixture *self)
+{
+    const store_driver *const driver = self->recipe.driver;
+    void *const store = self->handles[OPEN_WRITER] = fixture_open(self, OPEN_WRITER);
+    if (!self->recipe.compacted) {
+        write_in_batches(self, store, NULL);
+    } else if (driver == &driver_siftkv) {
+        write_in_bulk(self, store);
+    } else {
+        write_in_batches(self, store, key_set_sorted(self->recipe.keys));
+        driver->compact(store);
+    }
+    settle(self);
 }
 
 static void time_fill(fixture *self, stopwatch *watch)
@@ -159,28 +181,27 @@ void fixture_load(fixture *self, stopwatch *watch)
         return;
     }
     say("Loading %" PRIu64 " keys into %s%s", self->recipe.keys->count, self->recipe.driver->name,
-        self->recipe.bulk ? " in bulk" : "");
+        self->recipe.compacted ? " in bulk" : "");
     self->path = scratch_new_path();
     if (watch != NULL) {
         time_fill(self, watch);
     } else {
         fill(self);
     }
-    if (self->recipe.driver->prepare_reads != NULL) {
-        self->recipe.driver->prepare_reads(self->handles[OPEN_WRITER]);
+    if (self->recipe.driver->flush_after_load) {
+        self->recipe.driver->flush(self->handles[OPEN_WRITER]);
     }
-    if (!self->recipe.bulk) { /* a bulk load leaves nothing unsynced */
-        scratch_sync();
-    }
+    fixture_settle(self);
     clear_progress();
 }
 
-void fixture_scan(const fixture *self, void *handle)
+void fixture_scan(fixture *self, void *handle)
 {
     const store_driver *const driver = self->recipe.driver;
     scan_tally tally = {.value_size = self->recipe.value_size};
     void *const reader = driver->open_reader(handle);
-    driver->scan(reader, &tally);
+    driver->scan(reader, siftkv_text(""), UINT64_MAX, &tally);
+    self->last_word = tally.last_word;
     driver->close_reader(reader);
     if (tally.count != self->count || tally.tag_sum != self->tag_sum || tally.wrong_count > 0) {
         die("wrong answer: a scan of %s gave %" PRIu64 " entries of %" PRIu64
@@ -189,33 +210,59 @@ void fixture_scan(const fixture *self, void *handle)
     }
 }
 
+/* A scan does not fill siftkv's cache, so that it cannot flush it out. Lookups do. */
+static void look_up_every_key(siftkv *db)
+{
+    siftkv_cursor *cursor;
+    must(siftkv_cursor_open(db, NULL, NULL, &cursor));
+    for (siftkv_slice key; must(siftkv_cursor_next(cursor, &key, NULL)) == SIFTKV_OK;) {
+        bool found;
+        must(siftkv_has(db, key, &found));
+    }
+    siftkv_cursor_close(cursor);
+}
+
+static void warm(fixture *self, open_mode mode)
+{
+    const recipe *const given = &self->recipe;
+    void *const handle = self->handles[mode];
+    if (given->driver == &driver_siftkv) {
+        must(siftkv_preload(handle));
+    }
+    if (mode != OPEN_DIRECT && given->user_path == NULL) { /* that was scanned for its keys */
+        fixture_scan(self, handle);
+    }
+    if (given->settings.resident) {
+        look_up_every_key(handle);
+    }
+    process_wait_until_quiet();
+    /* Some kernels drop cached pages that lay idle for a minute, even with memory to spare. */
+    const bool stays_warm =
+        mode == OPEN_WRITER && (given->driver->caches_data || given->settings.resident);
+    self->warm_until_ns[mode] =
+        stays_warm ? UINT64_MAX : process_now_ns() + WARM_SECONDS * UINT64_C(1000000000);
+}
+
 void *fixture_handle(fixture *self, open_mode mode)
 {
     if (self->path == NULL) {
         fixture_load(self, NULL);
     }
+    if (mode == OPEN_WRITER && self->recipe.user_path != NULL) {
+        mode = OPEN_READER;
+    }
     if (self->handles[mode] == NULL) {
         self->handles[mode] = fixture_open(self, mode);
     }
-    /* Some kernels drop cached pages that have lain idle for a minute, even with memory to spare.
-     */
     if (process_now_ns() >= self->warm_until_ns[mode]) {
-        if (self->recipe.driver == &driver_siftkv) {
-            must(siftkv_preload(self->handles[mode]));
-        }
-        /* A user's store was scanned for its keys already. */
-        if (mode != OPEN_DIRECT && self->recipe.user_path == NULL) {
-            fixture_scan(self, self->handles[mode]);
-        }
-        process_wait_until_quiet();
-        self->warm_until_ns[mode] = process_now_ns() + WARM_SECONDS * UINT64_C(1000000000);
+        warm(self, mode);
     }
     return self->handles[mode];
 }
 
 void *fixture_store(fixture *self)
 {
-    return fixture_handle(self, self->recipe.user_path == NULL ? OPEN_WRITER : OPEN_READER);
+    return fixture_handle(self, OPEN_WRITER);
 }
 
 void fixture_close(fixture *self)
@@ -226,13 +273,12 @@ void fixture_close(fixture *self)
     close_handles(self);
 }
 
-void fixture_write_more(fixture *self)
+void fixture_write_more(fixture *self, size_t count)
 {
     const key_shape shape = self->recipe.keys->shape;
-    for (size_t i = 0; i < WRITE_BATCH_KEYS; i++) {
+    for (size_t i = 0; i < count; i++) {
         set_entry(self, i,
                   generate_key(shape, FIRST_SPARE_KEY + self->count, &batch.key_spaces[i]));
     }
-    self->recipe.driver->write(self->handles[OPEN_WRITER], batch.keys, batch.values,
-                               WRITE_BATCH_KEYS);
+    self->recipe.driver->write(self->handles[OPEN_WRITER], batch.keys, batch.values, count);
 }

@@ -6,14 +6,13 @@
 #include "bench/data/key_set.h"
 #include "bench/stores/driver.h"
 
-enum { WRITE_BATCH_KEYS = 1000 };
-
 typedef struct {
     const store_driver *driver;
     key_set *keys;
-    size_t value_size;     /* 0 or VALUE_BYTES */
-    bool bulk;             /* siftkv's loader, which leaves one run; otherwise random writes */
-    unsigned bits_per_key; /* as in open_request */
+    size_t value_size; /* 0 or VALUE_BYTES */
+    /* One run, from siftkv's loader or a peer's ascending writes; otherwise random writes. */
+    bool compacted;
+    store_settings settings;
     const char *user_path; /* a siftkv store that has the keys already, and is only read */
 } recipe;
 
@@ -24,6 +23,7 @@ typedef struct fixture {
     void *handles[OPEN_MODE_COUNT];
     uint64_t warm_until_ns[OPEN_MODE_COUNT];
     uint64_t count, tag_sum; /* what a scan must find */
+    uint64_t last_word;      /* that of the last key that a full scan saw */
     struct fixture *next;
 } fixture;
 
@@ -34,7 +34,8 @@ fixture *fixture_for(recipe wanted);
  * and notes the bytes written and the memory taken. */
 void fixture_load(fixture *self, stopwatch *watch);
 
-/* An open handle, which the fixture owns, with warm caches unless the mode is OPEN_DIRECT. */
+/* An open handle, which the fixture owns, with warm caches unless the mode is OPEN_DIRECT. A
+ * user's store has OPEN_READER in place of OPEN_WRITER. */
 void *fixture_handle(fixture *self, open_mode mode);
 
 /* The handle for ordinary lookups. */
@@ -46,11 +47,14 @@ void fixture_close(fixture *self);
 /* Opens a handle that the caller closes, on a store that is loaded. */
 void *fixture_open(const fixture *self, open_mode mode);
 
-/* Writes one batch of keys that no lookup asks for. It needs an open writer, and one thread may
- * call it while others look up. */
-void fixture_write_more(fixture *self);
+/* Writes up to WRITE_BATCH_KEYS keys that no lookup asks for, as one batch. It needs an open
+ * writer, and one thread may call it while others look up. */
+void fixture_write_more(fixture *self, size_t count);
+
+/* Waits for the work that writes left behind, the kernel's included. */
+void fixture_settle(const fixture *self);
 
 /* Scans the whole store, and dies unless it holds just what was written. */
-void fixture_scan(const fixture *self, void *handle);
+void fixture_scan(fixture *self, void *handle);
 
 #endif

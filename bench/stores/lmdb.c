@@ -1,5 +1,6 @@
 #include "bench/stores/lmdb.h"
 
+#include "bench/data/key_set.h"
 #include "bench/harness/support.h"
 #include "bench/stores/driver.h"
 
@@ -33,7 +34,7 @@ static char *describe(void)
 
 static void *open_store(const char *path, const open_request *request)
 {
-    if (request->mode == OPEN_WRITER) {
+    if (request->mode == OPEN_WRITER || request->mode == OPEN_WINDOW) {
         mkdir(path, 0700); /* mdb_env_open reports a directory that is still missing */
     }
     const unsigned flags =
@@ -41,6 +42,7 @@ static void *open_store(const char *path, const open_request *request)
     MDB_env *environment;
     lmdb_check(mdb_env_create(&environment));
     lmdb_check(mdb_env_set_mapsize(environment, 4 * request->data_bytes + SPARE_MAP_BYTES));
+    lmdb_check(mdb_env_set_maxdbs(environment, request->mode == OPEN_WINDOW ? 2 : 0));
     lmdb_check(mdb_env_open(environment, path, flags | MDB_NOTLS, 0600));
     return environment;
 }
@@ -52,7 +54,7 @@ static void close_store(void *store)
 
 static lmdb_reader begin(MDB_env *environment, unsigned flags)
 {
-    lmdb_reader begun;
+    lmdb_reader begun = {0};
     lmdb_check(mdb_txn_begin(environment, NULL, flags, &begun.transaction));
     lmdb_check(mdb_dbi_open(begun.transaction, NULL, 0, &begun.database));
     return begun;
@@ -63,10 +65,55 @@ static void write_batch(void *store, const siftkv_slice *keys, const siftkv_slic
 {
     const lmdb_reader writer = begin(store, 0);
     for (size_t i = 0; i < count; i++) {
-        MDB_val key = lmdb_value(keys[i]), value = lmdb_value(values[i]);
-        lmdb_check(mdb_put(writer.transaction, writer.database, &key, &value, 0));
+        MDB_val key = lmdb_value(keys[i]), value = values != NULL ? lmdb_value(values[i]) : key;
+        lmdb_found(values != NULL ? mdb_put(writer.transaction, writer.database, &key, &value, 0)
+                                  : mdb_del(writer.transaction, writer.database, &key, NULL));
     }
     lmdb_check(mdb_txn_commit(writer.transaction));
+}
+
+/* A record of the queue has a time as its key, and the ids that expire then as its value. */
+static void sweep(MDB_txn *transaction, MDB_dbi ids, MDB_dbi queue, uint64_t now)
+{
+    MDB_cursor *cursor;
+    lmdb_check(mdb_cursor_open(transaction, queue, &cursor));
+    MDB_val time, due;
+    while (lmdb_found(mdb_cursor_get(cursor, &time, &due, MDB_FIRST)) &&
+           key_word(lmdb_slice(time), 0) <= now) {
+        char copy[WRITE_BATCH_KEYS][RANDOM_KEY_BYTES]; /* `due` lasts only until the next change */
+        memcpy(copy, due.mv_data, due.mv_size);
+        lmdb_check(mdb_cursor_del(cursor, 0));
+        for (size_t i = 0; i < due.mv_size / RANDOM_KEY_BYTES; i++) {
+            lmdb_check(mdb_del(transaction, ids, &(MDB_val){RANDOM_KEY_BYTES, copy[i]}, NULL));
+        }
+    }
+    mdb_cursor_close(cursor);
+}
+
+/* The sweep comes first, so any id that is left is alive. */
+static void admit(void *store, const arrivals *batch, bool *admitted)
+{
+    MDB_txn *transaction;
+    MDB_dbi ids, queue;
+    lmdb_check(mdb_txn_begin(store, NULL, 0, &transaction));
+    lmdb_check(mdb_dbi_open(transaction, "ids", MDB_CREATE, &ids));
+    lmdb_check(mdb_dbi_open(transaction, "queue", MDB_CREATE, &queue));
+    sweep(transaction, ids, queue, batch->now);
+    char fresh[WRITE_BATCH_KEYS][RANDOM_KEY_BYTES];
+    size_t fresh_count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        MDB_val id = lmdb_value(batch->ids[i]), value = lmdb_value(batch->values[i]);
+        const int code = mdb_put(transaction, ids, &id, &value, MDB_NOOVERWRITE);
+        admitted[i] = code != MDB_KEYEXIST;
+        if (admitted[i]) {
+            lmdb_check(code);
+            memcpy(fresh[fresh_count++], id.mv_data, RANDOM_KEY_BYTES);
+        }
+    }
+    uint64_t expiry = htobe64(batch->expiry);
+    lmdb_check(mdb_put(transaction, queue, &(MDB_val){sizeof expiry, &expiry},
+                       &(MDB_val){fresh_count * RANDOM_KEY_BYTES, fresh}, MDB_APPEND));
+    lmdb_check(mdb_txn_commit(transaction));
 }
 
 static void *open_reader(void *store)
@@ -79,8 +126,19 @@ static void *open_reader(void *store)
 static void close_reader(void *reader)
 {
     lmdb_reader *const self = reader;
+    mdb_cursor_close(self->cursor);
     mdb_txn_abort(self->transaction);
     free(self);
+}
+
+static void refresh(void *reader)
+{
+    const lmdb_reader *const self = reader;
+    mdb_txn_reset(self->transaction);
+    lmdb_check(mdb_txn_renew(self->transaction));
+    if (self->cursor != NULL) {
+        lmdb_check(mdb_cursor_renew(self->transaction, self->cursor));
+    }
 }
 
 static bool get(void *reader, siftkv_slice key, siftkv_slice *value)
@@ -92,16 +150,29 @@ static bool get(void *reader, siftkv_slice key, siftkv_slice *value)
     return found;
 }
 
-static void scan(void *reader, scan_tally *tally)
+static bool seek(lmdb_reader *self, MDB_val *key, MDB_val *value)
 {
-    const lmdb_reader *const self = reader;
-    MDB_cursor *cursor;
-    lmdb_check(mdb_cursor_open(self->transaction, self->database, &cursor));
-    MDB_val key, value;
-    while (lmdb_found(mdb_cursor_get(cursor, &key, &value, MDB_NEXT))) {
+    if (self->cursor == NULL) {
+        lmdb_check(mdb_cursor_open(self->transaction, self->database, &self->cursor));
+    }
+    const MDB_cursor_op move = key->mv_size > 0 ? MDB_SET_RANGE : MDB_FIRST;
+    return lmdb_found(mdb_cursor_get(self->cursor, key, value, move));
+}
+
+static void scan(void *reader, siftkv_slice from, uint64_t limit, scan_tally *tally)
+{
+    lmdb_reader *const self = reader;
+    MDB_val key = lmdb_value(from), value;
+    for (bool more = seek(self, &key, &value); more;
+         more = --limit > 0 && lmdb_found(mdb_cursor_get(self->cursor, &key, &value, MDB_NEXT))) {
         tally_entry(tally, lmdb_slice(key), lmdb_slice(value));
     }
-    mdb_cursor_close(cursor);
+}
+
+static bool has_prefix(void *reader, siftkv_slice prefix)
+{
+    MDB_val key = lmdb_value(prefix), value;
+    return seek(reader, &key, &value) && starts_with(lmdb_slice(key), prefix);
 }
 
 const store_driver driver_lmdb = {
@@ -114,8 +185,11 @@ const store_driver driver_lmdb = {
     .open = open_store,
     .close = close_store,
     .write = write_batch,
+    .admit = admit,
     .open_reader = open_reader,
     .close_reader = close_reader,
+    .refresh = refresh,
     .get = get,
     .scan = scan,
+    .has_prefix = has_prefix,
 };

@@ -10,6 +10,7 @@
 typedef struct {
     MDB_txn *transaction;
     MDB_dbi database;
+    MDB_cursor *cursor; /* NULL until the first seek */
 } lmdb_reader;
 
 /* Both die on a failure. The second returns false for MDB_NOTFOUND. */

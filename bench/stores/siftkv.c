@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    siftkv *db;
+    siftkv *db, *snapshot;
     siftkv_buffer values[LOOKUP_BATCH_KEYS];
 } reader_state;
 
@@ -17,11 +17,30 @@ static char *describe(void)
 static void *open_store(const char *path, const open_request *request)
 {
     siftkv_options options = SIFTKV_OPTIONS_INIT;
-    options.read_only = request->mode != OPEN_WRITER && request->mode != OPEN_BRIEF_WRITER;
-    options.access = request->mode == OPEN_MAPPED   ? SIFTKV_ACCESS_MMAP
-                     : request->mode == OPEN_DIRECT ? SIFTKV_ACCESS_DIRECT
-                                                    : SIFTKV_ACCESS_PREAD;
-    options.filter_bits_per_key = options.read_only ? 0 : request->bits_per_key;
+    const open_mode mode = request->mode;
+    const store_settings *const settings = &request->settings;
+    options.read_only = !is_writer(mode);
+    options.access = mode == OPEN_MAPPED   ? SIFTKV_ACCESS_MMAP
+                     : mode == OPEN_DIRECT ? SIFTKV_ACCESS_DIRECT
+                                           : SIFTKV_ACCESS_PREAD;
+#ifdef HAVE_cache_bytes
+    options.cache_bytes = mode == OPEN_CACHED  ? SMALL_CACHE_BYTES
+                          : settings->resident ? resident_bytes(request)
+                                               : 0;
+#endif
+    if (!options.read_only) {
+#ifdef HAVE_SIFTKV_FILTER_FUSE
+        options.filtering = settings->dense_filter ? SIFTKV_FILTER_FUSE : SIFTKV_FILTER_DEFAULT;
+#endif
+        options.filter_bits_per_key = settings->bits_per_key;
+#ifdef HAVE_siftkv_has_prefix
+        options.prefix_size = settings->prefix_size;
+#endif
+        options.write_buffer_bytes = request->write_buffer_bytes;
+#ifdef HAVE_ttl_ms
+        options.ttl_ms = request->ttl_ms;
+#endif
+    }
     siftkv *db;
     must(siftkv_open(path, &options, &db));
     return db;
@@ -41,14 +60,37 @@ static void write_batch(void *store, const siftkv_slice *keys, const siftkv_slic
     }
     siftkv_batch_clear(batch);
     for (size_t i = 0; i < count; i++) {
-        must(siftkv_batch_put(batch, keys[i], values[i]));
+        must(values != NULL ? siftkv_batch_put(batch, keys[i], values[i])
+                            : siftkv_batch_delete(batch, keys[i]));
     }
     must(siftkv_write(store, batch));
+}
+
+static void admit(void *store, const arrivals *batch, bool *admitted)
+{
+    must(siftkv_put_many_if_absent(store, batch->ids, batch->values, batch->count, admitted));
 }
 
 static void settle(void *store)
 {
     must(siftkv_wait_idle(store));
+}
+
+static void flush(void *store)
+{
+    must(siftkv_flush(store));
+}
+
+static void compact(void *store)
+{
+    must(siftkv_compact(store));
+}
+
+static uint64_t lookup_bytes(void *store)
+{
+    siftkv_stats stats = SIFTKV_STATS_INIT;
+    must(siftkv_read_stats(store, &stats));
+    return stats.filter_bytes + stats.index_bytes;
 }
 
 static void *open_reader(void *store)
@@ -64,7 +106,15 @@ static void close_reader(void *reader)
     for (size_t i = 0; i < LOOKUP_BATCH_KEYS; i++) {
         siftkv_buffer_free(&self->values[i]);
     }
+    must(siftkv_close(self->snapshot));
     free(self);
+}
+
+static void take_snapshot(void *reader)
+{
+    reader_state *const self = reader;
+    must(siftkv_snapshot(self->db, &self->snapshot));
+    self->db = self->snapshot;
 }
 
 static bool get(void *reader, siftkv_slice key, siftkv_slice *value)
@@ -77,43 +127,65 @@ static bool get(void *reader, siftkv_slice key, siftkv_slice *value)
     return true;
 }
 
-static size_t get_many(void *reader, const siftkv_slice *keys, size_t count)
+static size_t get_many(void *reader, const siftkv_slice *keys, size_t count, siftkv_slice *values)
 {
     reader_state *const self = reader;
     bool found[LOOKUP_BATCH_KEYS];
     must(siftkv_get_many(self->db, keys, count, found, self->values));
     size_t found_count = 0;
     for (size_t i = 0; i < count; i++) {
-        found_count += found[i];
+        if (found[i]) {
+            values[found_count++] = (siftkv_slice){self->values[i].data, self->values[i].size};
+        }
     }
     return found_count;
 }
 
-static void scan(void *reader, scan_tally *tally)
+/* A cursor is fixed at its moment, so each scan opens one. */
+static void scan(void *reader, siftkv_slice from, uint64_t limit, scan_tally *tally)
 {
     const reader_state *const self = reader;
     siftkv_cursor *cursor;
-    must(siftkv_cursor_open(self->db, NULL, NULL, &cursor));
+    must(siftkv_cursor_open(self->db, &from, NULL, &cursor));
     siftkv_slice key, value;
-    while (must(siftkv_cursor_next(cursor, &key, &value)) == SIFTKV_OK) {
+    while (limit-- > 0 && must(siftkv_cursor_next(cursor, &key, &value)) == SIFTKV_OK) {
         tally_entry(tally, key, value);
     }
     siftkv_cursor_close(cursor);
+}
+
+static bool has_prefix(void *reader, siftkv_slice prefix)
+{
+    bool found = false;
+#ifdef HAVE_siftkv_has_prefix
+    must(siftkv_has_prefix(((const reader_state *)reader)->db, prefix, &found));
+#else
+    scan_tally tally = {0};
+    scan(reader, prefix, 1, &tally);
+    found = tally.last_word == key_word(prefix, 0);
+#endif
+    return found;
 }
 
 const store_driver driver_siftkv = {
     .name = "siftkv",
     .max_key_size = SIFTKV_MAX_KEY_SIZE,
     .disk_factor = 2.2,
-    .reads_directly = true,
+    .has_dense_filter = true,
     .describe = describe,
     .open = open_store,
     .close = close_store,
     .write = write_batch,
+    .admit = admit,
     .settle = settle,
+    .flush = flush,
+    .compact = compact,
+    .lookup_bytes = lookup_bytes,
     .open_reader = open_reader,
     .close_reader = close_reader,
+    .take_snapshot = take_snapshot,
     .get = get,
     .get_many = get_many,
     .scan = scan,
+    .has_prefix = has_prefix,
 };

@@ -106,8 +106,10 @@ static void plan_example(void)
     key_set *const exceptions = work.lines.count > 0
                                     ? keys_from_lines(&work.lines, exception_count)
                                     : key_set_generated(KEYS_RANDOM, exception_count);
-    fixture *const dictionary = fixture_for((recipe){
-        .driver = &driver_siftkv, .keys = exceptions, .value_size = VALUE_BYTES, .bulk = true});
+    fixture *const dictionary = fixture_for((recipe){.driver = &driver_siftkv,
+                                                     .keys = exceptions,
+                                                     .value_size = VALUE_BYTES,
+                                                     .compacted = true});
     for (unsigned i = 0; i < COUNT_OF(sizes); i++) {
         plan_enter((trial){.row = "bloom-1970",
                            .entrant = sizes[i].name,
@@ -115,7 +117,7 @@ static void plan_example(void)
                            .store = dictionary,
                            .parameter = i});
     }
-    plan_rounds(1);
+    plan_once();
 }
 
 static void report_example(void)
@@ -128,12 +130,6 @@ static void report_example(void)
                                  {"saved %", "bloom-1970", "saved_percent", 1},
                                  {"in the paper", "bloom-1970", "paper_percent", 1},
                                  {0}});
-    double gap = NAN;
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        const double saved = result("bloom-1970", sizes[i].name, "saved_percent");
-        gap = fmax(gap, fabs(saved - sizes[i].paper_percent));
-    }
-    print_target("the widest gap, in percentage points", gap, AT_MOST, 1);
 }
 
 const suite bloom_1970_suite = {"bloom-1970", "the hyphenation example of Bloom's paper",

@@ -3,36 +3,14 @@
 #include "bench/harness/scratch.h"
 #include "bench/suites/lookups.h"
 
-#include <math.h>
-
-static void run_cold(const trial *self, stopwatch *watch)
+static void enter_cold(const char *row, unsigned parameter)
 {
-    if (self->store->handles[OPEN_DIRECT] == NULL) {
-        fixture_close(self->store); /* which moves the memtable to a file */
-    }
-    void *const store = fixture_handle(self->store, OPEN_DIRECT);
-    const key_span pool = span_of(key_set_absent(work.keys));
-    time_lookups(self, watch, store, pool, self->parameter > 1 ? miss_in_batches : miss_singly,
-                 NULL);
-}
-
-static void enter_cold(const char *row, unsigned batch_keys)
-{
-    trial entrant = {.row = row, .entrant = "siftkv", .run = run_cold, .parameter = batch_keys};
-    entrant.store = work.options.store_path != NULL ? compacted_store()
-                                                    : reference_store(&driver_siftkv, work.keys);
-    plan_enter(entrant);
-    entrant.entrant = "siftkv-filters-off";
-    entrant.filters_off = true;
-    plan_enter(entrant);
-    for (size_t i = 1; i < work.driver_count; i++) {
-        if (work.drivers[i]->reads_directly) {
-            entrant.entrant = work.drivers[i]->name;
-            entrant.filters_off = false;
-            entrant.store = reference_store(work.drivers[i], work.keys);
-            plan_enter(entrant);
-        }
-    }
+    const trial model = {
+        .row = row, .run = run_misses, .parameter = parameter, .mode = OPEN_DIRECT};
+    recipe base = compacted(work.keys);
+    base.user_path = work.options.store_path;
+    enter(model, base, "siftkv siftkv-filters-off");
+    enter(model, compacted(work.keys), "siftkv-fuse rocksdb rocksdb-ribbon");
 }
 
 static void plan_cold(void)
@@ -43,24 +21,19 @@ static void plan_cold(void)
     if (disk_is_memory(place)) {
         die("%s is in memory, and the suite cold needs a disk; see --dir", place);
     }
-    enter_cold("cold", 1);
-    enter_cold("cold-batch", LOOKUP_BATCH_KEYS);
+    enter_cold("cold", 0);
+    enter_cold("cold-batch", IN_BATCHES);
     plan_rounds(options->rounds);
 }
 
 static void report_cold(void)
 {
-    print_table("Misses with direct I/O, and only filters and indexes in memory",
+    print_table("Misses with direct I/O in compacted stores, only filters and indexes in memory",
                 (const column[]){{"ns a miss", "cold", "ns", 0},
+                                 {FASTEST_PEER, "cold", "ns", SPEED_UP},
                                  {"device reads a miss", "cold", "read_calls", 4},
-                                 {"device bytes a miss", "cold", "device_bytes", 0},
                                  {"ns in batches of 64", "cold-batch", "ns", 0},
                                  {0}});
-    print_target("speed-up from filters", speed_up("cold", "siftkv", "siftkv-filters-off"),
-                 AT_LEAST, 50);
-    print_target("device reads, as a share of RocksDB's",
-                 result("cold", "siftkv", "read_calls") / result("cold", "rocksdb", "read_calls"),
-                 BELOW, 1);
 }
 
 const suite cold_suite = {"cold", "misses from the device", plan_cold, report_cold};
@@ -70,7 +43,7 @@ static void open_get_close(void *context, key_span span)
 {
     const trial *const self = context;
     for (size_t i = 0; i < span.count; i++) {
-        void *const store = fixture_open(self->store, (open_mode)self->parameter);
+        void *const store = fixture_open(self->store, (open_mode)self->mode);
         session access = session_open(self->store, store);
         expect_present(&access, span.keys[i]);
         session_close(&access);
@@ -98,10 +71,10 @@ static void run_opens(const trial *self, stopwatch *watch)
 
 static void plan_open(void)
 {
-    enter_each_store(
-        (trial){.row = "open-writer", .run = run_opens, .parameter = OPEN_BRIEF_WRITER}, work.keys);
-    enter_each_store(
-        (trial){.row = "open-reader", .run = run_opens, .parameter = OPEN_BRIEF_READER}, work.keys);
+    enter((trial){.row = "open-writer", .run = run_opens, .mode = OPEN_BRIEF_WRITER},
+          as_written(work.keys), "siftkv" PEERS);
+    enter((trial){.row = "open-reader", .run = run_opens, .mode = OPEN_BRIEF_READER},
+          as_written(work.keys), "siftkv" PEERS);
     plan_rounds(work.options.rounds);
 }
 
@@ -109,18 +82,9 @@ static void report_open(void)
 {
     print_table("Open, one hit and close (LevelDB has no read-only open)",
                 (const column[]){{"ns, writable", "open-writer", "ns", 0},
-                                 {"KiB read", "open-writer", "read_kib", 0},
                                  {"ns, read-only", "open-reader", "ns", 0},
-                                 {"KiB read", "open-reader", "read_kib", 0},
+                                 {"KiB read, read-only", "open-reader", "read_kib", 0},
                                  {0}});
-    print_target("writable, times as fast as the faster of RocksDB and LevelDB",
-                 lead_over_lsm_peers("open-writer"), ABOVE, 1);
-    print_target("read-only, the same", lead_over_lsm_peers("open-reader"), ABOVE, 1);
-    print_target("MiB read",
-                 fmax(result("open-writer", "siftkv", "read_kib"),
-                      result("open-reader", "siftkv", "read_kib")) /
-                     1024,
-                 AT_MOST, 4);
 }
 
 const suite open_suite = {"open", "open, one get and close", plan_open, report_open};

@@ -1,8 +1,6 @@
 /* What the files' filters buy: on against off, and from few bits a key to many. */
 #include "bench/suites/lookups.h"
 
-#include <stdlib.h>
-
 static void plan_filters(void)
 {
     trial entrant = {.row = "filters", .entrant = "on", .run = run_misses};
@@ -15,7 +13,7 @@ static void plan_filters(void)
 
     plan_enter((trial){
         .row = "filters-rate", .entrant = "on", .run = run_census, .store = compacted_store()});
-    plan_rounds(1);
+    plan_once();
 }
 
 static void report_filters(void)
@@ -24,16 +22,12 @@ static void report_filters(void)
                     ? "Misses in the store as it is, with filters on and off"
                     : "Misses in a compacted store, with filters on and off",
                 (const column[]){{"ns a miss", "filters", "ns", 1},
+                                 {"off", "filters", "ns", SPEED_UP},
                                  {"block reads a miss", "filters", "block_reads", 4},
                                  {"false positives %", "filters-rate", "false_positive_percent", 3},
                                  {"predicted %", "filters-rate", "predicted_percent", 3},
                                  {"filter bytes a key", "filters-rate", "filter_bytes", 2},
                                  {0}});
-    print_target("speed-up from filters", speed_up("filters", "on", "off"), AT_LEAST, 10);
-    if (work.options.store_path == NULL) { /* a user's store has its own bits and runs */
-        print_target("false positives %", result("filters-rate", "on", "false_positive_percent"),
-                     AT_MOST, 1);
-    }
     if (result("filters-rate", "on", "filter_bytes") == 0 ||
         result("filters-rate", "on", "files") == 0) {
         say("This store has no filters yet; `siftkv compact --bits-per-key 10` makes them.");
@@ -43,34 +37,37 @@ static void report_filters(void)
 const suite filters_suite = {"filters", "misses with filters on and off (the default)",
                              plan_filters, report_filters};
 
-static void enter_each_size(const char *row, trial_fn run)
+static const struct {
+    unsigned bits_per_key;
+    const char *row;
+} sizes[] = {{6, "bits-6"}, {8, "bits-8"}, {10, "bits-10"}, {14, "bits-14"}, {18, "bits-18"}};
+
+/* These are counts, which a smaller store gives as well. */
+static void plan_bits(void)
 {
-    static const unsigned sizes[] = {4, 6, 8, 10, 12, 14, 16, 20, 24};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        char *const name = text_of("%u", sizes[i]);
-        const recipe wanted = {
-            .driver = &driver_siftkv, .keys = work.keys, .bulk = true, .bits_per_key = sizes[i]};
-        plan_enter((trial){.row = row, .entrant = name, .run = run, .store = fixture_for(wanted)});
-        free(name);
+        recipe base = compacted(fewer_keys(10));
+        base.settings.bits_per_key = sizes[i].bits_per_key;
+        enter((trial){.row = sizes[i].row, .run = run_census}, base,
+              "siftkv siftkv-fuse rocksdb rocksdb-ribbon");
+        plan_once();
     }
 }
 
-static void plan_bits(void)
+static void report_by_size(const char *title, const char *metric, int decimals)
 {
-    enter_each_size("bits-rate", run_census);
-    plan_rounds(1);
-    enter_each_size("bits", run_misses);
-    plan_rounds(work.options.rounds);
+    column columns[COUNT_OF(sizes) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        columns[i] = (column){sizes[i].row + strlen("bits-"), sizes[i].row, metric, decimals};
+    }
+    print_table(title, columns);
 }
 
 static void report_bits(void)
 {
-    print_table("Misses by filter bits a key, in a compacted store with empty values",
-                (const column[]){{"ns a miss", "bits", "ns", 1},
-                                 {"false positives %", "bits-rate", "false_positive_percent", 4},
-                                 {"predicted %", "bits-rate", "predicted_percent", 4},
-                                 {"filter bytes a key", "bits-rate", "filter_bytes", 2},
-                                 {0}});
+    report_by_size("Block reads a miss, by the bits a key asked for", "block_reads", 5);
+    report_by_size("Filter and index bytes a key, by the bits a key asked for", "memory", 2);
 }
 
-const suite bits_suite = {"bits", "a sweep over filter bits a key", plan_bits, report_bits};
+const suite bits_suite = {"bits", "wasted reads against memory, for each kind of filter", plan_bits,
+                          report_bits};

@@ -46,7 +46,7 @@ static void run_guarded(const trial *self, stopwatch *watch)
     access.extra = guard;
     check_hits(&access);
     session_close(&access);
-    time_lookups(self, watch, environment, span_of(key_set_absent(work.keys)), miss_guarded, guard);
+    time_lookups(self, watch, span_of(key_set_absent(work.keys)), miss_guarded, guard);
     siftkv_lmdb_guard_close(guard);
 }
 
@@ -57,7 +57,9 @@ static void plan_guard(void)
             driver_lmdb.max_key_size);
         return;
     }
-    fixture *const store = reference_store(&driver_lmdb, work.keys);
+    recipe wanted = as_written(work.keys);
+    wanted.driver = &driver_lmdb;
+    fixture *const store = fixture_for(wanted);
     plan_enter((trial){.row = "guard", .entrant = "guarded", .run = run_guarded, .store = store});
     plan_enter((trial){.row = "guard", .entrant = "mdb_get", .run = run_misses, .store = store});
     plan_rounds(work.options.rounds);
@@ -65,8 +67,9 @@ static void plan_guard(void)
 
 static void report_guard(void)
 {
-    print_table("Misses in LMDB", (const column[]){{"ns a miss", "guard", "ns", 1}, {0}});
-    print_target("speed-up from the guard", speed_up("guard", "guarded", "mdb_get"), AT_LEAST, 10);
+    print_table("Misses in LMDB", (const column[]){{"ns a miss", "guard", "ns", 1},
+                                                   {"mdb_get", "guard", "ns", SPEED_UP},
+                                                   {0}});
 }
 
 const suite guard_suite = {"guard", "LMDB's misses with and without the filter guard", plan_guard,

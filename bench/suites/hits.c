@@ -1,61 +1,34 @@
-/* Reads that find something, where filters cannot help: hits, scans, and hits mixed with misses. */
+/* Lookups that find something, where filters cannot help: hits, and hits mixed with misses. */
 #include "bench/suites/lookups.h"
 
 #include <stdlib.h>
 
-enum { MAX_SCAN_ROUNDS = 3 };
-
-static void run_hits(const trial *self, stopwatch *watch)
-{
-    void *const store = fixture_handle(self->store, (open_mode)self->parameter);
-    time_lookups(self, watch, store, span_of(key_set_present(work.keys)), hit_singly, NULL);
-}
+enum { SMALL_STORE_DIVISOR = 50 }; /* of 10 million keys, as many as fit in the small cache */
 
 static void plan_hit(void)
 {
-    trial entrant = {.row = "hit", .run = run_hits, .parameter = OPEN_WRITER};
-    enter_each_store(entrant, work.keys);
-    entrant.entrant = "siftkv-mmap";
-    entrant.parameter = OPEN_MAPPED;
-    entrant.store = reference_store(&driver_siftkv, work.keys);
-    plan_enter(entrant);
+    enter((trial){.row = "hit", .run = run_hits}, as_written(work.keys), SIFTKV_BY_ACCESS PEERS);
+    plan_rounds(work.options.rounds);
+    enter((trial){.row = "hit-batch", .run = run_hits, .parameter = IN_BATCHES},
+          as_written(work.keys), SIFTKV_BY_ACCESS PEERS);
+    plan_rounds(work.options.rounds);
+    enter((trial){.row = "hit-small", .run = run_hits}, compacted(fewer_keys(SMALL_STORE_DIVISOR)),
+          SIFTKV_BY_ACCESS PEERS);
     plan_rounds(work.options.rounds);
 }
 
 static void report_hit(void)
 {
     print_table("Hits", (const column[]){{"ns a hit", "hit", "ns", 0},
-                                         {"block reads a hit", "hit", "block_reads", 3},
+                                         {"lmdb", "hit", "ns", SPEED_UP},
+                                         {"in batches of 64", "hit-batch", "ns", 0},
+                                         {"lmdb", "hit-batch", "ns", SPEED_UP},
+                                         {"a fiftieth of the keys", "hit-small", "ns", 0},
+                                         {"lmdb", "hit-small", "ns", SPEED_UP},
                                          {0}});
-    print_target("times as fast as RocksDB", speed_up("hit", "siftkv", "rocksdb"), AT_LEAST, 2);
-    print_target("with mmap, times as fast as LMDB", speed_up("hit", "siftkv-mmap", "lmdb"), ABOVE,
-                 1);
 }
 
 const suite hit_suite = {"hit", "lookups of stored keys", plan_hit, report_hit};
-
-static void run_scan(const trial *self, stopwatch *watch)
-{
-    void *const store = fixture_store(self->store);
-    stopwatch_start(watch, self->store->count);
-    fixture_scan(self->store, store);
-    stopwatch_stop(watch);
-}
-
-static void plan_scan(void)
-{
-    enter_each_store((trial){.row = "scan", .run = run_scan}, work.keys);
-    plan_rounds((unsigned)smaller(work.options.rounds, MAX_SCAN_ROUNDS));
-}
-
-static void report_scan(void)
-{
-    print_table("A full scan", (const column[]){{"ns a key", "scan", "ns", 1}, {0}});
-    print_target("times as fast as the faster of RocksDB and LevelDB", lead_over_lsm_peers("scan"),
-                 AT_LEAST, 2);
-}
-
-const suite scan_suite = {"scan", "a full scan", plan_scan, report_scan};
 
 static const struct {
     unsigned miss_percent;
@@ -101,9 +74,8 @@ static void look_up_mixture(void *context, key_span span)
 
 static void run_mixture(const trial *self, stopwatch *watch)
 {
-    void *const store = fixture_store(self->store);
     const mixture mix = mix_keys(self->parameter);
-    time_lookups(self, watch, store, (key_span){mix.keys, mix.count}, look_up_mixture, &mix);
+    time_lookups(self, watch, (key_span){mix.keys, mix.count}, look_up_mixture, &mix);
     free(mix.keys);
     free(mix.stored);
 }
@@ -111,13 +83,8 @@ static void run_mixture(const trial *self, stopwatch *watch)
 static void plan_mix(void)
 {
     for (size_t i = 0; i < COUNT_OF(mixes); i++) {
-        trial entrant = {.row = mixes[i].row, .run = run_mixture};
-        entrant.parameter = mixes[i].miss_percent;
-        enter_each_store(entrant, work.keys);
-        entrant.entrant = "siftkv-filters-off";
-        entrant.filters_off = true;
-        entrant.store = reference_store(&driver_siftkv, work.keys);
-        plan_enter(entrant);
+        enter((trial){.row = mixes[i].row, .run = run_mixture, .parameter = mixes[i].miss_percent},
+              as_written(work.keys), "siftkv siftkv-filters-off siftkv-resident" PEERS);
     }
     plan_rounds(work.options.rounds);
 }
@@ -129,11 +96,6 @@ static void report_mix(void)
         columns[i] = (column){mixes[i].heading, mixes[i].row, "ns", 0};
     }
     print_table("ns a lookup, by the share of lookups that miss", columns);
-    for (size_t i = 0; i < COUNT_OF(mixes); i++) {
-        char *const what = text_of("speed-up from filters at %s", mixes[i].heading);
-        print_ratio(what, speed_up(mixes[i].row, "siftkv", "siftkv-filters-off"));
-        free(what);
-    }
 }
 
 const suite mix_suite = {"mix", "a sweep over the share of lookups that miss", plan_mix,

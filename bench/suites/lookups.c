@@ -7,12 +7,14 @@
 enum {
     WARM_UP_SHARE = 4, /* of the keys, and of the time of a turn */
     PREDICTION_KEYS = 20 * 1000,
-    CHECKED_PRESENT_KEYS = 100 * 1000
+    CHECKED_PRESENT_KEYS = 100 * 1000,
+    CACHE_FILLING_KEYS = 400 * 1000,
+    PEER_CENSUS_KEYS = 1000 * 1000
 };
 
 key_span warm_up(const trial *self, key_span pool, lookup_fn look_up, void *context)
 {
-    const double turn_ns = work.options.seconds * 1e9;
+    const double turn_ns = work.options.seconds * 1e9 * (self->long_turn ? LONG_TURN : 1);
     const size_t usable = pool.count - pool.count / WARM_UP_SHARE;
     const uint64_t start = process_now_ns();
     double elapsed_ns = 0;
@@ -29,10 +31,11 @@ key_span warm_up(const trial *self, key_span pool, lookup_fn look_up, void *cont
     return span_part(pool, first, count);
 }
 
-session session_open(const fixture *loaded, void *store)
+session session_open(fixture *loaded, void *store)
 {
     const store_driver *const driver = loaded->recipe.driver;
-    return (session){.driver = driver,
+    return (session){.loaded = loaded,
+                     .driver = driver,
                      .store = store,
                      .reader = driver->open_reader(store),
                      .value_size = loaded->recipe.value_size};
@@ -57,26 +60,47 @@ void miss_singly(void *context, key_span span)
     }
 }
 
-void miss_in_batches(void *context, key_span span)
-{
-    const session *const self = context;
-    if (self->driver->get_many == NULL) {
-        miss_singly(context, span);
-        return;
-    }
-    for (size_t i = 0; i < span.count; i += LOOKUP_BATCH_KEYS) {
-        const key_span part = span_part(span, i, LOOKUP_BATCH_KEYS);
-        if (self->driver->get_many(self->reader, part.keys, part.count) != 0) {
-            die_of_wrong_answer(self->driver->name, false);
-        }
-    }
-}
-
-void hit_singly(void *context, key_span span)
+static void hit_singly(void *context, key_span span)
 {
     const session self = *(const session *)context;
     for (size_t i = 0; i < span.count; i++) {
         expect_present(&self, span.keys[i]);
+    }
+}
+
+static void look_up_in_batches(const session *self, key_span span, bool stored)
+{
+    for (size_t first = 0; first < span.count; first += LOOKUP_BATCH_KEYS) {
+        const key_span part = span_part(span, first, LOOKUP_BATCH_KEYS);
+        siftkv_slice values[LOOKUP_BATCH_KEYS];
+        const size_t count = self->driver->get_many(self->reader, part.keys, part.count, values);
+        bool right = count == (stored ? part.count : 0);
+        for (size_t i = 0; right && i < count; i++) {
+            right = value_is_right(part.keys[i], values[i], self->value_size);
+        }
+        if (!right) {
+            die_of_wrong_answer(self->driver->name, stored);
+        }
+    }
+}
+
+void miss_in_batches(void *context, key_span span)
+{
+    look_up_in_batches(context, span, false);
+}
+
+static void hit_in_batches(void *context, key_span span)
+{
+    look_up_in_batches(context, span, true);
+}
+
+void expect_entries(const session *self, siftkv_slice key, uint64_t count)
+{
+    scan_tally tally = {.value_size = self->value_size};
+    self->driver->scan(self->reader, key, count, &tally);
+    const bool whole = tally.count == count || tally.last_word >= self->loaded->last_word;
+    if (!whole || tally.first_tag != key_tag(key) || tally.wrong_count > 0) {
+        die_of_wrong_answer(self->driver->name, true);
     }
 }
 
@@ -87,17 +111,45 @@ siftkv_stats stats_of(siftkv *db)
     return stats;
 }
 
-void time_lookups(const trial *self, stopwatch *watch, void *store, key_span pool,
-                  lookup_fn look_up, const void *extra)
+/* A turn's warm-up is too short to bring a cache to the contents that long use would give it. */
+static void fill_cache(session *access, key_span pool, lookup_fn look_up)
 {
-    session access = session_open(self->store, store);
+    const key_span last =
+        span_part(pool, pool.count - smaller(pool.count, CACHE_FILLING_KEYS), CACHE_FILLING_KEYS);
+    look_up(access, last);
+    if (last.count < CACHE_FILLING_KEYS) {
+        look_up(access, last);
+    }
+}
+
+static void note_reads(stopwatch *watch, siftkv *db, const siftkv_stats *before, size_t count)
+{
+    const siftkv_stats after = stats_of(db);
+    const uint64_t reads = after.block_reads - before->block_reads;
+    stopwatch_note(watch, "block_reads", share(reads, count));
+    stopwatch_note(watch, "runs", (double)after.run_count);
+#ifdef HAVE_cache_bytes
+    if (after.cache_bytes > 0) {
+        stopwatch_note(watch, "cached_percent",
+                       100 * share(after.cache_hits - before->cache_hits, reads));
+    }
+#endif
+}
+
+void time_lookups(const trial *self, stopwatch *watch, key_span pool, lookup_fn look_up,
+                  const void *extra)
+{
+    session access = session_open(self->store, fixture_handle(self->store, (open_mode)self->mode));
     access.extra = extra;
-    siftkv *const db = access.driver == &driver_siftkv ? store : NULL;
+    siftkv *const db = access.driver == &driver_siftkv ? access.store : NULL;
     if (db != NULL) {
         must(siftkv_use_filters(db, !self->filters_off));
     }
+    if (self->mode == OPEN_CACHED && self->round == 0) {
+        fill_cache(&access, pool, look_up);
+    }
     const key_span span = warm_up(self, pool, look_up, &access);
-    const uint64_t earlier_reads = db != NULL ? stats_of(db).block_reads : 0;
+    const siftkv_stats before = db != NULL ? stats_of(db) : (siftkv_stats){0};
     const io_counts start = process_io();
     stopwatch_start(watch, span.count);
     look_up(&access, span);
@@ -106,18 +158,27 @@ void time_lookups(const trial *self, stopwatch *watch, void *store, key_span poo
     stopwatch_note(watch, "read_calls", io.read_calls / (double)span.count);
     stopwatch_note(watch, "device_bytes", io.device_read_bytes / (double)span.count);
     if (db != NULL) {
-        const siftkv_stats stats = stats_of(db);
-        stopwatch_note(watch, "block_reads", share(stats.block_reads - earlier_reads, span.count));
-        stopwatch_note(watch, "runs", (double)stats.run_count);
+        note_reads(watch, db, &before, span.count);
         must(siftkv_use_filters(db, true));
     }
     session_close(&access);
 }
 
+static bool is_batched(const trial *self)
+{
+    return self->parameter == IN_BATCHES && self->store->recipe.driver->get_many != NULL;
+}
+
 void run_misses(const trial *self, stopwatch *watch)
 {
     const key_span pool = span_of(key_set_absent(self->store->recipe.keys));
-    time_lookups(self, watch, fixture_store(self->store), pool, miss_singly, NULL);
+    time_lookups(self, watch, pool, is_batched(self) ? miss_in_batches : miss_singly, NULL);
+}
+
+void run_hits(const trial *self, stopwatch *watch)
+{
+    const key_span pool = span_of(key_set_present(self->store->recipe.keys));
+    time_lookups(self, watch, pool, is_batched(self) ? hit_in_batches : hit_singly, NULL);
 }
 
 typedef struct {
@@ -177,10 +238,31 @@ static void check_no_key_is_lost(siftkv *db, key_set *keys)
     }
 }
 
+/* Without a cache, each block that the store reads is one system call. */
+static void count_read_calls(fixture *loaded, key_span absent, stopwatch *watch)
+{
+    session access = session_open(loaded, fixture_open(loaded, OPEN_READER));
+    const io_counts start = process_io();
+    stopwatch_start(watch, absent.count);
+    miss_singly(&access, absent);
+    stopwatch_stop(watch);
+    stopwatch_note(watch, "block_reads", process_io_since(start).read_calls / (double)absent.count);
+    session_close(&access);
+    access.driver->close(access.store);
+}
+
 void run_census(const trial *self, stopwatch *watch)
 {
     const key_span absent = span_of(key_set_absent(self->store->recipe.keys));
-    siftkv *const db = fixture_store(self->store);
+    const store_driver *const driver = self->store->recipe.driver;
+    void *const store = fixture_store(self->store);
+    stopwatch_note(watch, "memory",
+                   share(driver->lookup_bytes(store), self->store->recipe.keys->count));
+    if (driver != &driver_siftkv) {
+        count_read_calls(self->store, span_part(absent, 0, PEER_CENSUS_KEYS), watch);
+        return;
+    }
+    siftkv *const db = store;
     session access = session_open(self->store, db);
     const siftkv_stats before = stats_of(db);
     stopwatch_start(watch, absent.count);

@@ -1,5 +1,5 @@
 /* The timed loops of lookups that most suites share. Each checks every answer, and dies on a wrong
- * one. No key is used twice within a measurement, its warm-up included. */
+ * one. No key of a pool is used twice within a measurement, its warm-up included. */
 #ifndef SIFTKV_BENCH_LOOKUPS_H
 #define SIFTKV_BENCH_LOOKUPS_H
 
@@ -29,13 +29,14 @@ key_span warm_up(const trial *self, key_span pool, lookup_fn look_up, void *cont
 
 /* One thread's access to a fixture. */
 typedef struct {
+    fixture *loaded;
     const store_driver *driver;
     void *store, *reader;
     size_t value_size;
     const void *extra; /* for a lookup_fn that needs more */
 } session;
 
-session session_open(const fixture *loaded, void *store);
+session session_open(fixture *loaded, void *store);
 void session_close(session *self);
 
 _Noreturn void die_of_wrong_answer(const char *who, bool key_is_stored);
@@ -57,17 +58,22 @@ static inline void expect_present(const session *self, siftkv_slice key)
     }
 }
 
+/* Reads `count` entries from a stored key on, or as many as there are. */
+void expect_entries(const session *self, siftkv_slice key, uint64_t count);
+
 /* The context of these is a session. */
 void miss_singly(void *context, key_span span);
 void miss_in_batches(void *context, key_span span);
-void hit_singly(void *context, key_span span);
 
-/* Times `look_up` in a session on `store`, and notes the reads that a lookup made. */
-void time_lookups(const trial *self, stopwatch *watch, void *store, key_span pool,
-                  lookup_fn look_up, const void *extra);
+/* Times `look_up` in a session on the trial's store, and notes the reads that a lookup made. */
+void time_lookups(const trial *self, stopwatch *watch, key_span pool, lookup_fn look_up,
+                  const void *extra);
 
-/* Trials: single misses, and one pass over all absent keys that notes what siftkv's filters did. */
+/* Trials. The first two look keys up singly unless their parameter is IN_BATCHES. A census is one
+ * pass over the absent keys that notes what the filters did, and their memory. */
+enum { IN_BATCHES = 1 };
 void run_misses(const trial *self, stopwatch *watch);
+void run_hits(const trial *self, stopwatch *watch);
 void run_census(const trial *self, stopwatch *watch);
 
 siftkv_stats stats_of(siftkv *db);

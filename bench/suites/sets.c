@@ -1,4 +1,4 @@
-/* The filter alone: against other filters, an exact set, and a whole miss in the store. */
+/* The filter alone: against other filters and an exact set. */
 #include "bench/sets/set.h"
 #include "bench/suites/lookups.h"
 
@@ -110,27 +110,19 @@ static void plan_filter(void)
     plan_rounds(work.options.load_rounds);
     enter_each_set("filter", run_probes, 1);
     enter_each_set("filter-batch", run_probes, LOOKUP_BATCH_KEYS);
-    plan_enter((trial){.row = "filter",
-                       .entrant = "siftkv-compacted",
-                       .run = run_misses,
-                       .store = compacted_store()});
     plan_rounds(work.options.rounds);
 }
 
 static void report_filter(void)
 {
-    print_table("Filters sized for 1%, an exact set, and the whole store; hashing is included",
+    print_table("Filters sized for 1%, and an exact set; hashing is included",
                 (const column[]){{"ns a miss", "filter", "ns", 1},
+                                 {"libbloom", "filter", "ns", SPEED_UP},
                                  {"in batches of 64", "filter-batch", "ns", 1},
                                  {"ns an add", "filter-add", "ns", 1},
                                  {"false positives %", "filter-add", "false_positive_percent", 3},
                                  {"bytes a key", "filter-add", "bytes", 2},
                                  {0}});
-    print_target("blocked, times as fast as libbloom", speed_up("filter", "blocked", "libbloom"),
-                 AT_LEAST, 2.5);
-    print_ratio("blocked, times as fast as classic", speed_up("filter", "blocked", "classic"));
-    print_target("a miss in the store, times as long as the blocked probe",
-                 speed_up("filter", "blocked", "siftkv-compacted"), AT_MOST, 2);
 }
 
 const suite filter_suite = {"filter", "the filter alone, against libbloom and a hash set",

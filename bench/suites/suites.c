@@ -1,64 +1,50 @@
 #include "bench/suites/suites.h"
 
-#include <math.h>
-
 /* Memory is measured first, in a clean process. The suites that share the reference stores follow
- * one another, and those that close or change these stores are the last of them. */
+ * one another, and those that change or close these stores are the last of them. */
+/* clang-format off */
 const suite *const suites[] = {
-    &shape_suite, &write_suite, &filters_suite, &filter_suite,     &miss_suite,
-    &batch_suite, &hit_suite,   &scan_suite,    &threads_suite,    &mix_suite,
+    &limits_suite, &write_suite, &shape_suite,
+    /* --runs repeats these. */
+    &filters_suite, &miss_suite, &batch_suite, &compacted_suite, &hit_suite, &seek_suite,
+    &prefix_suite, &cold_suite,
+
+    &range_suite, &scan_suite, &threads_suite, &mix_suite,
 #ifdef BENCH_GUARD
     &guard_suite,
 #endif
-    &cold_suite,  &open_suite,  &busy_suite,    &url_suite,        &small_suite,
-    &scale_suite, &bits_suite,  &churn_suite,   &bloom_1970_suite,
+    &ycsb_suite, &busy_suite, &open_suite,
+    &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite, &bits_suite,
+    &bloom_1970_suite,
 };
+/* clang-format on */
 const size_t suite_count = COUNT_OF(suites);
 _Static_assert(COUNT_OF(suites) <= 64, "a choice of suites is one bit for each");
 
-fixture *reference_store(const store_driver *driver, key_set *keys)
+/* Plans `run_count` runs of the suites from `first` to `last`, and returns the place after it. */
+static size_t plan_runs(size_t first, const suite *last, unsigned run_count)
 {
-    return fixture_for((recipe){.driver = driver, .keys = keys, .value_size = VALUE_BYTES});
-}
-
-fixture *compacted_store(void)
-{
-    return fixture_for((recipe){.driver = &driver_siftkv,
-                                .keys = work.keys,
-                                .value_size = VALUE_BYTES,
-                                .bulk = true,
-                                .user_path = work.options.store_path});
-}
-
-void enter_each_store(trial entrant, key_set *keys)
-{
-    for (size_t i = 0; i < work.driver_count; i++) {
-        entrant.entrant = work.drivers[i]->name;
-        entrant.store = reference_store(work.drivers[i], keys);
-        plan_enter(entrant);
+    size_t end = first;
+    while (suites[end++] != last) {
     }
-}
-
-double best_peer(const char *row, const char *metric)
-{
-    double best = NAN;
-    for (size_t i = 1; i < work.driver_count; i++) {
-        best = fmin(best, result(row, work.drivers[i]->name, metric));
+    for (unsigned run = 0; run < run_count; run++) {
+        plan_set_run(run, run_count);
+        for (size_t i = first; i < end; i++) {
+            if ((work.options.chosen_suites >> i & 1) == 0) {
+                continue;
+            }
+            suites[i]->plan();
+            if (run + 1 == run_count) {
+                plan_report(suites[i]->report);
+            }
+        }
     }
-    return best;
+    return end;
 }
 
-double lead_over_peers(const char *row)
+void plan_suites(void)
 {
-    return best_peer(row, "ns") / result(row, "siftkv", "ns");
-}
-
-double lead_over_lsm_peers(const char *row)
-{
-    return fmin(speed_up(row, "siftkv", "rocksdb"), speed_up(row, "siftkv", "leveldb"));
-}
-
-double speed_up(const char *row, const char *fast, const char *slow)
-{
-    return result(row, slow, "ns") / result(row, fast, "ns");
+    size_t next = plan_runs(0, &shape_suite, 1);
+    next = plan_runs(next, &cold_suite, work.options.runs);
+    plan_runs(next, suites[suite_count - 1], 1);
 }

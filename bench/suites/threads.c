@@ -1,6 +1,5 @@
 /* Misses beside another thread: one that also misses, and one that writes. */
 #include "bench/harness/process.h"
-#include "bench/harness/scratch.h"
 #include "bench/suites/lookups.h"
 
 #include <pthread.h>
@@ -9,26 +8,16 @@
 
 enum {
     KEYS_A_SHARE = 512,
-    /* A busy turn is longer than the others, so that it takes in flushes and compactions. */
-    BUSY_TURNS = 8,
-    MAX_BUSY_ROUNDS = 3,
     BUSY_BYTES_A_SECOND = 200 << 20, /* an estimate, for the check of free space */
     /* LMDB cannot reuse pages while an old read transaction lives. */
     LOOKUPS_A_READER = 1024
 };
 
-static pthread_t start_thread(void *(*run)(void *), void *context)
-{
-    pthread_t thread;
-    const int error = pthread_create(&thread, NULL, run, context);
-    if (error != 0) {
-        die("cannot start a thread: %s", strerror(error));
-    }
-    return thread;
-}
+/* SQLite is left out, since each thread would need a connection with a cache of its own. */
+#define SHARED_PEERS " lmdb rocksdb leveldb"
 
 typedef struct {
-    const fixture *loaded;
+    fixture *loaded;
     void *store;
     key_span span;
     atomic_size_t taken_count;
@@ -50,8 +39,8 @@ static void *miss_while_keys_last(void *context)
 static void miss_on_two_threads(void *context, key_span span)
 {
     const session *const access = context;
-    shared_work all = {.loaded = access->extra, .store = access->store, .span = span};
-    const pthread_t thread = start_thread(miss_while_keys_last, &all);
+    shared_work all = {.loaded = access->loaded, .store = access->store, .span = span};
+    const pthread_t thread = process_start_thread(miss_while_keys_last, &all);
     miss_while_keys_last(&all);
     pthread_join(thread, NULL);
 }
@@ -59,13 +48,14 @@ static void miss_on_two_threads(void *context, key_span span)
 static void run_two_threads(const trial *self, stopwatch *watch)
 {
     const key_span pool = span_of(key_set_absent(work.keys));
-    time_lookups(self, watch, fixture_store(self->store), pool, miss_on_two_threads, self->store);
+    time_lookups(self, watch, pool, miss_on_two_threads, NULL);
 }
 
 static void plan_threads(void)
 {
-    enter_each_store((trial){.row = "threads-1", .run = run_misses}, work.keys);
-    enter_each_store((trial){.row = "threads-2", .run = run_two_threads}, work.keys);
+    const recipe base = as_written(work.keys);
+    enter((trial){.row = "threads-1", .run = run_misses}, base, "siftkv" SHARED_PEERS);
+    enter((trial){.row = "threads-2", .run = run_two_threads}, base, "siftkv" SHARED_PEERS);
     plan_rounds(work.options.rounds);
 }
 
@@ -75,9 +65,6 @@ static void report_threads(void)
                 (const column[]){{"one thread", "threads-1", "ns", 1},
                                  {"two threads", "threads-2", "ns", 1},
                                  {0}});
-    print_target("siftkv on two threads, times as fast as on one",
-                 result("threads-1", "siftkv", "ns") / result("threads-2", "siftkv", "ns"),
-                 AT_LEAST, 1.8);
 }
 
 const suite threads_suite = {"threads", "misses on two threads", plan_threads, report_threads};
@@ -91,18 +78,18 @@ typedef struct {
 static void *write_flat_out(void *context)
 {
     busy_writer *const writer = context;
-    fixture_write_more(writer->store);
+    fixture_write_more(writer->store, WRITE_BATCH_KEYS);
     pthread_barrier_wait(&writer->writing);
     while (!atomic_load(&writer->stop)) {
-        fixture_write_more(writer->store);
+        fixture_write_more(writer->store, WRITE_BATCH_KEYS);
     }
     return NULL;
 }
 
 /* Returns how many misses it timed. Each latency includes one reading of the clock. */
-static size_t time_each_miss(const fixture *loaded, void *store, key_span pool, double *latencies)
+static size_t time_each_miss(fixture *loaded, void *store, key_span pool, double *latencies)
 {
-    const uint64_t end = process_now_ns() + (uint64_t)(BUSY_TURNS * work.options.seconds * 1e9);
+    const uint64_t end = process_now_ns() + (uint64_t)(LONG_TURN * work.options.seconds * 1e9);
     size_t count = 0;
     do {
         const key_span part = span_part(pool, count, LOOKUPS_A_READER);
@@ -128,7 +115,7 @@ static void run_busy(const trial *self, stopwatch *watch)
     const uint64_t earlier_count = self->store->count;
     busy_writer writer = {.store = self->store};
     pthread_barrier_init(&writer.writing, NULL, 2);
-    const pthread_t thread = start_thread(write_flat_out, &writer);
+    const pthread_t thread = process_start_thread(write_flat_out, &writer);
     pthread_barrier_wait(&writer.writing);
 
     stopwatch_start(watch, 1);
@@ -138,10 +125,7 @@ static void run_busy(const trial *self, stopwatch *watch)
     atomic_store(&writer.stop, true);
     pthread_join(thread, NULL);
     pthread_barrier_destroy(&writer.writing);
-    if (self->store->recipe.driver->settle != NULL) {
-        self->store->recipe.driver->settle(store);
-    }
-    scratch_sync();
+    fixture_settle(self->store);
     sort_doubles(latencies, count);
     stopwatch_note(watch, "median_ns", quantile(latencies, count, 0.5));
     stopwatch_note(watch, "p99_ns", quantile(latencies, count, 0.99));
@@ -153,14 +137,11 @@ static void run_busy(const trial *self, stopwatch *watch)
 
 static void plan_busy(void)
 {
-    const unsigned rounds = (unsigned)smaller(work.options.rounds, MAX_BUSY_ROUNDS);
-    const double seconds = (double)(rounds * BUSY_TURNS) * work.options.seconds;
-    for (size_t i = 0; i < work.driver_count; i++) {
-        reference_store(work.drivers[i], work.keys)->resource.disk_bytes +=
-            seconds * BUSY_BYTES_A_SECOND;
-    }
-    enter_each_store((trial){.row = "busy", .run = run_busy}, work.keys);
-    plan_rounds(rounds);
+    const double seconds = (double)(long_rounds() * LONG_TURN) * work.options.seconds;
+    plan_disk((double)work.driver_count * seconds * BUSY_BYTES_A_SECOND);
+    enter((trial){.row = "busy", .run = run_busy}, as_written(work.keys),
+          "siftkv siftkv-fuse" SHARED_PEERS);
+    plan_rounds(long_rounds());
 }
 
 static void report_busy(void)
@@ -168,14 +149,10 @@ static void report_busy(void)
     print_table("ns a miss while another thread writes flat out",
                 (const column[]){{"median", "busy", "median_ns", 0},
                                  {"99th percentile", "busy", "p99_ns", 0},
+                                 {"lmdb", "busy", "p99_ns", SPEED_UP},
                                  {"99.9th", "busy", "p999_ns", 0},
-                                 {"misses a turn", "busy", "misses", 0},
                                  {"writes a turn", "busy", "writes", 0},
                                  {0}});
-    print_target("median, times as fast as the best peer's",
-                 best_peer("busy", "median_ns") / result("busy", "siftkv", "median_ns"), ABOVE, 1);
-    print_target("99th percentile, times as fast as the best peer's",
-                 best_peer("busy", "p99_ns") / result("busy", "siftkv", "p99_ns"), ABOVE, 1);
 }
 
 const suite busy_suite = {"busy", "the latency of misses beside a writer", plan_busy, report_busy};

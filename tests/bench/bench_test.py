@@ -16,6 +16,7 @@ SCRIPTS = Path(__file__).resolve().parents[2] / "bench"
 WORDS = "/usr/share/dict/american-english-insane"
 # Syncs cost nothing in memory, but a container may have too little of it.
 FAST_FOLDER = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 2**30 else None
+PEERS = ("lmdb", "rocksdb", "leveldb", "sqlite")
 QUICK = ["--benchmark_min_time=0.002", "--benchmark_repetitions=1"]
 
 
@@ -62,7 +63,7 @@ class BenchTest(unittest.TestCase):
         out = self.folder / "out.json"
         table = self.succeeded(self.bench("--keys", "20K", f"--benchmark_out={out}"))
         for words in ("ns a miss", "block reads a miss", "false positives %", "predicted %",
-                      "filter bytes a key", "speed-up", "probe path"):
+                      "filter bytes a key", "speed-up over off", "probe path"):
             self.assertIn(words, table)
         got = figures(out.read_text())
         census = got["filters-rate/on"]
@@ -82,22 +83,31 @@ class BenchTest(unittest.TestCase):
         tables = self.succeeded(
             self.bench("--keys", "1000", "--peers", "--suite", suites, f"--benchmark_out={out}"))
         got = figures(out.read_text())
-        for row in ("write", "miss", "batch", "hit", "scan", "threads-2", "mix-50", "open-reader",
-                    "open-writer", "busy", "url", "small-tenth", "small-hundredth"):
-            for store in ("siftkv", "lmdb", "rocksdb", "leveldb"):
+        for row in ("write", "miss", "batch", "hit", "hit-batch", "hit-small", "seek", "scan",
+                    "mix-50", "open-reader", "open-writer", "url", "small-tenth",
+                    "small-hundredth", "ycsb-a", "ycsb-b", "ycsb-c", "ycsb-e"):
+            for store in ("siftkv", *PEERS):
                 self.assertIn(f"{row}/{store}", got)
-        for name in ("shape/siftkv", "memory/siftkv", "scale-miss/10x", "bits/24", "churn/siftkv",
-                     "guard/guarded", "hit/siftkv-mmap", "filter/libbloom", "filter/classic"):
+        for name in ("shape/rocksdb", "scale-miss/10x", "bits-18/siftkv-fuse", "busy/leveldb",
+                     "threads-2/lmdb", "compacted/leveldb", "prefix/rocksdb-prefix",
+                     "window/siftkv-deletes", "window/sqlite", "range/by-range",
+                     "limits-files/leveldb", "guard/guarded", "hit/siftkv-mmap", "filter/libbloom",
+                     "filter/classic"):
             self.assertIn(name, got)
+        self.assertAlmostEqual(got["compacted-rate/rocksdb"]["block_reads"], 0.01, delta=0.005)
+        self.assertEqual(got["window/lmdb"]["alive"], 2800)
         self.assertEqual(got["filter-add/hash-set"]["false_positive_percent"], 0)
         self.assertEqual(got["scale-load/10x"]["keys"], 10_000)
-        ratio = min(got[f"miss/{peer}"]["real_time"] for peer in ("lmdb", "rocksdb", "leveldb"))
-        ratio /= got["miss/siftkv"]["real_time"]
-        self.assertIn(f"the fastest peer: {ratio:.{4 if ratio < 0.1 else 2}f} (target", tables)
+        self.assertNotIn("target", tables)
+        fastest = min(PEERS, key=lambda peer: got[f"miss/{peer}"]["real_time"])
+        heading, _, ours = tables.split("Misses after random writes\n\n")[1].splitlines()[:3]
+        self.assertIn(f"speed-up over {fastest}", heading)
+        ratio = got[f"miss/{fastest}"]["real_time"] / got["miss/siftkv"]["real_time"]
+        self.assertAlmostEqual(float(ours.split("|")[3]), ratio, delta=0.01 * ratio + 0.001)
 
         self.succeeded(run(SCRIPTS / "charts", self.folder, out))
         for chart, label in (("misses", "LMDB"), ("peers", "RocksDB"), ("filters", "filters off"),
-                             ("false-positives", "predicted"), ("mix", "LevelDB")):
+                             ("wasted-reads", "RocksDB, Bloom"), ("mix", "LevelDB")):
             drawing = ElementTree.parse(self.folder / f"{chart}.svg").getroot()
             self.assertIn(label, "".join(drawing.itertext()))
 
@@ -124,11 +134,18 @@ class BenchTest(unittest.TestCase):
     def test_one_wrong_answer_fails_the_run(self):
         self.succeeded(self.bench("--keys", "500", program=LYING_BENCH))
         for lie, suite in (("invent", "filters"), ("deny", "filters"), ("invent-in-batch", "batch"),
-                           ("lose", "hit"), ("garble", "hit"), ("skip", "scan")):
+                           ("lose", "hit"), ("garble", "hit"), ("skip", "scan"),
+                           ("skip", "seek"), ("garble-in-batch", "hit"), ("flip", "churn")):
             with self.subTest(lie):
                 done = self.bench("--keys", "500", "--suite", suite, "--benchmark_min_time=0.2",
                                   program=LYING_BENCH, env=os.environ | {"LIE": lie})
                 self.refused(done, "wrong answer")
+
+    def test_runs_share_their_stores(self):
+        done = self.bench("--keys", "500", "--suite", "miss", "--runs", "3",
+                          "--benchmark_filter=/siftkv/", "--benchmark_format=json")
+        self.assertEqual(len(json.loads(self.succeeded(done))["benchmarks"]), 3)
+        self.assertEqual(done.stderr.count("Loading"), 1)
 
     def test_a_filter_loads_only_what_it_names(self):
         done = self.bench("--keys", "500", "--peers", "--benchmark_filter=^miss/lmdb/")
@@ -193,11 +210,14 @@ class BenchTest(unittest.TestCase):
     def test_ctrl_c_removes_the_stores(self):
         command = [BENCH, "--dir", self.scratch, "--keys", "1000", "--peers", "--suite", "miss",
                    "--benchmark_repetitions=1000"]
+
+        def accept_ctrl_c():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
-                              start_new_session=True,
-                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as bench:
+                              start_new_session=True, preexec_fn=accept_ctrl_c) as bench:
             self.assertIn(b"into siftkv", bench.stderr.readline())
-            self.assertIn(b"into lmdb", bench.stderr.readline())
+            self.assertIn(b"Loading", bench.stderr.readline())
             self.assertNotEqual(list(self.scratch.glob("*/*/*")), [])
             os.killpg(bench.pid, signal.SIGINT)
             self.assertEqual(bench.wait(), -signal.SIGINT)

@@ -16,6 +16,9 @@ siftkv_status __real_siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *val
 siftkv_status __real_siftkv_has(siftkv *db, siftkv_slice key, bool *found);
 siftkv_status __real_siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_t count,
                                      bool *found, siftkv_buffer *values);
+siftkv_status __real_siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
+                                               const siftkv_slice *values, size_t count,
+                                               bool *inserted);
 siftkv_status __real_siftkv_cursor_next(siftkv_cursor *cursor, siftkv_slice *key,
                                         siftkv_slice *value);
 
@@ -43,6 +46,19 @@ siftkv_status __wrap_siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_
 {
     const siftkv_status status = __real_siftkv_get_many(db, keys, count, found, values);
     found[count - 1] = found[count - 1] || time_to_lie("invent-in-batch");
+    if (found[0] && time_to_lie("garble-in-batch")) {
+        values[0].data[0]++;
+    }
+    return status;
+}
+
+siftkv_status __wrap_siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
+                                               const siftkv_slice *values, size_t count,
+                                               bool *inserted)
+{
+    const siftkv_status status =
+        __real_siftkv_put_many_if_absent(db, keys, values, count, inserted);
+    inserted[0] = inserted[0] != time_to_lie("flip");
     return status;
 }
 
