@@ -41,7 +41,9 @@ def siftkv_filter(kind, keys, *arguments):
 class RealGuava(unittest.TestCase):
     def test_files_and_answers_are_the_same_both_ways(self):
         rng = random.Random(1970)
-        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        root = Path(scratch.name)
         jobs = []
         for kind, items, rate in JOBS:
             folder = root / f"{kind}-{items}"

@@ -4,6 +4,8 @@ function(siftkv_strict_warnings target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wcast-qual -Wformat=2 -Wundef -Wvla
     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings>
+    # Named numbers are enum constants here, and in C those are plain ints.
+    $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-enum-float-conversion>
     $<$<BOOL:${SIFTKV_WERROR}>:-Werror>)
 endfunction()
 
