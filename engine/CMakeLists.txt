@@ -1,6 +1,6 @@
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/sst/include)
 siftkv_add_objects(siftkv_engine_objects
-  os/clock.c os/directory.c os/file.c os/posix.c os/threads.c os/uring.c
+  os/clock.c os/directory.c os/file.c os/permissions.c os/posix.c os/threads.c os/uring.c
   memtable/log.c memtable/log_format.c memtable/log_replay.c memtable/memtable.c
   memtable/ordering.c memtable/ordering_iterator.c
   catalog/listing.c catalog/load_view.c catalog/manifest_reader.c catalog/manifest_writer.c

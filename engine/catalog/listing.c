@@ -15,7 +15,7 @@ static void note_name(void *context, const char *name)
     } else if (strcmp(name, RECEIPT_NAME) == 0) {
         listing->has_receipt = true;
     } else if (strcmp(name, LOCK_NAME) != 0 && strcmp(name, NEW_MANIFEST_NAME) != 0 &&
-               strcmp(name, "lost+found") != 0) {
+               strcmp(name, LOST_AND_FOUND_NAME) != 0) {
         listing->has_foreign_files = true;
     }
 }

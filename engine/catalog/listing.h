@@ -4,6 +4,9 @@
 
 #include "engine/catalog/view.h"
 
+/* A directory that holds only this is the top of a fresh disk, and counts as empty. */
+#define LOST_AND_FOUND_NAME "lost+found"
+
 struct numbered_file {
     file_kind kind;
     uint64_t number;

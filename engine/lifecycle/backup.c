@@ -2,20 +2,19 @@
  * directory that is already there may be private or a mount point, so that is filled where it is,
  * and the manifest comes last. */
 #include <errno.h>
-#include <libgen.h>
 #include <stdio.h>
 
+#include "engine/catalog/listing.h"
 #include "engine/catalog/manifest.h"
+#include "engine/os/permissions.h"
 #include "engine/os/random.h"
 #include "engine/state/progress.h"
 #include "engine/state/readers.h"
 
 struct backup {
     const char *path;
-    siftkv_buffer parent_path, own_name; /* for dirname and basename to cut */
-    const char *final_name;
-    char partial_name[48];
-    struct directory parent, partial;
+    siftkv_buffer partial_path; /* empty if the destination is filled where it is */
+    struct directory partial;
     bool is_in_place;
     struct moment seen;
     struct view *copy;
@@ -24,13 +23,13 @@ struct backup {
 
 static void note_any_name(void *context, const char *name)
 {
-    (void)name;
-    *(bool *)context = false;
+    *(bool *)context &= strcmp(name, LOST_AND_FOUND_NAME) == 0;
 }
 
 /* Leaves `partial` closed if there is nothing at the path. */
-static siftkv_status open_empty_directory(struct file_system *fs, struct backup *backup)
+static siftkv_status open_empty_directory(const struct directory *home, struct backup *backup)
 {
+    struct file_system *const fs = home->fs;
     const int found = open_retrying(fs, WORKING_DIRECTORY, backup->path, OPEN_DIRECTORY);
     if (found == -ENOENT) {
         return SIFTKV_OK;
@@ -46,26 +45,35 @@ static siftkv_status open_empty_directory(struct file_system *fs, struct backup 
         return FAIL(SIFTKV_INVALID, "%s: it already exists, and is not an empty directory",
                     backup->path);
     }
-    return siftkv_directory_open(fs, NULL, backup->path, false, &backup->partial);
+    return siftkv_directory_open_for_copies(home, NULL, backup->path, &backup->partial);
 }
 
-static siftkv_status make_partial_directory(struct file_system *fs, struct backup *backup)
+/* The parent is reached by paths, since opening it would take the right to list it. */
+static siftkv_status make_partial_directory(const struct directory *home, struct backup *backup)
 {
-    TRY(siftkv_buffer_assign(&backup->parent_path, siftkv_text(backup->path)));
-    TRY(siftkv_buffer_assign(&backup->own_name, siftkv_text(backup->path)));
-    backup->final_name = basename(backup->own_name.data);
+    size_t parent_size = strlen(backup->path);
+    while (parent_size > 0 && backup->path[parent_size - 1] == '/') {
+        parent_size--;
+    }
+    while (parent_size > 0 && backup->path[parent_size - 1] != '/') {
+        parent_size--;
+    }
+    uint64_t unique = 0;
+    TRY(random_number(&unique));
+    char name[48];
+    (void)snprintf(name, sizeof name, "siftkv-partial-backup-%016" PRIx64, unique);
+    siftkv_buffer *const path = &backup->partial_path;
+    TRY(buffer_reserve(path, parent_size + sizeof name));
+    copy_bytes(copy_bytes(path->data, backup->path, parent_size), name, sizeof name);
+    path->size = strlen(path->data);
+
     const siftkv_status status =
-        siftkv_directory_open(fs, NULL, dirname(backup->parent_path.data), false, &backup->parent);
+        siftkv_directory_open_for_copies(home, NULL, path->data, &backup->partial);
     if (status == SIFTKV_NO_STORE) {
         return FAIL(SIFTKV_INVALID, "%s: cannot create it: its parent does not exist",
                     backup->path);
     }
-    TRY(status);
-    uint64_t unique = 0;
-    TRY(random_number(&unique));
-    (void)snprintf(backup->partial_name, sizeof backup->partial_name,
-                   "siftkv-partial-backup-%016" PRIx64, unique);
-    return siftkv_directory_open(fs, &backup->parent, backup->partial_name, true, &backup->partial);
+    return status;
 }
 
 /* Tables never change, so the two stores can share them. */
@@ -99,16 +107,18 @@ static siftkv_status make_backup(siftkv *db, struct backup *backup)
     TRY(siftkv_hold_moment(db, &backup->seen));
     const struct view *const view = backup->seen.view;
     backup->progress = siftkv_meter_for(db, siftkv_view_total(view, 0, view->run_count).bytes);
-    TRY(open_empty_directory(db->store->home.fs, backup));
+    TRY(open_empty_directory(&db->store->home, backup));
     if (backup->partial.fs) {
         TRY(siftkv_directory_sync_parent(&backup->partial));
         return fill_partial_directory(backup);
     }
-    TRY(make_partial_directory(db->store->home.fs, backup));
+    TRY(make_partial_directory(&db->store->home, backup));
     TRY(fill_partial_directory(backup));
-    TRY(siftkv_directory_rename(&backup->parent, backup->partial_name, backup->final_name));
+    struct file_system *const fs = backup->partial.fs;
+    TRY(check_os(fs->rename(fs, WORKING_DIRECTORY, backup->partial_path.data, backup->path),
+                 "put it in place", backup->path, NULL));
     backup->is_in_place = true;
-    return siftkv_directory_sync(&backup->parent);
+    return siftkv_directory_sync_parent(&backup->partial);
 }
 
 static siftkv_status unlink_table(void *context, struct table_file *table, size_t run_index)
@@ -118,7 +128,7 @@ static siftkv_status unlink_table(void *context, struct table_file *table, size_
     return SIFTKV_OK;
 }
 
-static void remove_partial_directory(struct backup *backup)
+static void remove_partial_directory(struct file_system *fs, struct backup *backup)
 {
     const struct view *const view = backup->seen.view;
     if (backup->partial.fs) {
@@ -131,9 +141,8 @@ static void remove_partial_directory(struct backup *backup)
                                     siftkv_name_of(LOG_FILE, view->logs[i]->info.number).text);
         }
     }
-    if (backup->parent.fs) {
-        (void)backup->parent.fs->remove_directory(backup->parent.fs, backup->parent.descriptor,
-                                                  backup->partial_name);
+    if (backup->partial_path.size > 0) {
+        (void)fs->remove_directory(fs, WORKING_DIRECTORY, backup->partial_path.data);
     }
 }
 
@@ -142,14 +151,12 @@ siftkv_status siftkv_backup(siftkv *db, const char *path)
     REQUIRE(path);
     struct backup backup = {.path = path};
     const siftkv_status status = make_backup(db, &backup);
-    if (status != SIFTKV_OK && !backup.is_in_place) {
-        remove_partial_directory(&backup);
+    if (status != SIFTKV_OK && backup.seen.view && !backup.is_in_place) {
+        remove_partial_directory(db->store->home.fs, &backup);
     }
     siftkv_view_release(backup.copy);
     siftkv_view_release(backup.seen.view);
     siftkv_directory_close(&backup.partial);
-    siftkv_directory_close(&backup.parent);
-    siftkv_buffer_free(&backup.parent_path);
-    siftkv_buffer_free(&backup.own_name);
+    siftkv_buffer_free(&backup.partial_path);
     return status;
 }

@@ -117,7 +117,7 @@ static siftkv_status open_for_writing(struct store *store, struct listing *listi
     /* Look before locking too, so as to leave no lock file in somebody else's directory. */
     bool exists = false;
     TRY(look_for_store(store, listing, &exists));
-    TRY(siftkv_store_lock(store));
+    TRY(siftkv_store_lock(store, listing));
     TRY(look_for_store(store, listing, &exists));
     TRY(siftkv_add_writer_parts(store));
     store->next_file_number = siftkv_listing_next_number(listing);

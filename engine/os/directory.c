@@ -33,7 +33,7 @@ siftkv_status siftkv_directory_open(struct file_system *fs, const struct directo
     const int base = within ? within->descriptor : WORKING_DIRECTORY;
     int result = open_retrying(fs, base, path, OPEN_DIRECTORY);
     if (result == -ENOENT && create) {
-        result = fs->make_directory(fs, base, path);
+        result = fs->make_directory(fs, base, path, 0777);
         if (result == -ENOENT) {
             return FAIL(SIFTKV_NO_STORE, "%s: cannot create it: its parent does not exist", full);
         }
@@ -52,11 +52,19 @@ siftkv_status siftkv_directory_open(struct file_system *fs, const struct directo
 
 void siftkv_directory_close(struct directory *directory)
 {
-    if (directory->fs) {
+    if (directory->fs && directory->descriptor >= 0) {
         directory->fs->close(directory->fs, directory->descriptor);
-        directory->fs = NULL;
     }
+    directory->fs = NULL;
     siftkv_buffer_free(&directory->path);
+}
+
+int siftkv_directory_reopen(struct directory *directory)
+{
+    const int fresh = open_retrying(directory->fs, directory->descriptor, ".", OPEN_DIRECTORY);
+    directory->fs->close(directory->fs, directory->descriptor);
+    directory->descriptor = MAX(fresh, -1);
+    return MIN(fresh, 0);
 }
 
 siftkv_status siftkv_directory_sync(const struct directory *directory)
@@ -67,13 +75,17 @@ siftkv_status siftkv_directory_sync(const struct directory *directory)
 
 siftkv_status siftkv_directory_sync_parent(const struct directory *child)
 {
-    struct directory parent = {0};
-    siftkv_status status = siftkv_directory_open(child->fs, child, "..", false, &parent);
-    if (status == SIFTKV_OK) {
-        status = siftkv_directory_sync(&parent);
+    struct file_system *const fs = child->fs;
+    int result = open_retrying(fs, child->descriptor, "..", OPEN_DIRECTORY);
+    if (result >= 0) {
+        const int parent = result;
+        result = fs->sync(fs, parent);
+        fs->close(fs, parent);
+    } else if (result == -EACCES) {
+        /* Only those who may list a directory can open it to sync it. */
+        result = fs->sync_all(fs, child->descriptor);
     }
-    siftkv_directory_close(&parent);
-    return status;
+    return check_os(result, "sync the directory", child->path.data, "..");
 }
 
 siftkv_status siftkv_directory_list(const struct directory *listed, name_fn callback, void *context)

@@ -14,6 +14,11 @@ struct directory {
     int descriptor;
     siftkv_buffer path; /* for messages */
     _Atomic uint64_t bytes_written;
+
+    /* For the files that are made in it: see permissions.h. */
+    const char *model;
+    struct permissions for_files; /* a mode of 0 leaves that to the umask */
+    bool refuses_links;
 };
 
 static inline int open_retrying(struct file_system *fs, int within, const char *name,
@@ -47,7 +52,12 @@ siftkv_status siftkv_directory_open(struct file_system *fs, const struct directo
                                     const char *path, bool create, struct directory *directory);
 void siftkv_directory_close(struct directory *directory);
 
+/* Trades the descriptor for one that shares no lock with it. The old one is closed even if that
+ * fails, and then every call on the directory does. Gives 0 or a negated errno. */
+int siftkv_directory_reopen(struct directory *directory);
+
 siftkv_status siftkv_directory_sync(const struct directory *directory);
+/* Makes the directory's own name durable. */
 siftkv_status siftkv_directory_sync_parent(const struct directory *child);
 siftkv_status siftkv_directory_list(const struct directory *listed, name_fn callback,
                                     void *context);

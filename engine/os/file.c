@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "engine/os/permissions.h"
+
 /* Writing back as we go keeps the final sync short. */
 enum { WRITEBACK_SIZE = 2 << 20, COPY_SIZE = 1 << 20 };
 
@@ -119,8 +121,8 @@ static siftkv_status append_to_sink(struct sink *end, const void *data, size_t s
                               size);
 }
 
-siftkv_status siftkv_file_open(struct directory *directory, const char *name, open_mode mode,
-                               struct file *file)
+static siftkv_status open_file(struct directory *directory, const char *name, open_mode mode,
+                               bool may_exist, struct file *file)
 {
     *file = (struct file){.bytes = {.context = file, .read = read_source},
                           .end.append = append_to_sink,
@@ -130,8 +132,12 @@ siftkv_status siftkv_file_open(struct directory *directory, const char *name, op
     TRY(buffer_append(&file->path, name, strlen(name) + 1));
     const char *const path = file->bytes.name = file->path.data;
 
-    const bool creates = mode == OPEN_CREATE || mode == OPEN_LOCK;
-    const int result = open_retrying(directory->fs, directory->descriptor, name, mode);
+    const bool creates = mode == OPEN_CREATE;
+    int result = creates ? siftkv_create_descriptor(directory, name) : -EEXIST;
+    if (result == -EEXIST && may_exist) {
+        result =
+            open_retrying(directory->fs, directory->descriptor, name, creates ? OPEN_UPDATE : mode);
+    }
     if (result == -ENOENT && !creates) {
         return FAIL(SIFTKV_CORRUPT, "%s: the file is missing", path);
     }
@@ -139,6 +145,18 @@ siftkv_status siftkv_file_open(struct directory *directory, const char *name, op
     file->directory = directory;
     file->descriptor = result;
     return creates ? SIFTKV_OK : siftkv_file_measure(file);
+}
+
+siftkv_status siftkv_file_open(struct directory *directory, const char *name, open_mode mode,
+                               struct file *file)
+{
+    return open_file(directory, name, mode, mode != OPEN_CREATE, file);
+}
+
+siftkv_status siftkv_file_open_lock(struct directory *directory, const char *name,
+                                    struct file *file)
+{
+    return open_file(directory, name, OPEN_CREATE, true, file);
 }
 
 void siftkv_file_close(struct file *file)
@@ -207,7 +225,18 @@ siftkv_status siftkv_file_copy(const struct file *file, uint64_t size, struct di
 siftkv_status siftkv_file_link(const struct file *file, const char *name,
                                struct directory *directory, const char *new_name)
 {
-    const bool linked = directory->fs->link(directory->fs, file->directory->descriptor, name,
-                                            directory->descriptor, new_name) == 0;
-    return linked ? SIFTKV_OK : siftkv_file_copy(file, file->bytes.size, directory, new_name);
+    struct file_system *const fs = directory->fs;
+    if (!directory->refuses_links &&
+        fs->link(fs, file->directory->descriptor, name, directory->descriptor, new_name) == 0) {
+        /* A link goes by name, and since the file was opened another may have taken that. */
+        struct file_status opened;
+        struct file_status linked;
+        if (fs->examine(fs, file->descriptor, NULL, &opened) == 0 &&
+            fs->examine(fs, directory->descriptor, new_name, &linked) == 0 &&
+            is_same_file(&opened, &linked)) {
+            return SIFTKV_OK;
+        }
+        siftkv_directory_unlink(directory, new_name);
+    }
+    return siftkv_file_copy(file, file->bytes.size, directory, new_name);
 }

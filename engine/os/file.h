@@ -21,6 +21,10 @@ siftkv_status siftkv_file_open(struct directory *directory, const char *name, op
                                struct file *file);
 void siftkv_file_close(struct file *file);
 
+/* Opens a file that is only there to be locked, and creates it if need be. */
+siftkv_status siftkv_file_open_lock(struct directory *directory, const char *name,
+                                    struct file *file);
+
 /* Updates the size of a file that another process appends to. */
 siftkv_status siftkv_file_measure(struct file *file);
 siftkv_status siftkv_file_map(struct file *file);

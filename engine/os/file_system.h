@@ -13,7 +13,7 @@ typedef enum {
     OPEN_DIRECT, /* reads must be aligned to DIRECT_ALIGNMENT: memory, offset and size */
     OPEN_UPDATE, /* read and write a file that exists */
     OPEN_CREATE, /* read and write a new file; EEXIST if there is one */
-    OPEN_LOCK    /* as OPEN_UPDATE, but creates the file if need be */
+    OPEN_PRIVATE /* as OPEN_CREATE, but for its owner alone */
 } open_mode;
 
 enum { WORKING_DIRECTORY = -100, DIRECT_ALIGNMENT = 4096 };
@@ -25,6 +25,23 @@ struct read_request {
     uint64_t offset;
     size_t done; /* set by read_many to the bytes that arrived */
 };
+
+struct permissions {
+    uint32_t user, group, mode;
+};
+
+#define SAME_USER UINT32_MAX
+
+struct file_status {
+    uint64_t device, inode;
+    struct permissions permissions; /* the mode also tells the type, as in stat */
+};
+
+/* A file's number can pass to another only once it is closed, so keep one of the two open. */
+static inline bool is_same_file(const struct file_status *one, const struct file_status *other)
+{
+    return one->device == other->device && one->inode == other->inode;
+}
 
 typedef void (*name_fn)(void *context, const char *name);
 
@@ -38,6 +55,13 @@ struct file_system {
                      uint64_t offset);
     /* Makes a file's bytes and size durable, or a directory's entries. */
     int (*sync)(struct file_system *fs, int file);
+    /* Makes everything on the file's file system durable. */
+    int (*sync_all)(struct file_system *fs, int file);
+
+    /* Of the name in that directory, not following a link; with NULL, of the open file itself. */
+    int (*examine)(struct file_system *fs, int file, const char *name, struct file_status *status);
+    int (*change_owner)(struct file_system *fs, int file, uint32_t user, uint32_t group);
+    int (*change_mode)(struct file_system *fs, int file, uint32_t mode);
 
     /* Issues the reads together. It may do any part of them, or none; the caller reads the rest. */
     void (*read_many)(struct file_system *fs, struct read_request *requests, size_t count);
@@ -47,11 +71,13 @@ struct file_system {
     void (*unmap)(struct file_system *fs, const void *bytes, size_t size);
     /* Takes or gives up the exclusive lock of this open file; EAGAIN if another holds it. */
     int (*lock)(struct file_system *fs, int file, bool take);
+    /* The same for a directory. Rivals may both be refused, and must then give it up too. */
+    int (*lock_directory)(struct file_system *fs, int directory, bool take);
 
     /* The bytes that this process may still write to the directory's file system; INT64_MAX if
      * the file system reports no size at all. */
     int64_t (*room)(struct file_system *fs, int directory);
-    int (*make_directory)(struct file_system *fs, int directory, const char *name);
+    int (*make_directory)(struct file_system *fs, int directory, const char *name, uint32_t mode);
     int (*remove_directory)(struct file_system *fs, int directory, const char *name);
     /* Calls back with every name but "." and "..". */
     int (*list)(struct file_system *fs, int directory, name_fn callback, void *context);

@@ -23,10 +23,11 @@ static int real_open(struct file_system *fs, int directory, const char *name, op
     static const int flags[] = {
         [OPEN_DIRECTORY] = O_RDONLY | O_DIRECTORY, [OPEN_READ] = O_RDONLY,
         [OPEN_DIRECT] = O_RDONLY | O_DIRECT,       [OPEN_UPDATE] = O_RDWR,
-        [OPEN_CREATE] = O_RDWR | O_CREAT | O_EXCL, [OPEN_LOCK] = O_RDWR | O_CREAT,
+        [OPEN_CREATE] = O_RDWR | O_CREAT | O_EXCL, [OPEN_PRIVATE] = O_RDWR | O_CREAT | O_EXCL,
     };
     (void)fs;
-    const int file = result_of(openat(directory, name, flags[mode] | O_CLOEXEC, 0666));
+    const mode_t permitted = mode == OPEN_PRIVATE ? 0600 : 0666;
+    const int file = result_of(openat(directory, name, flags[mode] | O_CLOEXEC, permitted));
     if (file < 0 || file > STDERR_FILENO) {
         return file;
     }
@@ -70,6 +71,38 @@ static int real_sync(struct file_system *fs, int file)
     return result_of(fsync(file));
 }
 
+static int real_sync_all(struct file_system *fs, int file)
+{
+    (void)fs;
+    return result_of(syncfs(file));
+}
+
+static int real_examine(struct file_system *fs, int file, const char *name,
+                        struct file_status *status)
+{
+    (void)fs;
+    struct stat found;
+    if (fstatat(file, name ? name : "", &found, name ? AT_SYMLINK_NOFOLLOW : AT_EMPTY_PATH) < 0) {
+        return -errno;
+    }
+    *status = (struct file_status){
+        found.st_dev, found.st_ino, {found.st_uid, found.st_gid, found.st_mode}};
+    return 0;
+}
+
+static int real_change_owner(struct file_system *fs, int file, uint32_t user, uint32_t group)
+{
+    _Static_assert(SAME_USER == (uid_t)-1, "the seam passes it straight through");
+    (void)fs;
+    return result_of(fchown(file, user, group));
+}
+
+static int real_change_mode(struct file_system *fs, int file, uint32_t mode)
+{
+    (void)fs;
+    return result_of(fchmod(file, mode));
+}
+
 static void real_read_many(struct file_system *fs, struct read_request *requests, size_t count)
 {
     (void)fs;
@@ -109,6 +142,22 @@ static int real_lock(struct file_system *fs, int file, bool take)
     return result == -EACCES ? -EAGAIN : result;
 }
 
+/* flock(2) would clash with the user's own `flock STORE siftkv ...`, and a write lock needs a
+ * descriptor that is open for writing, which a directory never has. So each contender takes a read
+ * lock, and then asks whether anyone else holds one. Of any two, the later to ask sees the other.
+ */
+static int real_lock_directory(struct file_system *fs, int directory, bool take)
+{
+    (void)fs;
+    const struct flock own = {.l_type = take ? F_RDLCK : F_UNLCK, .l_whence = SEEK_SET};
+    struct flock other = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(directory, F_OFD_SETLK, &own) < 0 ||
+        (take && fcntl(directory, F_OFD_GETLK, &other) < 0)) {
+        return -errno;
+    }
+    return take && other.l_type != F_UNLCK ? -EAGAIN : 0;
+}
+
 /* The blocks that are reserved for root do not count, whoever runs the process. */
 static int64_t real_room(struct file_system *fs, int directory)
 {
@@ -123,10 +172,11 @@ static int64_t real_room(struct file_system *fs, int directory)
     return is_unbounded ? INT64_MAX : bytes;
 }
 
-static int real_make_directory(struct file_system *fs, int directory, const char *name)
+static int real_make_directory(struct file_system *fs, int directory, const char *name,
+                               uint32_t mode)
 {
     (void)fs;
-    return result_of(mkdirat(directory, name, 0777));
+    return result_of(mkdirat(directory, name, mode));
 }
 
 static int real_remove_directory(struct file_system *fs, int directory, const char *name)
@@ -187,11 +237,16 @@ struct file_system *siftkv_posix_file_system(void)
         .read = real_read,
         .write = real_write,
         .sync = real_sync,
+        .sync_all = real_sync_all,
+        .examine = real_examine,
+        .change_owner = real_change_owner,
+        .change_mode = real_change_mode,
         .read_many = real_read_many,
         .start_writeback = real_start_writeback,
         .map = real_map,
         .unmap = real_unmap,
         .lock = real_lock,
+        .lock_directory = real_lock_directory,
         .room = real_room,
         .make_directory = real_make_directory,
         .remove_directory = real_remove_directory,

@@ -115,7 +115,7 @@ static siftkv_status run_repair(struct repair *repair)
     struct directory *const home = &repair->store->home;
     TRY(siftkv_listing_read(home, &repair->listing));
     TRY(siftkv_listing_check_is_store(&repair->listing, home));
-    TRY(siftkv_store_lock(repair->store));
+    TRY(siftkv_store_lock(repair->store, &repair->listing));
     siftkv_status status = siftkv_verify_directory(home, &repair->observer);
     if (status != SIFTKV_CORRUPT) {
         return status;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/build/run_builder.h"
+#include "engine/os/permissions.h"
 #include "engine/os/random.h"
 #include "sst/merge.h"
 #include "sst/table_check.h"
@@ -12,7 +13,7 @@ static siftkv_status keep_copy(struct repair *repair, const struct file *kept, c
 {
     struct directory *const home = &repair->store->home;
     if (!repair->damaged.fs) {
-        TRY(siftkv_directory_open(home->fs, home, DAMAGED_NAME, true, &repair->damaged));
+        TRY(siftkv_directory_open_for_copies(home, home, DAMAGED_NAME, &repair->damaged));
     }
     /* An earlier repair may have kept another file of this name. */
     uint64_t unique = 0;

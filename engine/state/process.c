@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "engine/os/permissions.h"
+
 /* Every open store, so that a forked child can make each of them safe. */
 static struct store *open_stores;
 static pthread_mutex_t open_stores_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -41,10 +43,11 @@ static void after_fork_in_child(void)
         if (!store->options.read_only && !store->orphaned_view) {
             store->orphaned_view = atomic_exchange(&store->handle.current, NULL);
         }
-        /* Closing our copy leaves the lock with the parent. Unlocking would not. */
+        /* Closing our copies leaves the locks with the parent. Unlocking would not. */
         if (store->lock.directory) {
             store->home.fs->close(store->home.fs, store->lock.descriptor);
             store->lock.directory = NULL;
+            (void)siftkv_directory_reopen(&store->home);
         }
     }
     after_fork();
@@ -66,22 +69,38 @@ siftkv_status siftkv_store_attach(struct file_system *fs, const char *path,
     store->next_open = open_stores;
     open_stores = store;
     pthread_mutex_unlock(&open_stores_mutex);
+    store->home.model = MANIFEST_NAME;
     return siftkv_directory_open(fs, NULL, path, !options->must_exist, &store->home);
 }
 
-siftkv_status siftkv_store_lock(struct store *store)
+/* A lock stays for as long as any process has a copy of its descriptor. So both descriptors are
+ * new, and no fork may come between getting them and noting that. */
+static siftkv_status open_locks(struct store *store)
 {
-    /* No fork may come between getting the descriptor and noting it. */
+    TRY(check_os(siftkv_directory_reopen(&store->home), "open the directory", store->home.path.data,
+                 NULL));
+    return siftkv_file_open_lock(&store->home, LOCK_NAME, &store->lock);
+}
+
+siftkv_status siftkv_store_lock(struct store *store, const struct listing *listing)
+{
+    struct directory *const home = &store->home;
+    const struct file_name oldest =
+        listing->count > 0 ? siftkv_name_of(listing->files[0].kind, listing->files[0].number)
+                           : (struct file_name){RECEIPT_NAME};
+    TRY(siftkv_default_permissions(home, oldest.text));
     pthread_mutex_lock(&open_stores_mutex);
-    const siftkv_status status = siftkv_file_open(&store->home, LOCK_NAME, OPEN_LOCK, &store->lock);
+    const siftkv_status status = open_locks(store);
     pthread_mutex_unlock(&open_stores_mutex);
     TRY(status);
-    const int result = store->home.fs->lock(store->home.fs, store->lock.descriptor, true);
-    if (result == -EAGAIN) {
-        return FAIL(SIFTKV_LOCKED, "%s: the store is locked by another writer",
-                    store->home.path.data);
+    int result = home->fs->lock(home->fs, store->lock.descriptor, true);
+    if (result == 0) {
+        result = home->fs->lock_directory(home->fs, home->descriptor, true);
     }
-    return check_os(result, "lock", store->lock.bytes.name, NULL);
+    if (result == -EAGAIN) {
+        return FAIL(SIFTKV_LOCKED, "%s: the store is locked by another writer", home->path.data);
+    }
+    return check_os(result, "lock", home->path.data, NULL);
 }
 
 void siftkv_store_detach(struct store *store)
@@ -96,7 +115,8 @@ void siftkv_store_detach(struct store *store)
     }
     *link = store->next_open;
     if (store->lock.directory) {
-        /* A child on its way to exec may still have a copy of the descriptor. */
+        /* A child on its way to exec may still have copies of the descriptors. */
+        (void)store->home.fs->lock_directory(store->home.fs, store->home.descriptor, false);
         (void)store->home.fs->lock(store->home.fs, store->lock.descriptor, false);
     }
     siftkv_file_close(&store->lock);

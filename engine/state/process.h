@@ -3,6 +3,7 @@
 #ifndef SIFTKV_ENGINE_STATE_PROCESS_H
 #define SIFTKV_ENGINE_STATE_PROCESS_H
 
+#include "engine/catalog/listing.h"
 #include "engine/state/store.h"
 
 /* Makes a store that is safe across fork, and opens its directory. Detach it after a failure too.
@@ -13,7 +14,11 @@ siftkv_status siftkv_store_attach(struct file_system *fs, const char *path,
 /* Gives up the lock and frees the store, but not its parts. Accepts NULL. */
 void siftkv_store_detach(struct store *store);
 
-/* Becomes the one writer, or fails with SIFTKV_LOCKED. */
-siftkv_status siftkv_store_lock(struct store *store);
+/* Becomes the one writer, or fails with SIFTKV_LOCKED. The listing need not be up to date.
+ *
+ * It takes two locks. The one on the directory cannot be deleted from under a store, as a lock file
+ * can. The one on the lock file keeps out siftkv 1.0, which knows no other, and picks one winner
+ * among writers that start together. */
+siftkv_status siftkv_store_lock(struct store *store, const struct listing *listing);
 
 #endif

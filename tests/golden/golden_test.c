@@ -24,7 +24,7 @@ static disk *copy_in(const char *folder)
 {
     disk *copy = disk_new();
     struct file_system *fs = disk_file_system(copy);
-    REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH) == 0, "no directory");
+    REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH, 0777) == 0, "no directory");
     glob_t files = find_paths(folder, "*");
     for (size_t i = 0; i < files.gl_pathc; i++) {
         char path[PATH_MAX];

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tests/reliability/disk_node.h"
 #include "tests/reliability/harness.h"
@@ -113,7 +114,7 @@ static int error_if_present(const place *at)
 
 static int open_at(disk *self, place at, open_mode mode)
 {
-    bool creates = mode == OPEN_CREATE || (mode == OPEN_LOCK && !at.target);
+    bool creates = mode == OPEN_CREATE;
     int error = creates ? error_if_present(&at) : error_if_missing(&at);
     if (error) {
         return -error;
@@ -140,8 +141,8 @@ static int open_at(disk *self, place at, open_mode mode)
 
 static int open_path(struct file_system *fs, int directory, const char *name, open_mode mode)
 {
-    bool may_create = mode == OPEN_CREATE || mode == OPEN_LOCK;
-    int error = ask_hook(fs, may_create ? CALL_CREATE : CALL_OPEN, name);
+    mode = mode == OPEN_PRIVATE ? OPEN_CREATE : mode;
+    int error = ask_hook(fs, mode == OPEN_CREATE ? CALL_CREATE : CALL_OPEN, name);
     disk *self = enter(fs);
     return leave(self, error ? -error : open_at(self, locate(self, directory, name), mode));
 }
@@ -218,7 +219,7 @@ static int64_t write_file(struct file_system *fs, int file, const void *data, si
                           uint64_t offset)
 {
     const open_file *opened = file_of(fs, file);
-    REQUIRE(opened->mode == OPEN_UPDATE || opened->mode == OPEN_CREATE || opened->mode == OPEN_LOCK,
+    REQUIRE(opened->mode == OPEN_UPDATE || opened->mode == OPEN_CREATE,
             "%s is written but not open for writing", opened->name);
     int error = ask_hook(fs, CALL_WRITE, opened->name);
     if (error > 0) {
@@ -254,6 +255,42 @@ static int sync_file(struct file_system *fs, int file)
         node_drop_unsynced_writes(opened->target);
     }
     return leave(self, -error);
+}
+
+static int sync_all(struct file_system *fs, int file)
+{
+    int error = ask_hook(fs, CALL_SYNC_DIRECTORY, file_of(fs, file)->name);
+    disk *self = enter(fs);
+    for (node *each = self->tree.all; each && !error; each = each->next) {
+        node_sync(each, UINT64_MAX);
+    }
+    return leave(self, -error);
+}
+
+/* There is one user, and modes are fixed. directory_test.c uses the real file system. */
+static int examine(struct file_system *fs, int file, const char *name, struct file_status *status)
+{
+    int error = ask_hook(fs, CALL_SIZE, name ? name : file_of(fs, file)->name);
+    disk *self = enter(fs);
+    place at = locate(self, file, name ? name : "");
+    error = error ? error : error_if_missing(&at);
+    if (!error) {
+        uint32_t mode = at.target->parent ? S_IFDIR | 0755 : S_IFREG | 0644;
+        *status = (struct file_status){.inode = (uintptr_t)at.target, .permissions.mode = mode};
+    }
+    return leave(self, -error);
+}
+
+static int change_owner(struct file_system *fs, int file, uint32_t user, uint32_t group)
+{
+    (void)file_of(fs, file);
+    return user == 0 && group == 0 ? 0 : -EPERM;
+}
+
+static int change_mode(struct file_system *fs, int file, uint32_t mode)
+{
+    (void)file_of(fs, file);
+    return mode == 0644 ? 0 : -EPERM;
 }
 
 static void start_writeback(struct file_system *fs, int file, uint64_t offset, uint64_t size)
@@ -323,8 +360,9 @@ static int64_t room_left(struct file_system *fs, int directory)
     return room;
 }
 
-static int make_directory(struct file_system *fs, int directory, const char *name)
+static int make_directory(struct file_system *fs, int directory, const char *name, uint32_t mode)
 {
+    (void)mode;
     int error = ask_hook(fs, CALL_MAKE_DIRECTORY, name);
     disk *self = enter(fs);
     place at = locate(self, directory, name);
@@ -433,11 +471,16 @@ static disk *disk_of(node_tree tree, const disk *original)
         .read = read_file,
         .write = write_file,
         .sync = sync_file,
+        .sync_all = sync_all,
+        .examine = examine,
+        .change_owner = change_owner,
+        .change_mode = change_mode,
         .read_many = read_many,
         .start_writeback = start_writeback,
         .map = map_file,
         .unmap = unmap_file,
         .lock = lock_file,
+        .lock_directory = lock_file,
         .room = room_left,
         .make_directory = make_directory,
         .remove_directory = remove_directory,

@@ -1,7 +1,9 @@
 /* Cuts the power, or kills the process, before every call that changes the disk. Each state that
  * this leaves must keep the promise, pass verify, and take more writes. Some are crashed again,
  * at every call of their recovery. */
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/reliability/faults.h"
 #include "tests/reliability/harness.h"
@@ -15,6 +17,7 @@ enum {
 
 static hash_set distinct_states, checked_cases;
 static size_t crash_point_count, second_crash_count;
+static bool parent_is_unlistable;
 
 /* A crash is caught inside a call of the store, so it is checked once that call has returned. */
 typedef struct {
@@ -58,7 +61,9 @@ static void catch_crashes(crash_catcher *catcher)
 /* A cut before a call that only reads leaves what a cut before the next change does. */
 static int before_call(void *context, disk_call call, const char *name)
 {
-    (void)name;
+    if (parent_is_unlistable && call == CALL_OPEN && strcmp(name, "..") == 0) {
+        return EACCES;
+    }
     if (call != CALL_OPEN && call != CALL_SIZE && call != CALL_READ && call != CALL_MAP &&
         call != CALL_LIST) {
         catch_crashes(context);
@@ -195,6 +200,15 @@ static void backups_appear_whole_or_not_at_all(void **state)
     explore("open batch*4", "open batch backup put follow flush backup-reader close", 4);
 }
 
+static void new_directories_are_durable_under_a_parent_that_cannot_be_listed(void **state)
+{
+    (void)state;
+    parent_is_unlistable = true;
+    explore("", "open put sync close", 1);
+    explore("open batch flush", "follow backup-reader close", 1);
+    parent_is_unlistable = false;
+}
+
 static void close_syncs_everything(void **state)
 {
     (void)state;
@@ -256,6 +270,7 @@ int main(void)
         cmocka_unit_test(deletions_outlive_a_merge_above_the_values_that_they_hide),
         cmocka_unit_test(loads_are_all_or_nothing),
         cmocka_unit_test(backups_appear_whole_or_not_at_all),
+        cmocka_unit_test(new_directories_are_durable_under_a_parent_that_cannot_be_listed),
         cmocka_unit_test(close_syncs_everything),
         cmocka_unit_test(recovery_after_process_death_survives_a_power_cut),
         cmocka_unit_test(a_sync_does_not_vouch_for_a_write_that_came_after_it_began),

@@ -270,7 +270,7 @@ static void repair_needs_a_store_and_its_lock(void **state)
     workload running = workload_new(test_seed());
     struct file_system *fs = disk_file_system(running.disk);
     EXPECT(SIFTKV_NO_STORE, repair_on(running.disk).status);
-    REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH) == 0, "no directory");
+    REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH, 0777) == 0, "no directory");
     disk_put(running.disk, STORE_PATH "/notes.txt", siftkv_text("not a store"));
     uint64_t before = disk_hash(running.disk);
     EXPECT(SIFTKV_NO_STORE, repair_on(running.disk).status);
