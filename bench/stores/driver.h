@@ -78,7 +78,8 @@ typedef struct store_driver {
      * stored. The space of expired ids must come back. NULL for LevelDB. */
     void (*admit)(void *store, const arrivals *batch, bool *admitted);
 
-    /* These three are NULL for a B-tree. The first returns when background work has ended. */
+    /* Each of these three is NULL for a store without such work. The first returns when background
+     * work has ended. */
     void (*settle)(void *store);
     void (*flush)(void *store);
     void (*compact)(void *store);

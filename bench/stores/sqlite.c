@@ -170,6 +170,12 @@ static void admit(void *store, const arrivals *batch, bool *admitted)
     commit(self);
 }
 
+static void checkpoint(void *store)
+{
+    const connection *const self = store;
+    check(self, sqlite3_wal_checkpoint_v2(self->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
+}
+
 static void *open_reader(void *store)
 {
     begin(store);
@@ -214,6 +220,7 @@ const store_driver driver_sqlite = {
     .close = close_store,
     .write = write_batch,
     .admit = admit,
+    .compact = checkpoint,
     .open_reader = open_reader,
     .close_reader = commit,
     .refresh = begin,

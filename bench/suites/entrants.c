@@ -8,7 +8,7 @@ enum { MAX_LONG_ROUNDS = 3 };
 
 workload work;
 
-/* A store's name alone stands for its usual setup. */
+/* Any other name stands for the usual setup of the store that it starts with. */
 static const struct variant {
     const char *name;
     store_settings settings;
@@ -27,6 +27,8 @@ static const struct variant {
     /* This many takes the memory of the other filters, 10 bits a key. */
     {.name = "rocksdb-ribbon", .settings = {.dense_filter = true, .bits_per_key = 14}},
     {.name = "rocksdb-prefix", .settings.prefix_size = PREFIX_BYTES, .compacted = true},
+    /* Its random writes would take minutes. Ascending ones can only help its reads. */
+    {.name = "sqlite", .compacted = true},
 };
 
 recipe as_written(key_set *keys)

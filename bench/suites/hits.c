@@ -19,7 +19,7 @@ static void plan_hit(void)
 
 static void report_hit(void)
 {
-    print_table("Hits", (const column[]){{"ns a hit", "hit", "ns", 0},
+    print_table("Hits on evenly drawn keys", (const column[]){{"ns a hit", "hit", "ns", 0},
                                          {"lmdb", "hit", "ns", SPEED_UP},
                                          {"in batches of 64", "hit-batch", "ns", 0},
                                          {"lmdb", "hit-batch", "ns", SPEED_UP},

@@ -7,13 +7,14 @@ static void run_load(const trial *self, stopwatch *watch)
     fixture_store(self->store); /* checks what was loaded */
 }
 
-/* A load of LMDB, LevelDB or SQLite takes a minute or more, so --runs does not repeat those. */
+/* Loads take a minute each, so of the peers --runs repeats only the one that is usually fastest. */
 static void plan_write(void)
 {
     const trial model = {.row = "write", .run = run_load};
     enter(model, as_written(work.keys), "siftkv siftkv-fuse rocksdb");
     plan_rounds(work.options.runs - 1);
-    enter(model, as_written(work.keys), "siftkv siftkv-fuse siftkv-bulk" PEERS);
+    enter(model, as_written(work.keys), "siftkv siftkv-fuse siftkv-bulk lmdb rocksdb leveldb");
+    enter(model, as_written(fewer_keys(10)), "sqlite-tenth");
     plan_rounds(work.options.load_rounds);
 }
 

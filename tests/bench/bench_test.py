@@ -83,7 +83,7 @@ class BenchTest(unittest.TestCase):
         tables = self.succeeded(
             self.bench("--keys", "1000", "--peers", "--suite", suites, f"--benchmark_out={out}"))
         got = figures(out.read_text())
-        for row in ("write", "miss", "batch", "hit", "hit-batch", "hit-small", "seek", "scan",
+        for row in ("miss", "batch", "hit", "hit-batch", "hit-small", "seek", "scan",
                     "mix-50", "open-reader", "open-writer", "url", "small-tenth",
                     "small-hundredth", "ycsb-a", "ycsb-b", "ycsb-c", "ycsb-e"):
             for store in ("siftkv", *PEERS):
@@ -92,7 +92,7 @@ class BenchTest(unittest.TestCase):
                      "threads-2/lmdb", "compacted/leveldb", "prefix/rocksdb-prefix",
                      "window/siftkv-deletes", "window/sqlite", "range/by-range",
                      "limits-files/leveldb", "guard/guarded", "hit/siftkv-mmap", "filter/libbloom",
-                     "filter/classic"):
+                     "filter/classic", "write/leveldb", "write/sqlite-tenth"):
             self.assertIn(name, got)
         self.assertAlmostEqual(got["compacted-rate/rocksdb"]["block_reads"], 0.01, delta=0.005)
         self.assertEqual(got["window/lmdb"]["alive"], 2800)
@@ -110,6 +110,16 @@ class BenchTest(unittest.TestCase):
                              ("wasted-reads", "RocksDB, Bloom"), ("mix", "LevelDB")):
             drawing = ElementTree.parse(self.folder / f"{chart}.svg").getroot()
             self.assertIn(label, "".join(drawing.itertext()))
+
+    def test_a_page_gets_its_tables_and_keeps_no_stale_one(self):
+        tables = self.write("tables", b"Old\n\n| 1 |\n\nNew times\n\n| 2020 a |  12345.6 |\n")
+        page = self.write("page", b"<!-- table: New -->\n\n| 2 |\n| 3 |\n\nText\n")
+        filled = "<!-- table: New -->\n\n| 2020 a | 12,345.6 |\n\nText\n"
+        self.succeeded(run(SCRIPTS / "page", page, tables))
+        self.assertEqual(page.read_text(), filled)
+        page.write_text(filled.replace("New", "Gone"))
+        self.assertIn("Gone", run(SCRIPTS / "page", page, tables).stderr)
+        self.assertEqual(page.read_text(), "<!-- table: Gone -->\n\nText\n")
 
     def test_cold_misses_go_to_the_device(self):
         if run("stat", "-f", "-c", "%T", ".").stdout.strip() == "tmpfs":
