@@ -86,7 +86,9 @@ class Packages(unittest.TestCase):
         self.assertFalse((self.usr / "bin/siftkv-bench").exists())
 
     def test_no_link_of_the_installed_manual_is_dead(self):
-        for prefix in self.usr, self.prefix:
+        run("cmake", "--install", os.environ["SIFTKV_BUILD"], "--prefix", "relative path",
+            cwd=self.folder)
+        for prefix in self.usr, self.prefix, self.folder / "relative path":
             targets = [(page.parent / link).resolve() for page in prefix.rglob("*.md")
                        for link in re.findall(r"\]\(([\w./-]+)(?:#[^)]*)?\)", page.read_text())]
             self.assertIn((prefix / "include/siftkv/siftkv.h").resolve(), targets)
