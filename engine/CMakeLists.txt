@@ -13,8 +13,9 @@ siftkv_add_objects(siftkv_engine_objects
   write/batch.c write/flush.c write/group_commit.c write/loader.c write/new_log.c
   write/put_if_absent.c write/rotation.c write/write.c
   lifecycle/background.c lifecycle/backup.c lifecycle/close.c lifecycle/open.c lifecycle/options.c
-  lifecycle/parts.c
-  repair/mend.c repair/rebuild.c repair/repair.c repair/salvage.c repair/verify.c)
+  lifecycle/parts.c lifecycle/receipt.c
+  repair/cuts.c repair/description.c repair/judge.c repair/mend.c repair/rebuild.c repair/repair.c
+  repair/salvage.c repair/settings.c repair/verify.c)
 target_include_directories(siftkv_engine_objects PRIVATE ${headers})
 
 siftkv_add_library(siftkv siftkv DESCRIPTION ${PROJECT_DESCRIPTION} HEADERS ${headers}

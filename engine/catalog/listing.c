@@ -46,6 +46,16 @@ void siftkv_listing_free(struct listing *listing)
     *listing = (struct listing){0};
 }
 
+bool siftkv_listing_has(const struct listing *listing, file_kind kind, uint64_t number)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        if (listing->files[i].kind == kind && listing->files[i].number == number) {
+            return true;
+        }
+    }
+    return false;
+}
+
 uint64_t siftkv_listing_next_number(const struct listing *listing)
 {
     return listing->count > 0 ? listing->files[listing->count - 1].number + 1 : 1;
@@ -97,13 +107,16 @@ siftkv_status siftkv_listing_check_is_current(const struct listing *listing,
     return SIFTKV_OK;
 }
 
-void siftkv_listing_unlink_unlisted(const struct listing *listing,
+bool siftkv_listing_unlink_unlisted(const struct listing *listing,
                                     const struct directory *directory, const struct view *listed)
 {
+    bool has_found = false;
     for (size_t i = 0; i < listing->count; i++) {
         const struct numbered_file *const found = &listing->files[i];
         if (!listed || !view_lists(listed, found->kind, found->number)) {
             siftkv_directory_unlink(directory, siftkv_name_of(found->kind, found->number).text);
+            has_found = true;
         }
     }
+    return has_found;
 }

@@ -25,6 +25,8 @@ struct listing {
 siftkv_status siftkv_listing_read(const struct directory *directory, struct listing *listing);
 void siftkv_listing_free(struct listing *listing);
 
+bool siftkv_listing_has(const struct listing *listing, file_kind kind, uint64_t number);
+
 /* A number that is above all of the files'. */
 uint64_t siftkv_listing_next_number(const struct listing *listing);
 
@@ -38,8 +40,9 @@ siftkv_status siftkv_listing_check_is_current(const struct listing *listing,
                                               struct directory *directory,
                                               const struct view *listed);
 
-/* Unlinks the logs and tables that `listed` does not have; all of them if it is NULL. */
-void siftkv_listing_unlink_unlisted(const struct listing *listing,
+/* Unlinks the logs and tables that `listed` does not have; all of them if it is NULL. Tells
+ * whether there were any. */
+bool siftkv_listing_unlink_unlisted(const struct listing *listing,
                                     const struct directory *directory, const struct view *listed);
 
 #endif

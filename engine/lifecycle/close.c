@@ -1,6 +1,7 @@
 /* Closing leaves a store that opens at once: a short, synced log, and few runs. */
 #include "engine/compaction/compact.h"
 #include "engine/lifecycle/parts.h"
+#include "engine/lifecycle/receipt.h"
 #include "engine/state/commit.h"
 #include "engine/state/scheduler.h"
 #include "engine/write/group_commit.h"
@@ -67,7 +68,10 @@ siftkv_status siftkv_close(siftkv *db)
         return SIFTKV_OK;
     }
     const bool is_writer = !store->options.read_only && !store_is_inherited_writer(store);
-    const siftkv_status status = is_writer ? finish_writing(store) : SIFTKV_OK;
+    siftkv_status status = is_writer ? finish_writing(store) : SIFTKV_OK;
+    if (is_writer && status == SIFTKV_OK) {
+        status = siftkv_mend_receipt(store);
+    }
     siftkv_dismantle(store);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "engine/lifecycle/background.h"
 #include "engine/lifecycle/options.h"
 #include "engine/lifecycle/parts.h"
+#include "engine/lifecycle/receipt.h"
 #include "engine/seams.h"
 #include "engine/state/process.h"
 #include "engine/state/readers.h"
@@ -82,18 +83,27 @@ static bool was_closed_cleanly(const struct view *view)
     return view->log_count == 1 && view->logs[0]->disk.bytes.size == view->synced_sizes[0];
 }
 
+/* The last writer may have died at any point after it renamed the manifest. */
+static siftkv_status finish_last_commit(struct store *store, const struct listing *listing)
+{
+    TRY(siftkv_directory_sync(&store->home));
+    if (siftkv_listing_unlink_unlisted(listing, &store->home, store->handle.current)) {
+        /* If they came back, a repair without the manifest would take them for live files. */
+        TRY(siftkv_directory_sync(&store->home));
+    }
+    return siftkv_mend_receipt(store);
+}
+
 static siftkv_status recover(struct store *store, const struct listing *listing)
 {
     TRY(load(store, OPEN_UPDATE));
+    TRY(finish_last_commit(store, listing));
     TRY(adopt_options(store));
     const struct view *const found = store->handle.current;
     store->next_file_number = MAX(store->next_file_number, found->next_file_number);
     found->logs[0]->synced_size = found->synced_sizes[0];
     siftkv_write_to_log(store, found->logs[0]);
 
-    /* The last writer may have died between renaming the manifest and syncing that. */
-    TRY(siftkv_directory_sync(&store->home));
-    siftkv_listing_unlink_unlisted(listing, &store->home, found);
     if (!was_closed_cleanly(found)) {
         TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
         TRY(siftkv_replace_logs(store, (struct flush_extras){0}));

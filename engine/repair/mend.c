@@ -70,6 +70,18 @@ static siftkv_status mend_table(void *context, struct table_file *listed, size_t
     return status;
 }
 
+/* They are most likely what a crash left, but where data is gone they might hold some of it. */
+static siftkv_status set_aside_unlisted_files(struct repair *repair)
+{
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        const struct numbered_file file = repair->listing.files[i];
+        if (!view_lists(repair->manifest, file.kind, file.number)) {
+            TRY(siftkv_set_aside(repair, siftkv_name_of(file.kind, file.number).text));
+        }
+    }
+    return SIFTKV_OK;
+}
+
 siftkv_status siftkv_mend_from_manifest(struct repair *repair)
 {
     const struct view *const listed = repair->manifest;
@@ -81,5 +93,5 @@ siftkv_status siftkv_mend_from_manifest(struct repair *repair)
         TRY(siftkv_add_log_remnant(repair, listed->logs[oldest], listed->synced_sizes[oldest]));
         siftkv_view_drop_oldest_log(repair->draft);
     }
-    return SIFTKV_OK;
+    return repair->gap_count > 0 ? set_aside_unlisted_files(repair) : SIFTKV_OK;
 }

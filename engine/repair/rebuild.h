@@ -7,6 +7,6 @@
 #include "engine/repair/salvage.h"
 
 /* Makes the repair's draft, which has no runs, and adds every usable file as a remnant. */
-siftkv_status siftkv_rebuild_from_files(struct repair *repair);
+siftkv_status siftkv_rebuild_from_files(struct repair *repair, const struct settings *identity);
 
 #endif

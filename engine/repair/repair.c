@@ -3,19 +3,23 @@
  * and run again.
  *
  * 1. Take the writer's lock, and verify (verify.c). A sound store is left as it is.
- * 2. Read the manifest and the receipt, and judge whether the manifest is sound and current.
+ * 2. Read the two *records*: the manifest, and the receipt, which is an earlier copy of it. Settle
+ *    which store this is (settings.c), and whether the manifest is current (judge.c).
  * 3. If it is, *mend* (mend.c): keep its runs, and put in the place of each damaged table a new one
  *    made of its sound blocks. Only the logs become *remnants*, which are files still to be merged.
- *    If it is not, *rebuild* (rebuild.c): let every log and table say how new it is, leave out
- * those that the receipt shows to be retired or never committed, and make remnants of all the rest.
+ *    If it is not, *rebuild* (rebuild.c): let every log and table say how new it is, leave out the
+ *    files and the ranges of keys (cuts.c) that a record shows to be dead, and make remnants of all
+ *    the rest.
  * 4. Merge the remnants, newest version first, into one new run (salvage.c).
  * 5. Commit the draft with an empty log, write a receipt, and unlink what is no longer listed.
  *
  * Whatever is damaged or left out first gets a second name under "damaged/". */
 #include "engine/catalog/manifest.h"
 #include "engine/lifecycle/options.h"
+#include "engine/repair/judge.h"
 #include "engine/repair/mend.h"
 #include "engine/repair/rebuild.h"
+#include "engine/repair/settings.h"
 #include "engine/seams.h"
 #include "engine/state/process.h"
 #include "engine/write/new_log.h"
@@ -30,25 +34,6 @@ static siftkv_status read_if_sound(struct repair *repair, const char *name, stru
     return status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
 }
 
-/* A manifest that misses some files and does not know others was probably put back from earlier. */
-static siftkv_status judge_manifest(struct repair *repair, bool *is_current)
-{
-    const struct view *const listed = repair->manifest;
-    const siftkv_status status =
-        siftkv_listing_check_is_current(&repair->listing, &repair->store->home, listed);
-    TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
-    size_t known_count = 0;
-    for (size_t i = 0; i < repair->listing.count; i++) {
-        known_count +=
-            view_lists(listed, repair->listing.files[i].kind, repair->listing.files[i].number);
-    }
-    const size_t listed_count =
-        listed->log_count + siftkv_view_total(listed, 0, listed->run_count).file_count;
-    *is_current = status == SIFTKV_OK &&
-                  (known_count == listed_count || known_count == repair->listing.count);
-    return SIFTKV_OK;
-}
-
 static siftkv_status read_records(struct repair *repair)
 {
     TRY(siftkv_listing_read(&repair->store->home, &repair->listing));
@@ -59,14 +44,17 @@ static siftkv_status read_records(struct repair *repair)
 
 static siftkv_status draft_repair(struct repair *repair)
 {
+    struct settings identity;
+    TRY(siftkv_identify_store(repair, &identity));
     if (!repair->receipt) {
         TRY(siftkv_set_aside(repair, RECEIPT_NAME));
     }
     bool is_current = false;
     if (repair->manifest) {
-        TRY(judge_manifest(repair, &is_current));
+        TRY(siftkv_judge_manifest(repair, &is_current));
     }
-    TRY(is_current ? siftkv_mend_from_manifest(repair) : siftkv_rebuild_from_files(repair));
+    TRY(is_current ? siftkv_mend_from_manifest(repair)
+                   : siftkv_rebuild_from_files(repair, &identity));
     TRY(siftkv_merge_remnants(repair));
     if (repair->gap_count > 0) {
         REPORT(&repair->observer, SIFTKV_FINDING_MAY_HAVE_RETURNED,

@@ -6,6 +6,7 @@
 #include "engine/build/run_builder.h"
 #include "engine/os/permissions.h"
 #include "engine/os/random.h"
+#include "engine/repair/cuts.h"
 #include "sst/merge.h"
 #include "sst/table_check.h"
 
@@ -81,7 +82,8 @@ siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_fil
     }
     struct iterator *entries = NULL;
     TRY(siftkv_table_salvage(&damaged->contents, report_gap, repair, &entries));
-    return siftkv_merge_add(merge, entries);
+    return siftkv_merge_add_uncut(merge, entries, newest_record(repair),
+                                  damaged->contents.info.number);
 }
 
 siftkv_status siftkv_add_table_remnant(struct repair *repair, struct table_file *added,
@@ -154,7 +156,8 @@ static siftkv_status add_remnant(struct repair *repair, const struct remnant *ad
     }
     struct iterator *entries = NULL;
     TRY(siftkv_table_iterate(&added->table->contents, &entries));
-    return siftkv_merge_add(merge, entries);
+    return siftkv_merge_add_uncut(merge, entries, newest_record(repair),
+                                  added->table->contents.info.number);
 }
 
 static siftkv_status merge_into(struct repair *repair, struct iterator **merge, struct run *built)

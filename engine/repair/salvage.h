@@ -17,13 +17,23 @@ struct repair {
     struct store *store;
     struct observer observer;
     struct listing listing;
-    struct view *manifest, *receipt; /* NULL if unreadable */
+    struct view *manifest, *receipt; /* NULL if unreadable, or of another store */
     struct view *draft;
     siftkv_buffer remnants;
     struct directory damaged;
     uint64_t last_sequence; /* the highest seen */
     size_t gap_count;
 };
+
+/* The receipt is the later one only if an old manifest was put back. NULL if there is neither. */
+static inline const struct view *newest_record(const struct repair *repair)
+{
+    const struct view *const manifest = repair->manifest;
+    const struct view *const receipt = repair->receipt;
+    return !manifest || (receipt && receipt->next_file_number > manifest->next_file_number)
+               ? receipt
+               : manifest;
+}
 
 /* Keeps a file, if it is there, under the "damaged" directory. */
 siftkv_status siftkv_set_aside(struct repair *repair, const char *name);

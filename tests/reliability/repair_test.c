@@ -1,5 +1,6 @@
 /* What repair saves, what it must not bring back, and repairs that are themselves interrupted.
  * damage_test.c also repairs every store that it damages. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,6 +127,19 @@ static bool lists_a_load_without_receipt(disk *where)
     return status != SIFTKV_OK;
 }
 
+/* A writable open leaves the other files able to tell the whole story, durably. */
+static void lose_the_manifest_after_recovery(const workload *crashed)
+{
+    workload recovered = workload_after_process_death(crashed);
+    workload_run(&recovered, "open");
+    workload damaged = workload_after_power_cut(&recovered, NULL);
+    disk_remove(damaged.disk, MANIFEST_PATH);
+    check_repair(&damaged);
+    require_unchanged_contents(&damaged, promise_present(&recovered.promise));
+    workload_free(&damaged);
+    workload_free(&recovered);
+}
+
 /* Now files that were never committed, or never unlinked, lie beside the live ones, and may bring
  * deleted keys back. A load that crashed between its manifest and its receipt is set aside. */
 static void a_manifest_lost_in_a_crash_costs_no_acknowledged_write(void **state)
@@ -143,6 +157,7 @@ static void a_manifest_lost_in_a_crash_costs_no_acknowledged_write(void **state)
             describe_case("crash state %zu of round %zu without its manifest", i, round);
             workload *crashed = &kept.states[i];
             bool awaits_receipt = lists_a_load_without_receipt(crashed->disk);
+            lose_the_manifest_after_recovery(crashed);
             disk_remove(crashed->disk, MANIFEST_PATH);
             findings found = repair_on(crashed->disk);
             MUST(found.status);
@@ -158,6 +173,83 @@ static void a_manifest_lost_in_a_crash_costs_no_acknowledged_write(void **state)
         }
         free(kept.states);
     }
+}
+
+static bool is_in_a_part_of(const struct view *listed, const struct table_file *table, size_t key)
+{
+    for (size_t i = 0; i < listed->run_count; i++) {
+        const struct part *part = siftkv_run_part_at(&listed->runs[i], key_at(key));
+        if (part && part->file == table) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static siftkv_status lose_table(void *context, struct table_file *table, size_t run_index)
+{
+    (void)run_index;
+    const workload *crashed = context;
+    char path[2 * NAME_CAPACITY];
+    snprintf(path, sizeof path, STORE_PATH "/%s", table_file_name(table).text);
+    workload damaged = workload_after_process_death(crashed);
+    struct view *listed = decode_manifest(damaged.disk, MANIFEST_PATH);
+    const struct table_file *lost = siftkv_view_find_table(listed, table->contents.info.number);
+    contents before = contents_on(damaged.disk);
+    disk_remove(damaged.disk, path);
+    findings found = repair_on(damaged.disk);
+    MUST(found.status);
+    contents after = contents_on(damaged.disk);
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        REQUIRE(after.versions[key] == before.versions[key] || is_in_a_part_of(listed, lost, key),
+                "the loss of %s changed key %zu:\n%s", path, key, found.text);
+    }
+    siftkv_view_release(listed);
+    workload_free(&damaged);
+    return SIFTKV_OK;
+}
+
+/* Half-written, uncommitted and retired files are no reason to doubt what the manifest says. */
+static void a_table_lost_after_a_crash_costs_only_its_own_range(void **state)
+{
+    (void)state;
+    for (size_t round = 0; round < 2 * test_rounds(); round++) {
+        workload running = workload_new(test_seed() + round);
+        running.options.write_buffer_bytes = 512;
+        workload_run(&running, "open load fill*3 commit compact batch*2 flush delete*9 flush");
+        state_list kept = {.running = &running};
+        disk_set_hook(running.disk, keep_states, &kept);
+        workload_run(&running, "compact");
+        disk_set_hook(running.disk, NULL, NULL);
+        workload_free(&running);
+        hash_set seen = {0};
+        for (size_t i = 0; i < kept.count; i++) {
+            describe_case("crash state %zu of round %zu without a table", i, round);
+            if (hash_set_add(&seen, disk_hash(kept.states[i].disk))) {
+                struct view *listed = decode_manifest(kept.states[i].disk, MANIFEST_PATH);
+                MUST(siftkv_view_each_table(listed, lose_table, &kept.states[i]));
+                siftkv_view_release(listed);
+            }
+            workload_free(&kept.states[i]);
+        }
+        hash_set_free(&seen);
+        free(kept.states);
+    }
+}
+
+static void a_half_written_table_does_not_discredit_the_manifest(void **state)
+{
+    (void)state;
+    describe_case("a lost table beside a half-written one");
+    workload sample = make_sample(test_seed(), one_file_a_run, "open batch flush batch flush");
+    path_list tables;
+    disk_find(sample.disk, STORE_PATH, ".table", &tables);
+    disk_put(sample.disk, STORE_PATH "/000099.table", siftkv_text("half"));
+    disk_remove(sample.disk, tables.paths[0]);
+    findings found = check_repair(&sample);
+    REQUIRE(!strstr(found.text, MANIFEST_NAME), "repair rebuilt the manifest:\n%s", found.text);
+    REQUIRE(is_set_aside(sample.disk, siftkv_text("half")), "the unlisted file is gone");
+    workload_free(&sample);
 }
 
 static void a_load_that_cannot_be_proved_committed_is_set_aside(void **state)
@@ -432,6 +524,8 @@ int main(void)
         cmocka_unit_test(a_sound_store_is_left_as_it_is),
         cmocka_unit_test(a_lost_manifest_costs_no_write),
         cmocka_unit_test(a_manifest_lost_in_a_crash_costs_no_acknowledged_write),
+        cmocka_unit_test(a_table_lost_after_a_crash_costs_only_its_own_range),
+        cmocka_unit_test(a_half_written_table_does_not_discredit_the_manifest),
         cmocka_unit_test(a_load_that_cannot_be_proved_committed_is_set_aside),
         cmocka_unit_test(a_damaged_filter_index_or_footer_costs_nothing),
         cmocka_unit_test(a_damaged_block_costs_only_its_own_keys),

@@ -1,0 +1,79 @@
+#include "engine/lifecycle/receipt.h"
+
+#include "engine/catalog/manifest.h"
+
+static bool has_part(const struct view *view, const struct part *wanted)
+{
+    for (size_t i = 0; view && i < view->run_count; i++) {
+        const struct part *const found = siftkv_run_part_at(&view->runs[i], wanted->from);
+        if (found && found->file->contents.info.number == wanted->file->contents.info.number) {
+            return keys_equal(found->from, wanted->from) && keys_equal(found->to, wanted->to);
+        }
+    }
+    return false;
+}
+
+/* A footer cannot say that its bulk load was committed, nor that some of its keys were cut away. */
+static bool proves_all(const struct view *receipt, const struct view *listed)
+{
+    for (size_t i = 0; i < listed->run_count; i++) {
+        for (size_t j = 0; j < listed->runs[i].count; j++) {
+            const struct part *const part = &listed->runs[i].parts[j];
+            const bool needs_proof = part->file->contents.info.load_id != 0 || !part_is_whole(part);
+            if (needs_proof && !has_part(receipt, part)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool has_part_since_cut(const struct view *receipt, const struct view *listed)
+{
+    for (size_t i = 0; i < receipt->run_count; i++) {
+        for (size_t j = 0; j < receipt->runs[i].count; j++) {
+            const struct part *const part = &receipt->runs[i].parts[j];
+            if (view_lists(listed, TABLE_FILE, part->file->contents.info.number) &&
+                !has_part(listed, part)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool has_settings_of(const struct view *receipt, const struct view *listed)
+{
+    const struct settings *const old = &receipt->remembered;
+    const struct settings *const now = &listed->remembered;
+    return old->store_id == now->store_id && old->has_filters == now->has_filters &&
+           old->has_lz4 == now->has_lz4 && old->filter_bits_per_key == now->filter_bits_per_key;
+}
+
+/* `receipt` may be NULL. */
+static bool is_stale(const struct view *receipt, const struct view *listed)
+{
+    return !proves_all(receipt, listed) ||
+           (receipt && (has_part_since_cut(receipt, listed) || !has_settings_of(receipt, listed)));
+}
+
+/* From the disk, because the view may hold settings that were never committed. */
+static siftkv_status copy_manifest(struct directory *home)
+{
+    struct view *manifest = NULL;
+    TRY(siftkv_manifest_read(home, MANIFEST_NAME, NULL, &manifest));
+    const siftkv_status status =
+        siftkv_manifest_write(home, RECEIPT_NAME, manifest, &(bool){false});
+    siftkv_view_release(manifest);
+    return status;
+}
+
+siftkv_status siftkv_mend_receipt(struct store *store)
+{
+    struct view *receipt = NULL;
+    const siftkv_status status = siftkv_manifest_read(&store->home, RECEIPT_NAME, NULL, &receipt);
+    TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
+    const bool needs_writing = is_stale(receipt, store->handle.current);
+    siftkv_view_release(receipt);
+    return needs_writing ? copy_manifest(&store->home) : SIFTKV_OK;
+}

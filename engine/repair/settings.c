@@ -1,0 +1,134 @@
+#include "engine/repair/settings.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "engine/lifecycle/options.h"
+#include "engine/repair/description.h"
+
+enum { BLOCKS_SAMPLED = 64 };
+
+/* Files of another store may have strayed in, so the majority decides which store this is. `lead`
+ * counts the votes for the id at hand less those against, and at 0 the next file's takes over. */
+struct vote {
+    struct settings *leader;
+    size_t lead;
+};
+
+static siftkv_status count_vote(struct repair *repair, struct description *file, void *context)
+{
+    (void)repair;
+    struct vote *const vote = context;
+    if (file->is_readable) {
+        if (vote->lead == 0) {
+            vote->leader->store_id = file->store_id;
+            vote->leader->hash_seed = file->hash_seed;
+        }
+        vote->lead = file->store_id == vote->leader->store_id ? vote->lead + 1 : vote->lead - 1;
+    }
+    return SIFTKV_OK;
+}
+
+static void forget_if_foreign(struct view **record, const struct settings *store)
+{
+    if (*record && (*record)->remembered.store_id != store->store_id) {
+        siftkv_view_release(*record);
+        *record = NULL;
+    }
+}
+
+siftkv_status siftkv_identify_store(struct repair *repair, struct settings *found)
+{
+    TRY(siftkv_settings_new(&repair->store->options, found));
+    const struct view *const record = repair->manifest ? repair->manifest : repair->receipt;
+    if (record) {
+        found->store_id = record->remembered.store_id;
+        found->hash_seed = record->remembered.hash_seed;
+    }
+    TRY(siftkv_describe_each_file(repair, count_vote, &(struct vote){found, record != NULL}));
+    forget_if_foreign(&repair->manifest, found);
+    forget_if_foreign(&repair->receipt, found);
+    return SIFTKV_OK;
+}
+
+/* What the tables show of the settings that they were written under. */
+struct inference {
+    struct settings *found;
+    size_t table_count;
+    /* A filter is a whole number of blocks, so it shows the bits a key only as a range. Smaller
+     * runs are given extra bits, so the leanest filter is the one that shows the setting. */
+    double fewest_bits, most_bits;
+};
+
+/* A block is stored plain where LZ4 does not shrink it, so one block proves little. */
+static siftkv_status look_for_lz4(struct description *file, bool *has_lz4)
+{
+    file->disk.bytes.identity = siftkv_file_identity(file->store_id, file->table.number);
+    struct frame block = {0};
+    siftkv_status status = SIFTKV_OK;
+    const uint64_t count = MIN(file->table.block_count, (uint64_t)BLOCKS_SAMPLED);
+    for (uint64_t i = 0; i < count && status == SIFTKV_OK && !*has_lz4; i++) {
+        status = siftkv_frame_read(&file->bytes, &file->disk.bytes, block.end, &block);
+        *has_lz4 = status == SIFTKV_OK && block.kind == FRAME_LZ4_BLOCK;
+    }
+    return status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
+}
+
+static siftkv_status infer_from_table(struct repair *repair, struct description *file,
+                                      void *context)
+{
+    (void)repair;
+    struct inference *const inference = context;
+    if (!describes_table_of(file, inference->found)) {
+        return SIFTKV_OK;
+    }
+    const struct table_info *const table = &file->table;
+    inference->table_count++;
+    inference->found->has_filters = table_has_filter(table); /* the newest table decides */
+    const double bits = 8 * (double)table_filter_bytes(table) / (double)table->entry_count;
+    if (table_has_filter(table) && bits < inference->most_bits) {
+        inference->most_bits = bits;
+        inference->fewest_bits = bits - BLOCKED_BLOCK_BITS / (double)table->entry_count;
+    }
+    return look_for_lz4(file, &inference->found->has_lz4);
+}
+
+/* The default if that fits, or else the roundest number that does. */
+static double choose_bits(const struct inference *inference, double usual)
+{
+    const double most = fmin(inference->most_bits, MAX_FILTER_BITS_PER_KEY);
+    const double choices[] = {usual, floor(most), floor(most * 10) / 10};
+    for (size_t i = 0; i < sizeof choices / sizeof choices[0]; i++) {
+        if (choices[i] >= fmax(inference->fewest_bits, 1) && choices[i] <= inference->most_bits) {
+            return choices[i];
+        }
+    }
+    return fmax(most, 1);
+}
+
+static void report_settings(struct repair *repair, const struct settings *found, const char *source)
+{
+    char filters[96] = "no filters";
+    if (found->has_filters) {
+        (void)snprintf(filters, sizeof filters, "Bloom filters of %.3g bits a key",
+                       found->filter_bits_per_key);
+    }
+    REPORT(&repair->observer, SIFTKV_FINDING_REBUILT, "%s: settings taken from %s: %s, and %s",
+           repair->store->home.path.data, source, filters,
+           found->has_lz4 ? "LZ4" : "no compression");
+}
+
+siftkv_status siftkv_recover_settings(struct repair *repair, struct settings *found)
+{
+    const struct view *const record = newest_record(repair);
+    if (record) {
+        *found = record->remembered;
+        report_settings(repair, found, record == repair->receipt ? RECEIPT_NAME : MANIFEST_NAME);
+        return SIFTKV_OK;
+    }
+    struct inference inference = {.found = found, .most_bits = INFINITY};
+    TRY(siftkv_describe_each_file(repair, infer_from_table, &inference));
+    found->filter_bits_per_key = choose_bits(&inference, found->filter_bits_per_key);
+    report_settings(repair, found, inference.table_count > 0 ? "the sorted files" : "the defaults");
+    return SIFTKV_OK;
+}
