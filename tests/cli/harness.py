@@ -32,6 +32,8 @@ def numbered(count):
 
 
 class CommandTest(unittest.TestCase):
+    said = ""
+
     def setUp(self):
         folder = tempfile.TemporaryDirectory(prefix="siftkv-cli-")
         self.addCleanup(folder.cleanup)
@@ -79,7 +81,10 @@ class CommandTest(unittest.TestCase):
         self.siftkv("load", store, "--format", "ldb", stdin=as_ldb(entries))
 
     def contents(self, store="db"):
+        """Leaves self.said to the command before."""
+        said = self.said
         lines = self.siftkv("dump", store, "--format", "ldb").decode().splitlines()[:-1]
+        self.said = said
         pairs = (line.split(" ==> ") for line in lines)
         return {bytes.fromhex(key[2:]): bytes.fromhex(value[2:]) for key, value in pairs}
 

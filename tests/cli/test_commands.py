@@ -5,6 +5,7 @@ import os
 import pathlib
 import random
 import re
+import signal
 import subprocess
 
 from harness import CommandTest, as_lines, numbered
@@ -79,6 +80,7 @@ class Commands(CommandTest):
         self.assertEqual((count("lookups"), count("absent")), (2000, 2000))
         self.assertEqual(count("block read"), count("false positive"))
         self.assertLess(count("block read"), 100)
+        self.assertRegex(self.said, r"\d\.\d{3} s in all.* [1-9][\d,]* ns each")
         self.siftkv("has", "db", "--stats", "--no-filters", stdin=as_lines(keys[1::2]), status=1)
         self.assertEqual(count("filter probe"), 0)
         self.assertGreater(count("block read"), 1000)
@@ -99,7 +101,8 @@ class Commands(CommandTest):
             ("--prefix 61 --from 6162 --to 61ffff", keys[2:4]),
             ("--from 00 --to 63 --prefix 62", [b"b"]),
             ("--to 62 --reverse --limit 2", keys[4:2:-1]), ("--from 63 --to 61", []), ("--to=", []),
-            ("--limit 0", []),
+            ("--limit 0", []), ("--prefix 6", keys[1:7]), ("--prefix 61F", keys[3:5]),
+            ("--prefix f", keys[7:]), ("--prefix 616", keys[2:3]), ("--prefix 5", []),
         ]:
             output = self.siftkv("scan", "db", "--hex", *flags.split(), status=0 if expected else 1)
             lines = [f"{key.hex()}\t76\n" for key in expected]
@@ -148,8 +151,11 @@ class Commands(CommandTest):
         self.assertEqual(len(re.findall(r"^run \d+ +#", picture, re.M)), stats["run_count"])
         for file in stats.pop("files"):
             self.assertRegex(picture, rf"{file['name']} .* {file['filter_bits_per_key']:.1f} .*%")
-        for name, value in stats.items():
-            self.assertRegex(picture, rf"\n{name} +{value}\b")
+        for name in "entry_count file_count run_count disk_bytes filter_bytes index_bytes".split():
+            self.assertRegex(picture, rf"\n{name} +{stats[name]}\b")
+        self.assertNotRegex(picture, "lookups|block_reads|in the log")
+        self.siftkv("put", "db", "a", "b")
+        self.assertIn(b"\n1 entry is still in the log", self.siftkv("stats", "db"))
 
     def test_compact_rewrites_under_new_options(self):
         entries = dict.fromkeys(numbered(2000), b"v" * 100)
@@ -184,6 +190,30 @@ class Commands(CommandTest):
         self.siftkv("backup", "db", "copy")
         self.assertLessEqual({b"old", b"new"}, set(self.contents("copy")))
         self.fails("copy", "backup", "db", "copy")
+
+    def test_a_writer_can_wait_for_the_lock(self):
+        holder = self.start("dedup", "db")
+        self.ask(holder, b"a\n", b"a\n")
+        for words in "put db k v", "delete db k", "load db", "dedup db", "compact db", "repair db":
+            self.fails("writer", *words.split(), "--wait", "30ms")
+        waiting, stopped = (self.start("put", "db", key, "", "--wait", "1h") for key in "bc")
+        self.fails("writer", "put", "db", "d", "", "--wait", "200ms")  # so those two have tried
+        self.assertIsNone(waiting.poll())
+        stopped.terminate()
+        self.assertEqual(stopped.wait(), -signal.SIGTERM)
+        holder.stdin.close()
+        self.assertEqual(waiting.wait(), 0)
+        self.assertEqual(list(self.contents()), [b"a", b"b"])
+
+    def test_a_failed_first_load_never_takes_another_writers_store(self):
+        for attempt in range(15):
+            store = f"db{attempt}"
+            failing = self.start("load", store, "--hex", "--wait", "1m")
+            writers = [self.start("put", store, key, "", "--wait", "1m") for key in "ab"]
+            failing.communicate(b"not hex\n")
+            for writer in writers:
+                self.assertEqual((writer.communicate()[1], writer.returncode), (b"", 0))
+            self.assertEqual(list(self.contents(store)), [b"a", b"b"])
 
     def test_damage_met_by_a_helper_thread_is_reported(self):
         keys = numbered(20000)

@@ -1,8 +1,13 @@
 """Real and large input, in the shipped build."""
 
+import gzip
+import json
 import pathlib
+import resource
+import shlex
+import subprocess
 
-from harness import CommandTest, as_lines
+from harness import SIFTKV, CommandTest, as_lines
 
 WORDS = "/usr/share/dict/american-english-insane"
 
@@ -18,6 +23,33 @@ class Large(CommandTest):
         self.assertTrue(self.siftkv("has", "db", WORDS, "--no-filters") == half)
         self.assertTrue(self.siftkv("dedup", "db", WORDS) == as_lines(words[1::2]))
         self.siftkv("has", "db", WORDS, "--absent", status=1)
+
+    def test_a_small_archive_of_an_endless_record_is_refused_in_bounded_memory(self):
+        def limit_memory():
+            resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+
+        self.fill({b"a": b""})
+        for start, filler, words, cause in [
+            (b"", b"x", "has db", "line is longer than the limit of 67,108,864"),
+            (b"", b"x", "load db --format hosts", "line is longer"),
+            (b'{"a":"', b"x", "dedup db --format jsonl --key-field a", "line is longer"),
+            (b'a,"', b"x\n" * 32 + b"y" * 960, "has db --format csv", "row is longer"),
+            (b"a", b",", "load db --format csv", "more fields than the limit"),
+        ]:
+            with self.subTest(words):
+                bomb = gzip.compress(start) + gzip.compress(filler * (2**22 // len(filler))) * 1000
+                self.fails(cause, *words.split(), stdin=bomb, preexec_fn=limit_memory)
+
+    def test_stats_fits_a_screen_with_many_files(self):
+        subprocess.run(f"seq 3000000 | {shlex.quote(SIFTKV)} load db --quiet",
+                       shell=True, check=True)
+        self.siftkv("put", "db", "a", "b")
+        self.assertGreater(json.loads(self.siftkv("stats", "db", "--json"))["file_count"], 9)
+        lines = self.siftkv("stats", "db").decode().splitlines()
+        self.assertLess(len(lines), 24)
+        self.assertLessEqual(max(map(len, lines)), 80)
+        self.assertRegex(lines[2], "^run 0 .* 3,000,000 ")
+        self.assertNotIn(".table", "".join(lines))
 
     def test_an_endless_value_is_refused_at_the_limit(self):
         process = self.start("load", "db", "--format", "tsv")

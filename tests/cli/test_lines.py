@@ -1,10 +1,10 @@
 """Lists with a key on each line."""
 
-import bz2
-import gzip
-import lzma
+import io
 import os
 import pathlib
+import tarfile
+import zlib
 
 from harness import CommandTest, as_lines, numbered
 
@@ -15,11 +15,66 @@ BUFFER_SIZE = 256 * 1024
 class Lines(CommandTest):
     def test_ordinary_files_load_like_clean_ones(self):
         for text in (b"apple\npear", b"apple\r\npear\r\n", b"apple\r\npear\n",
-                     b"\xef\xbb\xbfapple\npear\n", b"\xef\xbb\xbf\r\n\napple\n\r\n\npear\n\n"):
+                     b"\xef\xbb\xbfapple\npear\n", b"\xef\xbb\xbf\r\n\napple\n\r\n\npear\n\n",
+                     b"\xef\xbb\xbfapple\r\n\xef\xbb\xbf\xef\xbb\xbfpear\r\n\xef\xbb\xbf",
+                     b"apple\r\r\npear\r\r\n", b"apple\n\rpear\n\r"):
             self.loads(text, "", CLEAN)
+            self.assertEqual(self.siftkv("has", "db", stdin=text), b"apple\npear\n")
+            self.assertEqual(self.said, "")
+
+    def test_a_line_end_or_mark_inside_a_line_is_data_and_gets_one_warning(self):
+        for joint, name in (b"\r", "a CR"), (b"\xef\xbb\xbf", "a byte-order mark"):
+            keys = [b"a", b"b" + joint + b"c", b"d" + joint + b"e"]
+            self.assertEqual(self.siftkv("dedup", name, stdin=as_lines(keys)), as_lines(keys))
+            self.assertRegex(self.said, f"^siftkv: warning: .*line 2: {name} inside[^\n]*\n$")
+
+    def test_comments_start_a_line_or_follow_a_blank(self):
+        text = b"// list\n  // more\na//b\nc \t// note\nd \n// " + b"x" * 300000 + b"\n"
+        self.loads(text, "--comment //", {b"a//b": b"", b"c": b"", b"d ": b""})
+        self.assertEqual(self.siftkv("has", "db", "--comment", "//", stdin=text),
+                         b"a//b\nc \t// note\nd \n")
+        self.refuses(text, "--comment=", "--comment needs")
+
+    def test_several_files_make_one_load(self):
+        pathlib.Path("one").write_bytes(b"\xef\xbb\xbfapple")
+        pathlib.Path("empty").write_bytes(b"")
+        self.loads(b"\xef\xbb\xbfpear\napple\n", "one -", CLEAN)
+        self.fails("missing", "load", "db", "-", "missing", stdin=b"plum\n")
+        self.fails("empty holds no keys", "load", "db", "--replace", "one", "empty")
+        self.assertEqual(self.contents(), CLEAN)
+        self.siftkv("load", "db", "one", "empty", "one")
+        self.assertEqual(self.said, "siftkv: 2 lines read, 1 key stored, 1 duplicate\n")
+
+    def test_a_line_too_long_to_be_a_key_is_a_miss(self):
+        self.fill(CLEAN)
+        for size in 65536, BUFFER_SIZE, 3 * BUFFER_SIZE + 1:
+            text = b"apple\n" + b"x" * size + b"\r\npear\n"
+            for flags in [], ["--domains"], ["--format", "csv"], ["--format", "tsv"]:
+                self.assertEqual(self.siftkv("has", "db", *flags, stdin=text), b"apple\npear\n")
+                absent = self.siftkv("has", "db", "--absent", *flags, stdin=text)
+                self.assertTrue(absent == b"x" * size + b"\n")
+
+    def test_a_failed_download_does_not_replace_a_store_unless_forced(self):
+        for text, name in [
+            (b"\n<!DOCTYPE html>\n<p>\nsign.in\n", "HTML"),
+            (b"\xef\xbb\xbf <HTML lang=en>", "HTML"),
+            (b'<?xml version="1.0"?>\n<Error/>', "HTML"), (b"404: Not Found", "error message"),
+            (b'{"message":"Not Found"}', "error message"), (zlib.compress(b"apple\n"), "binary"),
+            (as_lines(numbered(30000)) + bytes(100), "binary"),
+        ]:
+            self.loads(b"apple\npear\n", "", CLEAN)
+            for flags in [], ["--format", "hosts"]:
+                self.fails(f"(.*\n)?.*{name}.*--force", "load", "db", "--replace", *flags, stdin=text)
+            self.assertEqual(self.contents(), CLEAN)
+            self.siftkv("load", "db", stdin=text)
+            self.assertRegex(self.said, f"warning: .*{name}")
+            self.siftkv("load", "db", "--replace", "--force", stdin=text)
+            self.assertNotIn(b"pear", self.contents())
+        for key in b"<p1@mail.example>", b"caf\xe9", b"\x1b[1mbold", b"404":
+            self.loads(key, "", {key: b""})
 
     def test_all_other_bytes_are_data(self):
-        keys = [b" a ", b" ", b"# b", b"c\\n", b'"d"', b"e\tf", b"g\rh", b"\xef\xbb\xbfi",
+        keys = [b" a ", b" ", b"# b", b"c\\n", b'"d"', b"e\tf", b"g\rh", b"i\xef\xbb\xbf",
                 b"caf\xe9", bytes(byte for byte in range(256) if byte != 10)]
         self.loads(as_lines(keys), "", dict.fromkeys(keys, b""))
         self.assertEqual(self.siftkv("has", "db", stdin=as_lines([b"a", *keys])), as_lines(keys))
@@ -28,7 +83,6 @@ class Lines(CommandTest):
         text = b"\xef\xbb\xbfapple\r\n\r\npear"
         self.assertEqual(self.siftkv("dedup", "db", stdin=text), b"apple\npear\n")
         self.assertEqual(self.siftkv("has", "db", stdin=text), b"apple\npear\n")
-        self.fails("line 1: .*gzip", "has", "db", stdin=gzip.compress(text))
         self.fails("line 1: .*UTF-16", "dedup", "db", stdin="a\n".encode("utf-16"))
 
     def test_a_line_end_may_straddle_the_buffer(self):
@@ -39,14 +93,16 @@ class Lines(CommandTest):
 
     def test_what_is_not_plain_text_is_refused_with_the_cure(self):
         text = "apple\npear\n"
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+            tar.addfile(tarfile.TarInfo("list"))
         for data, pattern in [
             (text.encode("utf-16"), "UTF-16.*iconv"),
             (b"\xfe\xff" + text.encode("utf-16-be"), "UTF-16"),
-            (text.encode("utf-16-le"), "UTF-16"),
-            (text.encode("utf-16-be"), "UTF-16"),
-            (gzip.compress(text.encode()), "gzip.*zcat"),
-            (bz2.compress(text.encode()), "bzip2"),
-            (lzma.compress(text.encode()), "xz"),
+            (text.encode("utf-16-le"), "iconv -f UTF-16LE "),
+            (text.encode("utf-16-be"), "iconv -f UTF-16BE "),
+            (text.encode("utf-32"), "iconv -f UTF-32 "),
+            (archive.getvalue(), "tar archive"),
             (b"PK\3\4\x14\0", "spreadsheet"),
             (b"apple\rpear\r", "CR alone.*tr "),
         ]:
@@ -68,7 +124,7 @@ class Lines(CommandTest):
         self.assertEqual(self.siftkv("has", "db", "--hex", stdin=b"FFFE\n00\n000A\n"),
                          b"FFFE\n000A\n")
         self.assertEqual(self.siftkv("dedup", "db", "--hex", stdin=b"fffe\nab\nAB\n"), b"ab\n")
-        self.refuses(b"00\n\nabc\n", "--hex", "line 3: .*'abc'")
+        self.refuses(b"00\n\nabc\n", "--hex", "line 3: .*'abc' has an odd number, 3")
         answered = self.fails("line 2: .*'0g'", "has", "db", "--hex", stdin=b"ab\n0g\nab\n")
         self.assertEqual(answered, b"ab\n")
 

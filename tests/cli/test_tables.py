@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import pathlib
 import random
 
 from harness import CommandTest
@@ -86,6 +87,28 @@ class Tables(CommandTest):
         self.loads(b'"a",5" long\n', CSV + "--no-quotes", {b'"a"': b'5" long'})
         self.loads(b'"a" b\t{"c": 1}\n', TSV, {b'"a" b': b'{"c": 1}'})
         self.refuses(b'a\t"1\n2"\n', TSV, "line 1: .*--no-quotes.*--format csv")
+
+    def test_a_bare_cr_never_splits_a_row_silently(self):
+        for text in b"a\nb\rc\n", b"a,1\nb\rc,2\n", b"a\rb,1\n":
+            self.refuses(text, CSV, r"line \d: a CR stands inside a field.*--no-quotes")
+        self.loads(b"a\nb\rc\n", CSV + "--no-quotes", {b"a": b"", b"b\rc": b""})
+        self.loads(b"apple,1\rpear,2\n", CSV, CLEAN)
+        self.assertRegex(self.said, "warning: .*line 1: a CR .* end of a row")
+        self.loads(b'a,"1\r2\n\xef\xbb\xbf\r3"\n', CSV + "--quiet",
+                   {b"a": b"1\r2\n\xef\xbb\xbf\r3"})
+        self.assertEqual(self.said, "")
+
+    def test_joined_tables_load_and_a_repeated_header_gets_a_warning(self):
+        self.loads(b'\xef\xbb\xbfapple,1\r\n\xef\xbb\xbf"pear",2\n', CSV, CLEAN)
+        one, two = b"fruit,n\napple,1\n", b"n,Fruit\n2,pear\n"
+        pathlib.Path("one").write_bytes(one)
+        self.loads(two, CSV + "one - --key-column fruit", CLEAN)
+        self.siftkv("load", "db", *CSV.split(), "--header", stdin=one + one)
+        self.assertRegex(self.said, "warning: .*line 3: the key 'fruit' is the name of its column")
+
+    def test_comments_are_whole_lines_outside_quotes(self):
+        self.loads(b'# "stock; today\nfruit,n\na #,"1\n# 2"\n # b,3\n',
+                   CSV + "--header --comment #", {b"a #": b"1\n# 2"})
 
     def test_a_row_with_no_key_is_refused_until_its_fate_is_named(self):
         text = b"apple,1\n,kg\npear,2\n"

@@ -1,5 +1,6 @@
 """siftkv filter size, build, query and info."""
 
+import gzip
 import os
 import re
 import resource
@@ -143,6 +144,39 @@ class FilterCommands(unittest.TestCase):
         self.assertEqual(build.returncode, -signal.SIGTERM)
         self.assertEqual(os.listdir(self.folder), ["f"])
         self.assertEqual((self.folder / "f").read_bytes(), old)
+
+    def test_a_build_replaces_only_a_filter_and_only_from_a_list(self):
+        (self.folder / "words").write_bytes(b"ant\nbee\n")
+        self.run_filter(f"build f words {SMALL}")
+        old = (self.folder / "f").read_bytes()
+        self.assert_refused(f"build words f {SMALL}", "--force")
+        self.assert_refused(f"build f {SMALL}", "--allow-empty", b"\n")
+        self.assert_refused(f"build f {SMALL}", "--force", b"<html>\n")
+        self.assert_refused(f"build f {SMALL}", "cut short", gzip.compress(numbers(0, 99))[:-1])
+        self.assertEqual((self.folder / "words").read_bytes(), b"ant\nbee\n")
+        self.assertEqual((self.folder / "f").read_bytes(), old)
+        self.run_filter(f"build f {SMALL} --allow-empty")
+        self.run_filter(f"build words {SMALL} --force", b"<html>\n")
+        self.run_filter("query words", b"<html>\n")
+        (self.folder / "blank").touch()
+        self.run_filter(f"build blank {SMALL}", b"ant\n")
+
+    def test_records_are_read_as_load_reads_them(self):
+        table = b"rank,name\n1,a.example\n2,b.example\n"
+        self.assertIn(b"--format csv", self.run_filter(f"build f {SMALL}", table).stderr)
+        flags = "--format csv --key-column name"
+        self.assertEqual(self.run_filter(f"build f {SMALL} {flags}", table).stderr, b"")
+        self.assertEqual(self.run_filter(f"query f {flags}", table + b"3,c\n").stdout, table)
+        self.assertIn(b"--format csv", self.run_filter("query f", table, status=1).stderr)
+        self.assertEqual(self.run_filter("query f", b"x" * 70000 + b"\nb.example\n").stdout,
+                         b"b.example\n")
+
+    def test_a_filter_may_come_from_standard_input(self):
+        self.run_filter(f"build f {SMALL}", b"ant\n")
+        saved = (self.folder / "f").read_bytes()
+        self.assertEqual(self.run_filter("info -", saved).stdout, self.run_filter("info f").stdout)
+        self.assert_refused("info -", "cut short", saved[:-1])
+        self.assert_refused("query -", "both", saved)
 
     def test_a_rebuild_keeps_the_mode_and_the_link(self):
         self.run_filter(f"build f {SMALL}")

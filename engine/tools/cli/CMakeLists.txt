@@ -1,15 +1,16 @@
 # Input, output and the file formats. They stand apart so that the fuzzers can link them.
 add_library(siftkv_cli_formats STATIC
-  io/encoding.c io/input.c io/messages.c io/output.c io/phrase.c io/progress.c io/signals.c
-  io/terminal.c
-  formats/delimited.c formats/dumps.c formats/entries.c formats/keys.c formats/table.c)
+  io/codecs.c io/encoding.c io/input.c io/messages.c io/output.c io/phrase.c io/progress.c
+  io/signals.c io/stream.c io/terminal.c
+  formats/delimited.c formats/domains.c formats/dumps.c formats/guess.c formats/hosts.c
+  formats/jsonl.c formats/lines.c formats/reader.c formats/records.c formats/table.c)
 target_include_directories(siftkv_cli_formats PUBLIC .)
-target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static PRIVATE csv)
+target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static
+                      PRIVATE csv yajl z zstd lzma bz2 lz4)
 
 add_library(siftkv_cli_commands STATIC
-  command.c commands.c help.c lookup.c spelled.c store.c suggestion.c
-  dedup.c dump.c explain.c filter.c filter_file.c has.c lmdb.c load.c one_key.c scan.c stats.c
-  upkeep.c)
+  command.c commands.c filter_file.c help.c lists.c lookup.c range.c spelled.c store.c suggestion.c
+  dedup.c delete.c dump.c explain.c filter.c has.c lmdb.c load.c one_key.c scan.c stats.c upkeep.c)
 target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static)
 
 add_executable(siftkv_cli main.c)

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,11 +92,21 @@ static outcome take_option(arguments *given, int word_count, char **words, int *
     return check_choice(option, given->values[found]);
 }
 
-static outcome check_complete(const arguments *given)
+static bool takes_operand(const command *chosen, size_t position)
+{
+    for (size_t i = 0; i < MAX_OPERAND_COUNT && chosen->operands[i] != NULL; i++) {
+        if (i == position || strstr(chosen->operands[i], "...") != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static outcome check_complete(const arguments *given, size_t operand_count)
 {
     const command *chosen = given->command;
     for (size_t i = 0; i < MAX_OPERAND_COUNT && chosen->operands[i] != NULL; i++) {
-        if (given->operands[i] == NULL && chosen->operands[i][0] != '[') {
+        if (i >= operand_count && chosen->operands[i][0] != '[') {
             return FAIL("%s needs %s; see 'siftkv %s --help'", chosen->name, chosen->operands[i],
                         chosen->name);
         }
@@ -111,12 +122,12 @@ static outcome check_complete(const arguments *given)
 
 outcome parse_arguments(const command *chosen, int word_count, char **words, arguments *given)
 {
-    *given = (arguments){.command = chosen};
+    *given = (arguments){.command = chosen, .operands = words};
     size_t operand_count = 0;
     bool options_ended = false;
     for (int i = 1; i < word_count; i++) {
         if (options_ended || words[i][0] != '-' || words[i][1] == '\0') {
-            if (operand_count == MAX_OPERAND_COUNT || chosen->operands[operand_count] == NULL) {
+            if (!takes_operand(chosen, operand_count)) {
                 return FAIL("%s is one argument too many; see 'siftkv %s --help'",
                             quoted(siftkv_text(words[i])).text, chosen->name);
             }
@@ -130,7 +141,8 @@ outcome parse_arguments(const command *chosen, int word_count, char **words, arg
             RETURN_IF_FAILED(take_option(given, word_count, words, &i));
         }
     }
-    return check_complete(given);
+    given->operands[operand_count] = NULL;
+    return check_complete(given, operand_count);
 }
 
 char *option_text(const arguments *given, const char *name)
@@ -187,4 +199,39 @@ outcome option_real(const arguments *given, const char *name, double *number)
     }
     *number = parsed;
     return DONE;
+}
+
+outcome option_duration(const arguments *given, const char *name, uint64_t *milliseconds)
+{
+    static const struct {
+        const char *name;
+        uint64_t milliseconds;
+    } units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
+    /* Far more than anyone means, and far less than overflows when the present is added. */
+    const uint64_t longest_days = 365000, longest = longest_days * 86400000;
+    const char *text = option_text(given, name);
+    if (text == NULL) {
+        return DONE;
+    }
+    char *unit;
+    const uint64_t count = strtoull(text, &unit, 10);
+    const phrase shown = quoted(siftkv_text(text));
+    for (size_t i = 0; isdigit((uint8_t)*text) && i < COUNT_OF(units); i++) {
+        if (strcmp(unit, units[i].name) != 0) {
+            continue;
+        }
+        if (count == 0) {
+            return FAIL("--%s must be longer than zero, not %s", name, shown.text);
+        }
+        if (count > longest / units[i].milliseconds) {
+            return FAIL("--%s must be at most %" PRIu64 "d, not %s", name, longest_days,
+                        shown.text);
+        }
+        *milliseconds = count * units[i].milliseconds;
+        return DONE;
+    }
+    return FAIL(
+        "--%s takes a whole number above zero and its unit, such as 500ms, 90s, 15m, 24h or "
+        "7d, not %s",
+        name, shown.text);
 }

@@ -7,7 +7,7 @@
 
 #include <siftkv/siftkv.h>
 
-enum { MAX_OPERAND_COUNT = 3, MAX_OPTION_COUNT = 20, MAX_EXAMPLE_COUNT = 6 };
+enum { MAX_OPERAND_COUNT = 3, MAX_OPTION_COUNT = 32, MAX_EXAMPLE_COUNT = 6 };
 
 typedef struct {
     const char *name;  /* without the dashes */
@@ -29,7 +29,7 @@ typedef outcome (*store_work_fn)(siftkv *db, const arguments *given);
 
 typedef struct {
     const char *name;                        /* one word, or two as in "filter build" */
-    const char *operands[MAX_OPERAND_COUNT]; /* optional ones come last, as "[FILE]" */
+    const char *operands[MAX_OPERAND_COUNT]; /* optional ones last: "[FILE]" or "[FILE]..." */
     const char *summary;                     /* up to 60 characters, with no full stop */
     const char *description;                 /* paragraphs that end in \n; help wraps them */
     option_spec options[MAX_OPTION_COUNT];
@@ -43,15 +43,15 @@ typedef struct {
 
 struct arguments {
     const command *command;
-    char *operands[MAX_OPERAND_COUNT]; /* NULL where an optional one is left out */
-    char *values[MAX_OPTION_COUNT];    /* read these through the calls below */
+    char **operands; /* ending in NULL, which is thus an optional one that is left out */
+    char *values[MAX_OPTION_COUNT]; /* read these through the calls below */
     bool wants_help;
 };
 
 size_t command_option_count(const command *described);
 
-/* `words[0]` is the command's last word. Checks the number of operands, the required options and
- * the choices, unless help is wanted. */
+/* `words[0]` is the command's last word. The operands are gathered at the front of `words`. Checks
+ * their number, the required options and the choices, unless help is wanted. */
 outcome parse_arguments(const command *chosen, int word_count, char **words, arguments *given);
 
 /* An option that the command does not have counts as not given. */
@@ -65,5 +65,8 @@ size_t option_choice(const arguments *given, const char *name);
 outcome option_integer(const arguments *given, const char *name, uint64_t lowest, uint64_t highest,
                        uint64_t *number);
 outcome option_real(const arguments *given, const char *name, double *number); /* finite */
+
+/* A whole number above zero and its unit: ms, s, m, h or d. */
+outcome option_duration(const arguments *given, const char *name, uint64_t *milliseconds);
 
 #endif

@@ -47,7 +47,7 @@ const command explain_command = {
     .summary = "Show how a lookup goes, run by run",
     .description = "Lists each place that is asked, newest first, up to the one that settles the "
                    "answer. The exit status is 1 if the key is not there.\n",
-    .options = {{.name = "hex", .help = "The key is spelled in hex digits."}},
+    .options = {HEX_KEY_OPTIONS},
     .examples = {"siftkv explain blocked.db example.com"},
     .use = STORE_READ,
     .work = explain,

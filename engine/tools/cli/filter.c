@@ -1,9 +1,8 @@
 /* filter size, build, query and info: Bloom filters without a store. */
 #include "commands.h"
 #include "filter_file.h"
-#include "formats/keys.h"
 #include "io/output.h"
-#include "io/progress.h"
+#include "lists.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -107,14 +106,15 @@ static outcome run_size(const arguments *given)
 /* ---- build ---- */
 
 typedef struct {
-    siftkv_filter_key keys[KEY_BATCH_MAX_COUNT];
-    bool answers[KEY_BATCH_MAX_COUNT];
+    siftkv_filter_key keys[RECORD_BATCH_MAX_COUNT];
+    bool answers[RECORD_BATCH_MAX_COUNT];
 } filter_batch;
 
-static void take_keys(filter_batch *taken, const key_batch *batch)
+static void take_keys(filter_batch *taken, const record_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         taken->keys[i] = (siftkv_filter_key){batch->keys[i].data, batch->keys[i].size};
+        taken->answers[i] = false;
     }
 }
 
@@ -123,7 +123,7 @@ typedef struct {
     uint64_t key_count, new_count;
 } building;
 
-static outcome add_batch(void *context, const key_batch *batch)
+static outcome add_batch(void *context, const record_batch *batch)
 {
     building *work = context;
     filter_batch taken;
@@ -155,7 +155,7 @@ static outcome warn_if_overfull(const building *work, const siftkv_filter_shape 
 
 static outcome check_input_survives(const char *output_path, const char *input_path)
 {
-    const bool piped = input_path == NULL || strcmp(input_path, "-") == 0;
+    const bool piped = is_standard_input(input_path);
     struct stat target, source;
     if (stat(output_path, &target) == 0 && S_ISREG(target.st_mode) &&
         (piped ? fstat(STDIN_FILENO, &source) : stat(input_path, &source)) == 0 &&
@@ -172,11 +172,16 @@ static outcome build(const arguments *given, building *work, filter_output *outp
     RETURN_IF_FAILED(plan(given, &options, &shape));
     RETURN_IF_FAILED(check_input_survives(given->operands[0], given->operands[1]));
     RETURN_IF_FAILED(check_filter(siftkv_filter_new(&options, &work->filter)));
-    RETURN_IF_FAILED(filter_output_open(output, given->operands[0]));
-    progress_start("Reading");
-    RETURN_IF_FAILED(
-        read_keys_from(given->operands[1], option_given(given, "hex"), add_batch, work));
+    RETURN_IF_FAILED(filter_output_open(output, given->operands[0], option_given(given, "force")));
+    list file = {.path = given->operands[1],
+                 .sink = {.take = add_batch, .context = work},
+                 .at_stake = output->replaces_data ? output->name : NULL};
+    RETURN_IF_FAILED(read_list(&file, given));
+    if (output->replaces_data) {
+        RETURN_IF_FAILED(refuse_if_empty(&file, given, output->name));
+    }
     RETURN_IF_FAILED(filter_output_commit(output, work->filter));
+    warn_of_likelier_format(&file);
     if (work->key_count == 0) {
         note("warning: the input has no keys, so the filter is empty");
     }
@@ -198,22 +203,44 @@ static outcome run_build(const arguments *given)
 typedef struct {
     const siftkv_filter *filter;
     bool wanted;
+    record_printer printer;
+    uint64_t passed_count;
 } filter_query;
 
-static outcome answer_batch(void *context, const key_batch *batch)
+static outcome answer_batch(void *context, const record_batch *batch)
 {
-    const filter_query *asked = context;
+    filter_query *asked = context;
     filter_batch taken;
     take_keys(&taken, batch);
     siftkv_filter_may_contain_many(asked->filter, taken.keys, batch->count, taken.answers);
-    return print_lines_where(batch, taken.answers, asked->wanted);
+    for (size_t i = 0; i < batch->count; i++) {
+        taken.answers[i] = taken.answers[i] && batch->keys[i].size <= SIFTKV_MAX_KEY_SIZE;
+        asked->passed_count += taken.answers[i];
+    }
+    return print_records_where(&asked->printer, batch, taken.answers, asked->wanted);
+}
+
+/* Some keys pass by chance, so here "nothing matched" means no more than chance explains. */
+static outcome warn_if_only_chance(const filter_query *asked, const list *file)
+{
+    siftkv_filter_fill fill = SIFTKV_FILTER_FILL_INIT;
+    RETURN_IF_FAILED(check_filter(siftkv_filter_read_fill(asked->filter, &fill)));
+    if ((double)asked->passed_count <= 2 * fill.rate * (double)file->key_count) {
+        warn_of_likelier_format(file);
+    }
+    return DONE;
 }
 
 static outcome query(const siftkv_filter *filter, const arguments *given)
 {
-    filter_query asked = {filter, !option_given(given, "absent")};
-    progress_start("Reading");
-    return read_keys_from(given->operands[1], option_given(given, "hex"), answer_batch, &asked);
+    filter_query asked = {.filter = filter, .wanted = !option_given(given, "absent")};
+    list file = {.path = given->operands[1],
+                 .sink = {answer_batch, print_header, &asked, .takes_long_keys = true}};
+    RETURN_IF_FAILED(read_list(&file, given));
+    if (file.likelier_format != NULL) {
+        RETURN_IF_FAILED(warn_if_only_chance(&asked, &file));
+    }
+    return printing_outcome(&asked.printer);
 }
 
 static outcome describe(const siftkv_filter *filter, const arguments *given)
@@ -253,6 +280,9 @@ static outcome with_filter(const arguments *given,
 
 static outcome run_query(const arguments *given)
 {
+    if (is_standard_input(given->operands[0]) && is_standard_input(given->operands[1])) {
+        return FAIL("the filter and the keys cannot both come from standard input");
+    }
     return with_filter(given, query);
 }
 
@@ -273,7 +303,6 @@ static outcome run_info(const arguments *given)
 #define FOREIGN_KIND_OPTION \
     {.name = "kind", .value = "K", .choices = kind_names, \
      .help = "Needed for guava and bip37 files, which do not say what they are."}
-#define HEX_KEYS_OPTION {.name = "hex", .help = "Each line spells its key in hex digits."}
 /* clang-format on */
 
 const command filter_size_command = {
@@ -289,19 +318,25 @@ const command filter_size_command = {
 const command filter_build_command = {
     .name = "filter build",
     .operands = {"OUT", "[FILE]"},
-    .summary = "Make a Bloom filter of the lines",
+    .summary = "Make a Bloom filter of the keys of a list",
     .description = "OUT is replaced only once the new filter is whole, and - is standard output. "
                    "With more keys than --items, a warning gives the rate that results.\n"
                    "A bip37 filter leaks what a wallet is looking for.\n",
     .options =
         {
             SIZE_OPTIONS,
-            HEX_KEYS_OPTION,
+            {.name = "allow-empty", .help = "Let a filter of no keys replace OUT."},
+            {.name = "force",
+             .help = "Replace OUT even if it is not a filter, or the input looks like HTML or "
+                     "binary data."},
             {.name = "seed",
              .value = "N",
              .help = "Another seed errs on other keys; 0 by default."},
             {.name = "tweak", .value = "N", .help = "The seed of a bip37 filter."},
             {.name = "flags", .value = "N", .help = "The flags byte of a bip37 filter."},
+            FORMAT_OPTION,
+            HEX_KEY_OPTIONS,
+            RECORD_OPTIONS,
         },
     .examples = {"siftkv filter build words.bloom words.txt --items 700000 --rate 0.01",
                  "siftkv filter build ids.guava ids.txt --items 50000 --rate 0.03 --kind guava"},
@@ -311,13 +346,15 @@ const command filter_build_command = {
 const command filter_query_command = {
     .name = "filter query",
     .operands = {"FILTER", "[FILE]"},
-    .summary = "Print the lines that a filter may contain",
+    .summary = "Print the records that a filter may contain",
     .description = "Every key that went into the filter is printed, and others at its rate.\n",
     .options =
         {
-            {.name = "absent", .help = "Print the lines that are certainly not in it instead."},
+            {.name = "absent", .help = "Print those that are certainly not in it instead."},
             FOREIGN_KIND_OPTION,
-            HEX_KEYS_OPTION,
+            FORMAT_OPTION,
+            HEX_KEY_OPTIONS,
+            RECORD_OPTIONS,
         },
     .examples = {"siftkv filter query words.bloom draft.txt --absent",
                  "siftkv filter query ids.guava candidates.txt --kind guava"},
@@ -329,7 +366,7 @@ const command filter_info_command = {
     .operands = {"FILTER"},
     .summary = "Check a filter and print its size, fill and rate",
     .description = "The items and the rate are what it was sized for. The estimated items and the "
-                   "present rate come from its bits.\n",
+                   "present rate come from its bits. A FILTER of - is standard input.\n",
     .options = {FOREIGN_KIND_OPTION},
     .examples = {"siftkv filter info words.bloom"},
     .run = run_info,

@@ -2,6 +2,7 @@
 
 #include "io/output.h"
 #include "io/signals.h"
+#include "io/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +11,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { MAX_PIPED_FILTER_SIZE = 256 << 20 };
 
 static outcome map_descriptor(mapped_filter *mapped, int descriptor, const char *path)
 {
@@ -27,6 +30,7 @@ static outcome map_descriptor(mapped_filter *mapped, int descriptor, const char 
             return FAIL("cannot map %s: %s", path, strerror(errno));
         }
         *mapped = (mapped_filter){.bytes = bytes, .size = (size_t)file.st_size};
+        mapped->mapped_size = mapped->size;
     }
     return DONE;
 }
@@ -46,18 +50,55 @@ static const char *foreign_kind_that_fits(const mapped_filter *mapped)
     return NULL;
 }
 
-outcome map_filter(mapped_filter *mapped, const char *path, siftkv_filter_kind kind)
+static outcome map_file(mapped_filter *mapped, const char *path)
 {
-    *mapped = (mapped_filter){0};
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
         return FAIL("cannot open %s: %s", path, strerror(errno));
     }
     const outcome result = map_descriptor(mapped, descriptor, path);
     close(descriptor);
-    RETURN_IF_FAILED(result);
+    return result;
+}
+
+/* Into a mapping of the greatest size, which takes memory only as it is filled. */
+static outcome read_piped_filter(mapped_filter *mapped, stream *source)
+{
+    const size_t capacity = MAX_PIPED_FILTER_SIZE + 1;
+    char *bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED) {
+        return FAIL("out of memory");
+    }
+    *mapped = (mapped_filter){.bytes = bytes, .mapped_size = capacity};
+    for (size_t size = 1; size > 0; mapped->size += size) {
+        if (mapped->size == capacity) {
+            return FAIL("a filter on standard input may have up to %s; name its file instead",
+                        in_units(MAX_PIPED_FILTER_SIZE).text);
+        }
+        RETURN_IF_FAILED(stream_read(source, bytes + mapped->size, capacity - mapped->size, &size));
+    }
+    return DONE;
+}
+
+static outcome map_standard_input(mapped_filter *mapped)
+{
+    stream source;
+    outcome result = stream_open(&source, NULL);
+    if (result == DONE) {
+        result = read_piped_filter(mapped, &source);
+    }
+    stream_close(&source);
+    return result;
+}
+
+outcome map_filter(mapped_filter *mapped, const char *path, siftkv_filter_kind kind)
+{
+    *mapped = (mapped_filter){0};
+    const bool piped = is_standard_input(path);
+    RETURN_IF_FAILED(piped ? map_standard_input(mapped) : map_file(mapped, path));
     if (siftkv_filter_view(kind, mapped->bytes, mapped->size, &mapped->filter) < 0) {
-        complain("%s: %s", path, siftkv_filter_last_error());
+        complain("%s: %s", piped ? "standard input" : path, siftkv_filter_last_error());
         const char *const hint = foreign_kind_that_fits(mapped);
         return hint != NULL ? FAIL("it looks like a %s filter; try --kind %s", hint, hint) : FAILED;
     }
@@ -68,7 +109,7 @@ void unmap_filter(mapped_filter *mapped)
 {
     siftkv_filter_free(mapped->filter);
     if (mapped->bytes != NULL) {
-        munmap(mapped->bytes, mapped->size);
+        munmap(mapped->bytes, mapped->mapped_size);
     }
 }
 
@@ -101,7 +142,23 @@ static outcome open_draft(filter_output *output, const struct stat *old)
                : refuse_write(output);
 }
 
-outcome filter_output_open(filter_output *output, const char *path)
+static outcome check_is_filter(const char *path)
+{
+    mapped_filter old = {0};
+    outcome result = map_file(&old, path);
+    if (result == DONE &&
+        siftkv_filter_view(SIFTKV_FILTER_ANY, old.bytes, old.size, &old.filter) < 0 &&
+        foreign_kind_that_fits(&old) == NULL) {
+        result =
+            FAIL("%s is not a sound filter, and the new one would replace it; the output comes "
+                 "first and the list second, or pass --force if that is meant",
+                 path);
+    }
+    unmap_filter(&old);
+    return result;
+}
+
+outcome filter_output_open(filter_output *output, const char *path, bool forced)
 {
     *output = (filter_output){.name = path};
     if (strcmp(path, "-") == 0) {
@@ -113,6 +170,8 @@ outcome filter_output_open(filter_output *output, const char *path)
         return errno == ENOENT ? open_draft(output, NULL) : refuse_write(output);
     }
     if (S_ISREG(old.st_mode)) {
+        output->replaces_data = old.st_size > 0;
+        RETURN_IF_FAILED(output->replaces_data && !forced ? check_is_filter(path) : DONE);
         return open_draft(output, &old);
     }
     output->stream = fopen(path, "we");

@@ -8,11 +8,12 @@
 #include <siftkv/filter.h>
 #include <stdio.h>
 
-/* A filter used in place from its mapped file. Unmap it even if mapping failed. */
+/* A filter used in place from its mapped file, where "-" is standard input. Unmap it even if
+ * mapping failed. */
 typedef struct {
     const siftkv_filter *filter;
     void *bytes;
-    size_t size;
+    size_t size, mapped_size;
 } mapped_filter;
 
 outcome map_filter(mapped_filter *mapped, const char *path, siftkv_filter_kind kind);
@@ -25,10 +26,12 @@ typedef struct {
     FILE *stream; /* NULL for standard output */
     char path[PATH_MAX];
     char *draft_path; /* NULL when writing directly, and once renamed */
+    bool replaces_data;
 } filter_output;
 
-/* Opening comes before the work, so that a bad path fails at once. Close it even then. */
-outcome filter_output_open(filter_output *output, const char *path);
+/* Opening comes before the work, so that a bad path fails at once. Close it even then. A file
+ * that is neither empty nor a filter is refused, unless `forced`. */
+outcome filter_output_open(filter_output *output, const char *path, bool forced);
 outcome filter_output_commit(filter_output *output, const siftkv_filter *filter);
 void filter_output_close(filter_output *output);
 

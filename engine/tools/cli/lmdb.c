@@ -57,6 +57,7 @@ const command import_lmdb_command = {
                      "ordinary keys beside them."},
             {.name = "replace", .help = "Drop the keys that the store had."},
             FILE_OPTIONS,
+            WAIT_OPTION,
         },
     .examples = {"siftkv import-lmdb seen.db /var/lib/app/lmdb",
                  "siftkv import-lmdb users.db /var/lib/app/lmdb --database users"},

@@ -1,5 +1,7 @@
 #include "lookup.h"
 
+#include "io/progress.h"
+
 #include <pthread.h>
 #include <sched.h>
 
@@ -50,25 +52,27 @@ static outcome finish_shares(share *shares, size_t share_count)
     return result;
 }
 
-outcome look_up(lookup *state, const key_batch *batch, bool *found)
+outcome look_up(lookup *state, const siftkv_slice *keys, size_t count, bool *found)
 {
+    const uint64_t started_ns = monotonic_ns();
     share shares[MAX_THREAD_COUNT];
-    size_t share_count = useful_thread_count(state->found_share * (double)batch->count);
+    size_t share_count = useful_thread_count(state->found_share * (double)count);
     for (size_t i = 0; i < share_count; i++) {
-        size_t start = batch->count * i / share_count;
-        size_t end = batch->count * (i + 1) / share_count;
+        size_t start = count * i / share_count;
+        size_t end = count * (i + 1) / share_count;
         share *each = &shares[i];
-        *each = (share){.db = state->db, .keys = batch->keys + start, .count = end - start};
+        *each = (share){.db = state->db, .keys = keys + start, .count = end - start};
         each->found = found + start;
         each->started = i > 0 && pthread_create(&each->thread, NULL, answer_share, each) == 0;
     }
     RETURN_IF_FAILED(finish_shares(shares, share_count));
 
     size_t found_count = 0;
-    for (size_t i = 0; i < batch->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         found_count += found[i];
     }
+    state->elapsed_ns += monotonic_ns() - started_ns;
     state->found_count += found_count;
-    state->found_share = (double)found_count / (double)batch->count;
+    state->found_share = (double)found_count / (double)count;
     return DONE;
 }

@@ -3,7 +3,7 @@
 #ifndef SIFTKV_CLI_LOOKUP_H
 #define SIFTKV_CLI_LOOKUP_H
 
-#include "formats/keys.h"
+#include "io/messages.h"
 
 #include <siftkv/siftkv.h>
 
@@ -11,10 +11,11 @@
 typedef struct {
     siftkv *db;
     uint64_t found_count; /* in all batches so far */
+    uint64_t elapsed_ns;  /* likewise */
     double found_share;   /* of the latest batch, which predicts the next */
 } lookup;
 
-/* As siftkv_has_many. */
-outcome look_up(lookup *state, const key_batch *batch, bool *found);
+/* As siftkv_has_many, for at least one key. */
+outcome look_up(lookup *state, const siftkv_slice *keys, size_t count, bool *found);
 
 #endif

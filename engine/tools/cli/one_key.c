@@ -1,7 +1,8 @@
-/* put, get and delete. */
+/* put and get. */
 #include "commands.h"
 #include "io/output.h"
 #include "spelled.h"
+#include "store.h"
 
 static outcome put(siftkv *db, const arguments *given)
 {
@@ -26,16 +27,11 @@ static outcome get(siftkv *db, const arguments *given)
             print_bytes(value);
         }
         print_text(option_given(given, "no-newline") ? "" : "\n");
+    } else if (result == NOTHING) {
+        warn_of_other_spelling(db, given, key);
     }
     siftkv_buffer_free(&buffer);
     return result;
-}
-
-static outcome delete_key(siftkv *db, const arguments *given)
-{
-    siftkv_slice key;
-    RETURN_IF_FAILED(take_bytes(given, AS_KEY, given->operands[1], &key));
-    return check(siftkv_delete(db, key));
 }
 
 const command put_command = {
@@ -47,6 +43,7 @@ const command put_command = {
         {
             {.name = "if-absent", .help = "If the key is there, leave it and exit with status 1."},
             HEX_OPTIONS,
+            WAIT_OPTION,
         },
     .examples = {"siftkv put notes.db greeting hello", "siftkv put notes.db --hex 00ff 0a0b",
                  "siftkv put notes.db -- -40 cold"},
@@ -68,15 +65,4 @@ const command get_command = {
     .examples = {"siftkv get notes.db greeting", "siftkv get notes.db --hex 00ff"},
     .use = STORE_READ,
     .work = get,
-};
-
-const command delete_command = {
-    .name = "delete",
-    .operands = {"STORE", "KEY"},
-    .summary = "Remove one key",
-    .description = "Deleting a key that is not there succeeds.\n",
-    .options = {{.name = "hex", .help = "The key is spelled in hex digits."}},
-    .examples = {"siftkv delete notes.db greeting"},
-    .use = STORE_WRITE,
-    .work = delete_key,
 };

@@ -1,63 +1,7 @@
 #include "commands.h"
 #include "io/output.h"
+#include "range.h"
 #include "spelled.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-typedef struct {
-    siftkv_slice from, to;
-    bool has_end;
-    uint8_t *after_prefix; /* owned */
-} key_range;
-
-static bool is_below(siftkv_slice a, siftkv_slice b)
-{
-    size_t shared = a.size < b.size ? a.size : b.size;
-    int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
-    return order < 0 || (order == 0 && a.size < b.size);
-}
-
-static outcome narrow_to_prefix(key_range *range, siftkv_slice prefix)
-{
-    if (is_below(range->from, prefix)) {
-        range->from = prefix;
-    }
-    /* The first key after all those with the prefix: its last byte that can rise, raised. */
-    size_t size = prefix.size;
-    while (size > 0 && ((const uint8_t *)prefix.data)[size - 1] == UINT8_MAX) {
-        size--;
-    }
-    if (size == 0) {
-        return DONE;
-    }
-    range->after_prefix = malloc(size);
-    if (range->after_prefix == NULL) {
-        return FAIL("out of memory");
-    }
-    memcpy(range->after_prefix, prefix.data, size);
-    range->after_prefix[size - 1]++;
-    siftkv_slice end = {range->after_prefix, size};
-    if (!range->has_end || is_below(end, range->to)) {
-        range->to = end;
-        range->has_end = true;
-    }
-    return DONE;
-}
-
-static outcome read_range(const arguments *given, key_range *range)
-{
-    siftkv_slice prefix;
-    range->has_end = option_given(given, "to");
-    RETURN_IF_FAILED(take_bytes(given, AS_KEY, option_text(given, "from"), &range->from));
-    RETURN_IF_FAILED(take_bytes(given, AS_KEY, option_text(given, "to"), &range->to));
-    RETURN_IF_FAILED(take_bytes(given, AS_KEY, option_text(given, "prefix"), &prefix));
-    RETURN_IF_FAILED(narrow_to_prefix(range, prefix));
-    if (range->has_end && is_below(range->to, range->from)) {
-        range->to = range->from;
-    }
-    return DONE;
-}
 
 static outcome print_entries(siftkv_cursor *cursor, const arguments *given)
 {
@@ -95,14 +39,18 @@ static outcome scan(siftkv *db, const arguments *given)
     siftkv_cursor *cursor = NULL;
     outcome result = read_range(given, &range);
     if (result == DONE) {
-        result =
-            check(siftkv_cursor_open(db, &range.from, range.has_end ? &range.to : NULL, &cursor));
+        result = check(siftkv_cursor_open(db, &range.from, range_end(&range), &cursor));
     }
     if (result == DONE) {
         result = print_entries(cursor, given);
     }
+    if (result == NOTHING && range.swapped) {
+        note("warning: --from is above --to, so the range is empty; --reverse turns the order");
+    } else if (result == NOTHING) {
+        warn_of_other_spelling(db, given, range.prefix);
+    }
     siftkv_cursor_close(cursor);
-    free(range.after_prefix);
+    range_free(&range);
     return result;
 }
 
@@ -116,9 +64,7 @@ const command scan_command = {
         "unsigned bytes. The exit status is 1 if nothing was printed.\n",
     .options =
         {
-            {.name = "from", .value = "K", .help = "Only keys from K on."},
-            {.name = "to", .value = "K", .help = "Only keys below K."},
-            {.name = "prefix", .value = "P", .help = "Only keys that start with P."},
+            RANGE_OPTIONS,
             {.name = "reverse", .help = "The highest key first."},
             {.name = "limit", .value = "N", .help = "At most N entries."},
             {.name = "keys-only", .help = "Leave out the tab and the value."},
@@ -128,7 +74,7 @@ const command scan_command = {
         {
             "siftkv scan words.db --prefix sift",
             "siftkv scan events.db --from 2024-01 --to 2024-02 --reverse --limit 10",
-            "siftkv scan pwned.db --hex-keys --prefix 5baa61",
+            "siftkv scan pwned.db --hex-keys --prefix 5BAA6",
         },
     .use = STORE_READ,
     .work = scan,

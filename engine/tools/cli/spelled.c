@@ -29,3 +29,31 @@ void print_spelled(bool hex, siftkv_slice bytes)
         print_escaped(bytes);
     }
 }
+
+static bool looks_like_hex(siftkv_slice text)
+{
+    const size_t shortest = 4;
+    return text.size >= shortest && count_hex_digits(text) == text.size;
+}
+
+void warn_of_other_spelling(siftkv *db, const arguments *given, siftkv_slice key)
+{
+    const bool hex = is_spelled_in_hex(given, AS_KEY);
+    siftkv_cursor *cursor = NULL;
+    siftkv_slice lowest;
+    if ((hex || looks_like_hex(key)) && siftkv_cursor_open(db, NULL, NULL, &cursor) == SIFTKV_OK &&
+        siftkv_cursor_next(cursor, &lowest, NULL) == SIFTKV_OK) {
+        if (!hex && !is_text(lowest)) {
+            note(
+                "warning: nothing matched, and %s looks like hex digits while the store's keys are "
+                "binary; pass --hex-keys",
+                quoted(key).text);
+        } else if (hex && looks_like_hex(lowest) && lowest.size == 2 * key.size) {
+            note("warning: nothing matched, and the store's keys are hex digits as text, such as "
+                 "%s; "
+                 "leave out --%s",
+                 quoted(lowest).text, option_given(given, "hex") ? "hex" : "hex-keys");
+        }
+    }
+    siftkv_cursor_close(cursor);
+}

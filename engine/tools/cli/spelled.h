@@ -15,7 +15,14 @@ outcome take_bytes(const arguments *given, role used, char *text, siftkv_slice *
 /* In hex or escaped, and so on one line. */
 void print_spelled(bool hex, siftkv_slice bytes);
 
+/* After a miss: warns if `key` looks like hex digits and the store's keys are binary, or, if hex
+ * was asked for, if the store's keys are themselves hex digits. */
+void warn_of_other_spelling(siftkv *db, const arguments *given, siftkv_slice key);
+
 /* clang-format off */
+#define HEX_KEY_OPTIONS \
+    {.name = "hex", .help = "Keys are spelled in hex digits."}, \
+    {.name = "hex-keys", .help = "The same."}
 #define HEX_OPTIONS \
     {.name = "hex", .help = "Keys and values are spelled in hex digits."}, \
     {.name = "hex-keys", .help = "Only keys are."}

@@ -4,10 +4,15 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BAR_WIDTH = 24 };
+/* With the lines around them, this many rows fit a screen of 24. */
+enum { BAR_WIDTH = 24, MAX_ROW_COUNT = 9 };
+
+/* The fields after these count a handle's work, and so are zero for this command. */
+enum { SIZE_FIELD_COUNT = 7 };
 
 /* clang-format off */
 #define FIELD(name) {#name, offsetof(siftkv_stats, name)}
@@ -77,8 +82,9 @@ typedef struct {
 typedef struct {
     totals *runs;
     uint64_t next_run;
-    double largest_run; /* its entries fill the bar */
-    double drawn;       /* entries of the present run's files so far */
+    double largest_run;   /* its entries fill the bar */
+    double drawn;         /* entries of the present run's files so far */
+    uint64_t filed_count; /* entries in all files */
     bool unicode;
 } drawing;
 
@@ -100,6 +106,7 @@ static void measure_file(void *context, const siftkv_file_info *file)
 {
     drawing *picture = context;
     add_file(&picture->runs[file->run], file);
+    picture->filed_count += file->entry_count;
     picture->largest_run = fmax(picture->largest_run, picture->runs[file->run].entries);
 }
 
@@ -128,16 +135,32 @@ static void print_row(const drawing *picture, const totals *sum, const char *cel
     }
 }
 
+static void draw_run(drawing *picture, const char *label, const totals *sum)
+{
+    picture->drawn = 0;
+    print_style(STYLE_BOLD);
+    print("%-14s", label);
+    print_style(STYLE_PLAIN);
+    print_row(picture, sum, picture->unicode ? "\u2588" : "#");
+}
+
+static phrase run_label(uint64_t first, uint64_t last)
+{
+    phrase label;
+    const int size =
+        snprintf(label.text, sizeof label.text, "run%s %" PRIu64, first < last ? "s" : "", first);
+    if (first < last) {
+        snprintf(label.text + size, sizeof label.text - (size_t)size, "-%" PRIu64, last);
+    }
+    return label;
+}
+
 static void draw_file(void *context, const siftkv_file_info *file)
 {
     drawing *picture = context;
     if (file->run >= picture->next_run) {
         picture->next_run = file->run + 1;
-        picture->drawn = 0;
-        print_style(STYLE_BOLD);
-        print("run %-10" PRIu64, file->run);
-        print_style(STYLE_PLAIN);
-        print_row(picture, &picture->runs[file->run], picture->unicode ? "\u2588" : "#");
+        draw_run(picture, run_label(file->run, file->run).text, &picture->runs[file->run]);
     }
     totals own = {0};
     add_file(&own, file);
@@ -146,36 +169,46 @@ static void draw_file(void *context, const siftkv_file_info *file)
     picture->drawn += own.entries;
 }
 
-static outcome draw_runs(siftkv *db, drawing *picture, uint64_t run_count)
+/* If even the runs are too many, the newest, which are the smallest, share the first row. */
+static void draw_runs_alone(drawing *picture, uint64_t run_count)
 {
-    RETURN_IF_FAILED(check(siftkv_list_files(db, measure_file, picture)));
+    const uint64_t shared_count = run_count > MAX_ROW_COUNT ? run_count - MAX_ROW_COUNT + 1 : 1;
+    totals newest = {0};
+    for (const totals *run = picture->runs; run < picture->runs + shared_count; run++) {
+        newest.entries += run->entries;
+        newest.disk_bytes += run->disk_bytes;
+        newest.filter_bits += run->filter_bits;
+        newest.wasted_reads += run->wasted_reads;
+    }
+    draw_run(picture, run_label(0, shared_count - 1).text, &newest);
+    for (uint64_t run = shared_count; run < run_count; run++) {
+        draw_run(picture, run_label(run, run).text, &picture->runs[run]);
+    }
+}
+
+static outcome draw_runs(siftkv *db, drawing *picture, const siftkv_stats *stats)
+{
     print_style(STYLE_DIM);
     print("%-*s %13s %10s %6s %9s\n", 14 + BAR_WIDTH, "newest first", "entries", "on disk",
           "filter", "false");
     print("%*s %6s %9s\n", 14 + BAR_WIDTH + 25, "", "bits", "positives");
     print_style(STYLE_PLAIN);
-    RETURN_IF_FAILED(check(siftkv_list_files(db, draw_file, picture)));
-
+    if (stats->run_count + stats->file_count <= MAX_ROW_COUNT) {
+        RETURN_IF_FAILED(check(siftkv_list_files(db, draw_file, picture)));
+    } else {
+        draw_runs_alone(picture, stats->run_count);
+    }
     double reads = 0;
-    for (uint64_t run = 0; run < run_count; run++) {
+    for (uint64_t run = 0; run < stats->run_count; run++) {
         reads += rate_of(&picture->runs[run]);
     }
-    print("\nA miss within the range of every run is expected to read %.4f blocks.\n\n", reads);
+    print("\nA miss within the range of every run is expected to read %.4f blocks.\n", reads);
     return DONE;
 }
 
-static outcome print_picture(siftkv *db, const siftkv_stats *stats)
+static void print_sizes(const siftkv_stats *stats)
 {
-    if (stats->run_count > 0) {
-        /* A read-only handle does not change, so the runs are the ones that were counted. */
-        drawing picture = {.runs = calloc(stats->run_count, sizeof(totals)),
-                           .unicode = terminal_has_unicode()};
-        outcome result = picture.runs != NULL ? draw_runs(db, &picture, stats->run_count)
-                                              : FAIL("out of memory");
-        free(picture.runs);
-        RETURN_IF_FAILED(result);
-    }
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+    for (size_t i = 0; i < SIZE_FIELD_COUNT; i++) {
         uint64_t value = field_value(stats, i);
         print("%-17s %14" PRIu64, fields[i].name, value);
         if (strstr(fields[i].name, "bytes") != NULL && value >= 1024) {
@@ -183,7 +216,32 @@ static outcome print_picture(siftkv *db, const siftkv_stats *stats)
         }
         print_text("\n");
     }
+}
+
+static outcome draw_store(siftkv *db, drawing *picture, const siftkv_stats *stats)
+{
+    RETURN_IF_FAILED(check(siftkv_list_files(db, measure_file, picture)));
+    if (stats->run_count > 0) {
+        RETURN_IF_FAILED(draw_runs(db, picture, stats));
+    }
+    if (stats->entry_count > picture->filed_count) {
+        const uint64_t count = stats->entry_count - picture->filed_count;
+        print("%s %s still in the log, and so in no run.\n", grouped(count).text,
+              count == 1 ? "entry is" : "entries are");
+    }
+    print_text(stats->entry_count > 0 ? "\n" : "");
+    print_sizes(stats);
     return DONE;
+}
+
+static outcome print_picture(siftkv *db, const siftkv_stats *stats)
+{
+    /* A read-only handle does not change, so the runs are the ones that were counted. */
+    drawing picture = {.runs = calloc(stats->run_count + 1, sizeof(totals)),
+                       .unicode = terminal_has_unicode()};
+    outcome result = picture.runs != NULL ? draw_store(db, &picture, stats) : FAIL("out of memory");
+    free(picture.runs);
+    return result;
 }
 
 static outcome show_stats(siftkv *db, const arguments *given)
@@ -198,10 +256,10 @@ const command stats_command = {
     .operands = {"STORE"},
     .summary = "Draw the runs and their filters, and list the sizes",
     .description =
-        "Shows each sorted run and its files, with the filter's bits a key and its expected rate "
-        "of false positives. Entries include old versions and deletions until they are compacted. "
-        "The counters, from lookups on, start at zero in each process; has --stats shows them for "
-        "real work.\n",
+        "Shows each sorted run, and its files if they fit the screen, with the filter's bits a key "
+        "and its expected rate of false positives. Entries include old versions and deletions "
+        "until they are compacted. --json has every file, and also the counters, which start at "
+        "zero in each process; has --stats shows them for real work.\n",
     .options = {{.name = "json", .help = "Print one JSON object, for programs."}},
     .examples = {"siftkv stats seen.db", "siftkv stats seen.db --json | jq .disk_bytes"},
     .use = STORE_READ,

@@ -1,9 +1,11 @@
 #include "store.h"
 
 #include "io/progress.h"
+#include "io/signals.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <poll.h>
 #include <unistd.h>
 
 const char *const compression_names[] = {"none", "lz4", NULL};
@@ -26,55 +28,100 @@ static outcome read_file_options(const arguments *given, siftkv_options *options
     return DONE;
 }
 
-static bool is_empty(siftkv *db)
+bool store_is_empty(siftkv *db)
 {
     siftkv_stats stats = SIFTKV_STATS_INIT;
     return siftkv_read_stats(db, &stats) == SIFTKV_OK && stats.entry_count == 0;
 }
 
-static void remove_store_files(const char *path)
+outcome lock_wait_start(lock_wait *wait, const arguments *given)
 {
-    static const char ours[] = "@(siftkv.@(manifest*|lock|receipt*)|+([0-9]).@(wal|table))";
+    uint64_t duration_ms = 0;
+    RETURN_IF_FAILED(option_duration(given, "wait", &duration_ms));
+    wait->deadline_ms = monotonic_ms() + duration_ms;
+    return DONE;
+}
+
+bool lock_wait_again(const lock_wait *wait, siftkv_status status)
+{
+    const int pause_ms = 10;
+    if (status != SIFTKV_LOCKED || monotonic_ms() >= wait->deadline_ms) {
+        return false;
+    }
+    poll(NULL, 0, pause_ms);
+    return !stop_requested();
+}
+
+static void remove_matching(DIR *directory, const char *pattern)
+{
+    rewinddir(directory);
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
+        if (fnmatch(pattern, entry->d_name, FNM_EXTMATCH) == 0) {
+            unlinkat(dirfd(directory), entry->d_name, 0);
+        }
+    }
+}
+
+/* Call it before closing, while the handle keeps other writers out. The manifest outlasts the data,
+ * so that another writer finds a locked store and not a damaged one. The lock file goes last, since
+ * a writer that heeds only that file may start a new store the moment it is gone. After that we
+ * remove at most the directory, which fails unless it is empty. */
+static void remove_new_store(const char *path, bool with_directory)
+{
     DIR *directory = opendir(path);
     if (directory == NULL) {
         return;
     }
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
-        if (fnmatch(ours, entry->d_name, FNM_EXTMATCH) == 0) {
-            unlinkat(dirfd(directory), entry->d_name, 0);
-        }
-    }
+    remove_matching(directory, "@(siftkv.receipt*|+([0-9]).@(wal|table))");
+    remove_matching(directory, "siftkv.manifest*");
+    unlinkat(dirfd(directory), "siftkv.lock", 0);
     closedir(directory);
+    if (with_directory) {
+        rmdir(path);
+    }
+}
+
+typedef struct {
+    siftkv *db;
+    bool created, created_directory;
+} opened_store;
+
+static siftkv_status open_once(const char *path, store_use use, siftkv_options options,
+                               opened_store *store)
+{
+    store->created_directory = access(path, F_OK) != 0;
+    options.must_exist = true;
+    const siftkv_status status = siftkv_open(path, &options, &store->db);
+    store->created = status == SIFTKV_NO_STORE && use == STORE_CREATE;
+    options.must_exist = false;
+    return store->created ? siftkv_open(path, &options, &store->db) : status;
+}
+
+static outcome open_store(const arguments *given, store_use use, opened_store *store)
+{
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.read_only = use == STORE_READ;
+    RETURN_IF_FAILED(read_file_options(given, &options));
+    lock_wait wait;
+    RETURN_IF_FAILED(lock_wait_start(&wait, given));
+    siftkv_status status;
+    do {
+        status = open_once(given->operands[0], use, options, store);
+    } while (lock_wait_again(&wait, status));
+    return check(status);
 }
 
 outcome with_store(const arguments *given, store_use use, store_work_fn work)
 {
-    const char *path = given->operands[0];
-    siftkv_options options = SIFTKV_OPTIONS_INIT;
-    options.read_only = use == STORE_READ;
-    options.must_exist = true;
-    RETURN_IF_FAILED(read_file_options(given, &options));
-
-    siftkv *db;
-    bool path_existed = access(path, F_OK) == 0;
-    siftkv_status opened = siftkv_open(path, &options, &db);
-    bool created = opened == SIFTKV_NO_STORE && use == STORE_CREATE;
-    if (created) {
-        options.must_exist = false;
-        opened = siftkv_open(path, &options, &db);
-    }
-    RETURN_IF_FAILED(check(opened));
-
+    opened_store store;
+    RETURN_IF_FAILED(open_store(given, use, &store));
+    siftkv *db = store.db;
     outcome result = check(siftkv_set_progress(db, progress_report, NULL));
     if (result == DONE) {
         result = work(db, given);
     }
-    if (result == FAILED && created && is_empty(db)) {
-        /* Before closing, while our lock keeps other writers out. */
-        remove_store_files(path);
-        if (!path_existed) {
-            rmdir(path);
-        }
+    if (result == FAILED && store.created && store_is_empty(db)) {
+        remove_new_store(given->operands[0], store.created_directory);
     }
     siftkv_status closed = siftkv_close(db);
     if (result != FAILED && closed != SIFTKV_OK) {

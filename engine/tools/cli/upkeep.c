@@ -41,7 +41,13 @@ static outcome run_repair(const arguments *given)
     const char *path = given->operands[0];
     uint64_t finding_count = 0;
     progress_start("Repairing");
-    RETURN_IF_FAILED(check(siftkv_repair(path, print_finding, progress_report, &finding_count)));
+    lock_wait wait;
+    RETURN_IF_FAILED(lock_wait_start(&wait, given));
+    siftkv_status status;
+    do {
+        status = siftkv_repair(path, print_finding, progress_report, &finding_count);
+    } while (lock_wait_again(&wait, status));
+    RETURN_IF_FAILED(check(status));
     note("%s %s", path, finding_count > 0 ? "is repaired" : "is sound, and was left as it is");
     return DONE;
 }
@@ -77,6 +83,7 @@ const command repair_command = {
     .description = "Lists what was rebuilt, what may be lost, and where deleted keys may have "
                    "returned. Damaged files are moved to the store's directory named damaged, "
                    "never deleted. A sound store is left as it is.\n",
+    .options = {WAIT_OPTION},
     .examples = {"siftkv verify seen.db || siftkv repair seen.db"},
     .run = run_repair,
 };
@@ -87,7 +94,7 @@ const command compact_command = {
     .summary = "Rewrite the store as one run",
     .description = "A store compacts itself as it is written, so this is needed only for the "
                    "fastest misses, or to change the filters or compression of existing data.\n",
-    .options = {FILE_OPTIONS},
+    .options = {FILE_OPTIONS, WAIT_OPTION},
     .examples = {"siftkv compact seen.db",
                  "siftkv compact seen.db --bits-per-key 16 --compression lz4"},
     .use = STORE_WRITE,

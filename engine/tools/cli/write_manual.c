@@ -20,8 +20,12 @@ static const char opening[] =
     "Data goes to standard output, and messages to standard error. A missing FILE, or \\-, is\n"
     "standard input. Options may come anywhere; after \\-\\- every word is an operand.\n"
     ".PP\n"
-    "A line keeps its bytes, but for the line end (LF or CRLF) and a leading byte-order mark.\n"
+    "A line keeps its bytes, but for the line end (LF or CRLF) and byte-order marks at its start.\n"
     "Empty lines are skipped. A key holds up to 65,535 bytes, and a value up to 256 MiB.\n"
+    "A JSON line, and a record that may be printed, holds up to 64 MiB.\n"
+    ".PP\n"
+    "Input in gzip, zstd, xz, bzip2 or lz4 is unpacked, and fails if it is cut short or damaged.\n"
+    "A DURATION is a whole number and its unit: 500ms, 90s, 15m, 24h or 7d.\n"
     ".SH COMMANDS\n";
 
 static const char closing[] =

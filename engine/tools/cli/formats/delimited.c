@@ -1,4 +1,5 @@
 /* Splits csv and tsv into fields: csv through libcsv, and tsv at every delimiter. */
+#include "formats/formats.h"
 #include "formats/table.h"
 
 #include <csv.h>
@@ -11,13 +12,15 @@ enum { CSV_GROWTH_BYTES = 1 << 20 };
 
 typedef struct {
     table rows;
+    bool tsv; /* a row is a line, and a quote inside a field is data */
     char delimiter;
     bool delimiter_given;
     size_t doubted_line_count; /* how many more lines to search for signs of another dialect */
     siftkv_buffer field;       /* of the plain splitter */
     struct csv_parser parser;
     outcome state;     /* libcsv's callbacks cannot return one */
-    uint64_t row_line; /* where the row that libcsv is in began */
+    uint64_t row_line; /* where the row that libcsv is in began; 0 between rows */
+    bool at_inner_cr;  /* libcsv is being given a CR that is not at the end of a line */
 } splitter;
 
 /* ---- Signs that the file is not what the options say ---- */
@@ -38,9 +41,9 @@ static const char *find_unquoted(const piece *line, const char *candidates)
 static outcome check_delimiter(const splitter *split, const piece *line, const char *first)
 {
     /* In csv, a;1,5 has a comma, but only as a decimal point. In tsv, a tab settles it. */
-    const char *rivals = first == NULL ? ",;\t|" : split->rows.options->tsv ? "" : ";\t";
+    const char *rivals = first == NULL ? ",;\t|" : split->tsv ? "" : ";\t";
     const char *rival = find_unquoted(line, rivals);
-    if (first == NULL && is_hash_and_count(line)) {
+    if (first == NULL && counted_hash_size(line) > 0) {
         rival = ":";
     }
     if (split->delimiter_given || rival == NULL || (first != NULL && first < rival)) {
@@ -63,8 +66,8 @@ static outcome check_dialect(splitter *split, const piece *line)
     split->doubted_line_count = first != NULL || opens_quote ? 0 : split->doubted_line_count - 1;
     RETURN_IF_FAILED(check_delimiter(split, line, first));
 
-    const table_options *options = split->rows.options;
-    if (!options->tsv && options->spaces == SPACES_UNSAID && split->delimiter != ' ' &&
+    const record_options *options = split->rows.options;
+    if (!split->tsv && options->spaces == SPACES_UNSAID && split->delimiter != ' ' &&
         first != NULL && first + 1 < line->text + line->size && first[1] == ' ') {
         return FAIL_AT(split->rows.source, "a space follows the delimiter; pass --spaces trim if "
                                            "it is padding, or --spaces keep if it is data");
@@ -84,6 +87,10 @@ static outcome take_separator_line(splitter *split)
     if (!split->delimiter_given) {
         split->delimiter = line.text[line.size - 1];
         split->delimiter_given = true;
+    }
+    const record_sink *sink = split->rows.reader->sink;
+    if (sink->take_header != NULL) {
+        sink->take_header(sink->context, (siftkv_slice){line.text, line.size});
     }
     return input_skip_lines(split->rows.source, 1);
 }
@@ -116,7 +123,7 @@ static outcome unquote(const splitter *split, char *text, size_t *size)
 
 static outcome end_plain_field(splitter *split)
 {
-    const table_options *options = split->rows.options;
+    const record_options *options = split->rows.options;
     siftkv_slice field = buffer_slice(&split->field);
     split->field.size = 0;
     if (options->spaces == SPACES_TRIM) {
@@ -131,6 +138,8 @@ static outcome end_plain_field(splitter *split)
 
 static outcome split_plainly(splitter *split, const piece *line)
 {
+    warn_of_inner_cr(split->rows.reader, line);
+    RETURN_IF_FAILED(table_add_text(&split->rows, line->text, line->size));
     const char *end = line->text + line->size;
     for (const char *next = line->text;;) {
         const char *stop = memchr(next, split->delimiter, (size_t)(end - next));
@@ -159,10 +168,29 @@ static void on_field(void *text, size_t size, void *context)
     }
 }
 
+/* Outside quotes, a CR in a file of LF lines is either the line end of a file that was joined to
+ * it, or a field that lacks its quotes. Only a full row of several fields speaks for the first. */
+static outcome check_row_ended_by_cr(splitter *split)
+{
+    table *rows = &split->rows;
+    if (rows->field_count < 2 || rows->field_count < rows->least_width) {
+        return FAIL_AT(rows->source, "a CR stands inside a field that has no quotes; pass "
+                                     "--no-quotes if it is data, or pipe the input through tr "
+                                     "'\\r' '\\n' if it is a line end");
+    }
+    input_warn(rows->source, &rows->reader->warned_of_cr,
+               "a CR inside the line is taken as the end of a row; if "
+               "it is data, quote its field or pass --no-quotes");
+    return DONE;
+}
+
 static void on_row(int terminator, void *context)
 {
     (void)terminator;
     splitter *split = context;
+    if (split->state == DONE && split->at_inner_cr && split->rows.filled_count > 0) {
+        split->state = check_row_ended_by_cr(split);
+    }
     if (split->state == DONE) {
         split->state = table_end_row(&split->rows);
     }
@@ -175,14 +203,10 @@ static int is_never_space(unsigned char byte)
     return 0;
 }
 
-static outcome split_csv(splitter *split, const piece *line)
+static outcome feed_csv(splitter *split, const char *text, size_t size)
 {
     const input *source = split->rows.source;
-    if (split->row_line == 0) {
-        split->row_line = source->line_number;
-    }
-    size_t size = line->size + line->ending_size;
-    size_t parsed = csv_parse(&split->parser, line->text, size, on_field, on_row, split);
+    size_t parsed = csv_parse(&split->parser, text, size, on_field, on_row, split);
     RETURN_IF_FAILED(split->state);
     if (parsed == size) {
         return table_check_size(&split->rows, split->parser.entry_pos);
@@ -200,6 +224,31 @@ static outcome split_csv(splitter *split, const piece *line)
                            "--no-quotes if quotes are data");
 }
 
+/* The line end belongs to the row's text only if the row goes on, inside quotes. */
+static outcome feed_text_and_ending(splitter *split, const char *text, size_t size,
+                                    size_t ending_size)
+{
+    if (split->row_line == 0) {
+        split->row_line = split->rows.source->line_number;
+    }
+    RETURN_IF_FAILED(table_add_text(&split->rows, text, size));
+    RETURN_IF_FAILED(feed_csv(split, text, size + ending_size));
+    return split->row_line != 0 ? table_add_text(&split->rows, text + size, ending_size) : DONE;
+}
+
+static outcome split_csv(splitter *split, const piece *line)
+{
+    /* Inside quotes every byte is data, also those that were dropped before the line. */
+    const char *next = line->text - (split->row_line != 0 ? line->lead_size : 0);
+    const char *end = line->text + line->size;
+    split->at_inner_cr = true;
+    for (const char *cr; (cr = memchr(next, '\r', (size_t)(end - next))) != NULL; next = cr + 1) {
+        RETURN_IF_FAILED(feed_text_and_ending(split, next, (size_t)(cr - next), 1));
+    }
+    split->at_inner_cr = false;
+    return feed_text_and_ending(split, next, (size_t)(end - next), line->ending_size);
+}
+
 static outcome finish_csv(splitter *split)
 {
     if (csv_fini(&split->parser, on_field, on_row, split) != 0) {
@@ -212,15 +261,20 @@ static outcome finish_csv(splitter *split)
 
 static outcome split_all(splitter *split)
 {
-    const table_options *options = split->rows.options;
+    const record_options *options = split->rows.options;
     RETURN_IF_FAILED(take_separator_line(split));
     csv_set_delim(&split->parser, (unsigned char)split->delimiter);
     csv_set_blk_size(&split->parser, CSV_GROWTH_BYTES);
     csv_set_space_func(&split->parser, options->spaces == SPACES_TRIM ? NULL : is_never_space);
 
-    bool plain = options->tsv || options->no_quotes;
+    bool plain = split->tsv || options->no_quotes;
     outcome more;
     for (piece line; (more = input_next(split->rows.source, &line)) == DONE;) {
+        if (split->row_line == 0 && is_comment_line(split->rows.reader, &line)) {
+            RETURN_IF_FAILED(gather_line(split->rows.reader, &line));
+            continue;
+        }
+        warn_of_inner_mark(split->rows.reader, &line);
         RETURN_IF_FAILED(check_dialect(split, &line));
         RETURN_IF_FAILED(plain ? split_plainly(split, &line) : split_csv(split, &line));
     }
@@ -228,16 +282,18 @@ static outcome split_all(splitter *split)
     return plain ? DONE : finish_csv(split);
 }
 
-outcome read_delimited(input *source, const table_options *options, const entry_sink *sink)
+outcome read_delimited(record_reader *reader)
 {
-    splitter split = {.delimiter = options->delimiter,
+    const record_options *options = reader->options;
+    splitter split = {.tsv = options->format == FORMAT_TSV,
+                      .delimiter = options->delimiter,
                       .delimiter_given = options->delimiter != '\0',
                       .doubted_line_count = MAX_TITLE_ROW_COUNT};
     if (!split.delimiter_given) {
-        split.delimiter = options->tsv ? '\t' : ',';
+        split.delimiter = split.tsv ? '\t' : ',';
     }
     csv_init(&split.parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-    outcome result = table_open(&split.rows, source, options, sink);
+    outcome result = table_open(&split.rows, reader);
     if (result == DONE) {
         result = split_all(&split);
     }

@@ -1,5 +1,5 @@
 /* Reads the dumps of LMDB and RocksDB. Both spell bytes in hex, on lines of any length. */
-#include "formats/entries.h"
+#include "formats/formats.h"
 #include "io/encoding.h"
 
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 
 typedef struct {
     input *source;
-    const entry_sink *sink;
+    record_reader *records;
     piece line; /* what is left of the present piece */
     siftkv_buffer key, value;
     bool printable; /* mdb_dump -p: only bytes after a backslash are in hex */
@@ -141,8 +141,8 @@ static outcome decode_line(dump_reader *reader, siftkv_buffer *bytes)
 
 static outcome add_entry(const dump_reader *reader)
 {
-    return reader->sink->add(reader->sink->context, buffer_slice(&reader->key),
-                             buffer_slice(&reader->value));
+    return add_record(reader->records, (record){.key = buffer_slice(&reader->key),
+                                                .value = buffer_slice(&reader->value)});
 }
 
 /* ---- mdb_dump ---- */
@@ -209,7 +209,7 @@ static outcome read_mdb_end(dump_reader *reader)
     if (reader->saw_escape) {
         note("%s has backslash escapes. mdb_dump -p up to 0.9.24 writes a backslash in the data "
              "the same way, so a dump without -p is safer",
-             reader->source->name);
+             reader->source->bytes.name);
     }
     return DONE;
 }
@@ -236,7 +236,10 @@ static outcome read_ldb_entry(dump_reader *reader)
     piece rest = reader->line;
     bool has_key = take(&rest, "0x");
     const char *space = memchr(rest.text, ' ', rest.size);
-    piece key = {rest.text, space != NULL ? (size_t)(space - rest.text) : rest.size, 1, true};
+    piece key = {.text = rest.text,
+                 .size = space != NULL ? (size_t)(space - rest.text) : rest.size,
+                 .ending_size = 1,
+                 .ends_line = true};
     if (has_key && key.size > 2 * SIFTKV_MAX_KEY_SIZE) {
         return refuse_too_long(reader->source, "key", SIFTKV_MAX_KEY_SIZE);
     }
@@ -297,14 +300,15 @@ static outcome release(dump_reader *reader, outcome result)
     return result;
 }
 
-outcome read_mdb(input *source, const entry_sink *sink)
+outcome read_mdb(record_reader *records)
 {
-    dump_reader reader = {.source = source, .sink = sink};
+    dump_reader reader = {.source = records->source, .records = records};
     return release(&reader, read_mdb_section(&reader));
 }
 
-outcome read_ldb(input *source, bool needs_count, const entry_sink *sink)
+outcome read_ldb(record_reader *records)
 {
-    dump_reader reader = {.source = source, .sink = sink, .needs_count = needs_count};
+    dump_reader reader = {.source = records->source, .records = records};
+    reader.needs_count = !records->options->no_count;
     return release(&reader, read_ldb_entries(&reader));
 }

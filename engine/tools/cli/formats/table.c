@@ -1,7 +1,5 @@
 #include "formats/table.h"
 
-#include "io/encoding.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,9 +16,10 @@ static column column_for(const char *text)
     return is_number ? (column){.number = strtoull(text, NULL, 10)} : (column){.name = text};
 }
 
-outcome table_open(table *rows, input *source, const table_options *options, const entry_sink *sink)
+outcome table_open(table *rows, record_reader *reader)
 {
-    *rows = (table){.source = source, .options = options, .sink = sink};
+    const record_options *options = reader->options;
+    *rows = (table){.reader = reader, .source = reader->source, .options = options};
     rows->key = column_for(options->key_column != NULL ? options->key_column : "1");
     rows->value = column_for(options->value_column);
     rows->has_header = options->header || rows->key.name != NULL || rows->value.name != NULL;
@@ -35,6 +34,8 @@ void table_close(table *rows)
 {
     free(rows->key.bytes.data);
     free(rows->value.bytes.data);
+    free(rows->text.data);
+    free(rows->key_heading.data);
 }
 
 static bool in_header(const table *rows)
@@ -50,12 +51,22 @@ outcome table_check_size(const table *rows, size_t size)
                    ? DONE
                    : refuse_too_long(rows->source, "column's name", SIFTKV_MAX_KEY_SIZE);
     }
-    if (is_key && size > (rows->options->hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE) {
+    if (is_key && size > spelled_key_limit(rows->reader) && !rows->reader->sink->takes_long_keys) {
         return refuse_too_long(rows->source, "key", SIFTKV_MAX_KEY_SIZE);
     }
     return size <= SIFTKV_MAX_VALUE_SIZE
                ? DONE
                : refuse_too_long(rows->source, "field", SIFTKV_MAX_VALUE_SIZE);
+}
+
+outcome table_add_text(table *rows, const char *text, size_t size)
+{
+    if (rows->reader->sink->take_header == NULL) {
+        return DONE;
+    }
+    return rows->text.size + size <= MAX_RECORD_SIZE
+               ? buffer_append(&rows->text, text, size)
+               : refuse_too_long(rows->source, "row", MAX_RECORD_SIZE);
 }
 
 /* A byte that is not UTF-8 stands for itself. */
@@ -99,7 +110,7 @@ static outcome match_name(const table *rows, column *wanted, siftkv_slice field)
 static outcome offer(const table *rows, column *wanted, siftkv_slice field)
 {
     if (in_header(rows)) {
-        return match_name(rows, wanted, field);
+        RETURN_IF_FAILED(match_name(rows, wanted, field));
     }
     if (rows->field_count != wanted->number) {
         return DONE;
@@ -111,7 +122,10 @@ static outcome offer(const table *rows, column *wanted, siftkv_slice field)
 outcome table_add_field(table *rows, siftkv_slice field)
 {
     RETURN_IF_FAILED(table_check_size(rows, field.size));
-    rows->field_count++;
+    if (++rows->field_count > MAX_FIELD_COUNT) {
+        return FAIL_AT(rows->source, "the row has more fields than the limit of %s",
+                       grouped(MAX_FIELD_COUNT).text);
+    }
     if (without_spaces(field).size > 0) {
         rows->filled_count = rows->field_count;
         rows->fills_unnamed |= rows->field_count == rows->unnamed_column;
@@ -183,9 +197,30 @@ static outcome check_shape(const table *rows)
                    advice.text);
 }
 
-static outcome add_entry(table *rows)
+static outcome take_header(table *rows)
+{
+    const record_sink *sink = rows->reader->sink;
+    if (sink->take_header != NULL) {
+        sink->take_header(sink->context, buffer_slice(&rows->text));
+    }
+    return buffer_append(&rows->key_heading, rows->key.bytes.data, rows->key.bytes.size);
+}
+
+static void warn_of_repeated_header(table *rows, siftkv_slice key)
+{
+    if (key.size > 0 && key.size == rows->key_heading.size &&
+        memcmp(key.data, rows->key_heading.data, key.size) == 0) {
+        input_warn(rows->source, &rows->warned_of_header,
+                   "the key %s is the name of its column, and is taken as "
+                   "data; if files were joined here, give them to siftkv separately",
+                   quoted(key).text);
+    }
+}
+
+static outcome add_row(table *rows)
 {
     siftkv_slice key = buffer_slice(&rows->key.bytes);
+    warn_of_repeated_header(rows, key);
     if (rows->options->hex) {
         key = without_spaces(key);
     }
@@ -195,25 +230,19 @@ static outcome add_entry(table *rows)
     if (key.size == 0 && rows->options->empty_keys == EMPTY_KEYS_REFUSE) {
         return FAIL_AT(rows->source,
                        "the key, in column %zu, is empty; pass --empty-keys skip, or "
-                       "--empty-keys keep to store the empty key",
+                       "--empty-keys keep for the empty key",
                        rows->key.number);
     }
-    char decoded[SIFTKV_MAX_KEY_SIZE];
-    if (rows->options->hex) {
-        if (!hex_decode(key.data, key.size, decoded)) {
-            return refuse_not_hex(rows->source, key,
-                                  rows->row_count > 0 ? ""
-                                                      : "; if this is a header, pass --header");
-        }
-        key = (siftkv_slice){decoded, key.size / 2};
-    }
-    return rows->sink->add(rows->sink->context, key, buffer_slice(&rows->value.bytes));
+    const record next = {
+        .key = key, .value = buffer_slice(&rows->value.bytes), .text = buffer_slice(&rows->text)};
+    return add_spelled_record(rows->reader, next,
+                              rows->row_count > 0 ? "" : "; if this is a header, pass --header");
 }
 
 static outcome take_row(table *rows)
 {
     RETURN_IF_FAILED(rows->row_count == 0 ? settle_shape(rows) : check_shape(rows));
-    RETURN_IF_FAILED(in_header(rows) ? DONE : add_entry(rows));
+    RETURN_IF_FAILED(in_header(rows) ? take_header(rows) : add_row(rows));
     rows->row_count++;
     return DONE;
 }
@@ -222,6 +251,6 @@ outcome table_end_row(table *rows)
 {
     outcome result = rows->filled_count > 0 ? take_row(rows) : DONE;
     rows->field_count = rows->filled_count = 0;
-    rows->value.bytes.size = 0;
+    rows->value.bytes.size = rows->text.size = 0;
     return result;
 }

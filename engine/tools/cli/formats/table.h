@@ -1,12 +1,14 @@
-/* Turns rows of fields into entries: finds the key's and the value's columns, and refuses rows that
+/* Turns rows of fields into records: finds the key's and the value's columns, and refuses rows that
  * do not fit the first. delimited.c splits the text and feeds this. */
 #ifndef SIFTKV_CLI_TABLE_H
 #define SIFTKV_CLI_TABLE_H
 
-#include "formats/entries.h"
+#include "formats/reader.h"
 
 /* How far into a file a title may reach. */
 enum { MAX_TITLE_ROW_COUNT = 8 };
+
+enum { MAX_FIELD_COUNT = 1000000 };
 
 typedef struct {
     const char *name; /* to look for in the header, or NULL */
@@ -15,11 +17,14 @@ typedef struct {
 } column;
 
 typedef struct {
-    input *source;
-    const table_options *options;
-    const entry_sink *sink;
+    record_reader *reader;
+    input *source;                 /* the reader's */
+    const record_options *options; /* likewise */
     column key, value;
+    siftkv_buffer text; /* of this row so far, if the sink wants it */
     bool has_header;
+    siftkv_buffer key_heading; /* the header's name for the key */
+    bool warned_of_header;
     size_t unnamed_column; /* the header's first blank after a name, or 0 */
     bool fills_unnamed;
     size_t field_count,
@@ -29,13 +34,14 @@ typedef struct {
 } table;
 
 /* Call table_close even if this fails. */
-outcome table_open(table *rows, input *source, const table_options *options,
-                   const entry_sink *sink);
+outcome table_open(table *rows, record_reader *reader);
 void table_close(table *rows);
 
 /* Whether the field that comes next may hold `size` bytes. */
 outcome table_check_size(const table *rows, size_t size);
 
+/* A row's text comes before the fields that were split from it. */
+outcome table_add_text(table *rows, const char *text, size_t size);
 outcome table_add_field(table *rows, siftkv_slice field);
 outcome table_end_row(table *rows);
 

@@ -1,5 +1,6 @@
 #include "io/encoding.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -23,6 +24,15 @@ bool hex_decode(const char *digits, size_t digit_count, char *bytes)
     return digit_count % 2 == 0;
 }
 
+size_t count_hex_digits(siftkv_slice text)
+{
+    size_t count = 0;
+    while (count < text.size && digit_values[((const uint8_t *)text.data)[count]] != 0) {
+        count++;
+    }
+    return count;
+}
+
 /* The size of the character at `next` if it can be printed as it is, or else 0. */
 static size_t printable_size(const char *next, size_t available)
 {
@@ -33,6 +43,19 @@ static size_t printable_size(const char *next, size_t available)
     wchar_t character = 0;
     size_t size = mbrtowc(&character, next, available, &(mbstate_t){0});
     return size <= MAX_ESCAPE_SIZE && character > last_control ? size : 0;
+}
+
+bool is_text(siftkv_slice bytes)
+{
+    const char *text = bytes.data;
+    for (size_t i = 0, size; i < bytes.size; i += size) {
+        const bool plain = text[i] == '\\' || isspace((uint8_t)text[i]);
+        size = plain ? 1 : printable_size(text + i, bytes.size - i);
+        if (size == 0) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static size_t write_escape(uint8_t byte, char *text)

@@ -8,6 +8,12 @@
  * `digits` if it starts no later. False if the count is odd or one is not a hex digit. */
 bool hex_decode(const char *digits, size_t digit_count, char *bytes);
 
+/* How many hex digits `text` starts with. */
+size_t count_hex_digits(siftkv_slice text);
+
+/* Whether the bytes are UTF-8 with no control characters but white space. */
+bool is_text(siftkv_slice bytes);
+
 enum { MAX_ESCAPE_SIZE = 4 };
 
 /* Takes one character off the front of `bytes`, which is not empty, writes at most MAX_ESCAPE_SIZE

@@ -1,61 +1,36 @@
 #include "io/input.h"
 
-#include "io/output.h"
-#include "io/progress.h"
-#include "io/signals.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { POLL_MS = 200 };
-
-outcome input_open_memory(input *source, siftkv_slice bytes)
+static outcome allocate_buffer(input *source)
 {
-    *source = (input){.name = "memory", .descriptor = -1, .memory = bytes, .line_end = '\n'};
     source->buffer = malloc(INPUT_BUFFER_SIZE);
     return source->buffer != NULL ? DONE : FAIL("out of memory");
 }
 
-static bool is_standard_output(const struct stat *file)
-{
-    struct stat target;
-    return fstat(STDOUT_FILENO, &target) == 0 && target.st_dev == file->st_dev &&
-           target.st_ino == file->st_ino;
-}
-
 outcome input_open(input *source, const char *path)
 {
-    RETURN_IF_FAILED(input_open_memory(source, (siftkv_slice){0}));
-    bool standard = path == NULL || strcmp(path, "-") == 0;
-    source->name = standard ? "standard input" : path;
-    source->descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    struct stat file;
-    if (source->descriptor < 0 || fstat(source->descriptor, &file) != 0) {
-        return FAIL("%s: %s", source->name, strerror(errno));
-    }
-    if (S_ISREG(file.st_mode) && is_standard_output(&file)) {
-        return FAIL("%s is the output too", source->name);
-    }
-    source->total_bytes = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
-    source->typed = isatty(source->descriptor);
-    return DONE;
+    *source = (input){0};
+    RETURN_IF_FAILED(stream_open(&source->bytes, path));
+    return allocate_buffer(source);
+}
+
+outcome input_open_memory(input *source, siftkv_slice bytes)
+{
+    *source = (input){0};
+    RETURN_IF_FAILED(stream_open_memory(&source->bytes, bytes));
+    return allocate_buffer(source);
 }
 
 void input_close(input *source)
 {
-    if (source->descriptor > STDIN_FILENO) {
-        close(source->descriptor);
-    }
+    stream_close(&source->bytes);
     free(source->buffer);
-    *source = (input){.descriptor = -1};
+    source->buffer = NULL;
 }
 
 void input_complain(const input *source, const char *format, ...)
@@ -65,88 +40,111 @@ void input_complain(const input *source, const char *format, ...)
     va_start(values, format);
     vsnprintf(cause, sizeof cause, format, values);
     va_end(values);
-    complain("%s: line %" PRIu64 ": %s", source->name,
+    complain("%s: line %" PRIu64 ": %s", source->bytes.name,
              source->line_number > 0 ? source->line_number : 1, cause);
 }
 
-/* Polls, because a signal that came just before a blocking read would go unnoticed. */
-static outcome wait_until_readable(const input *source)
+void input_warn(const input *source, bool *warned, const char *format, ...)
 {
-    struct pollfd watched = {.fd = source->descriptor, .events = POLLIN};
-    int ready;
-    do {
-        RETURN_IF_FAILED(output_flush());
-        ready = poll(&watched, 1, POLL_MS);
-        if (ready < 0 && errno != EINTR) {
-            return FAIL("%s: %s", source->name, strerror(errno));
-        }
-        if (!source->typed) {
-            progress_report(NULL, source->bytes_read, source->total_bytes);
-        }
-    } while (ready <= 0);
-    return DONE;
+    if (*warned) {
+        return;
+    }
+    *warned = true;
+    char cause[1024];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(cause, sizeof cause, format, values);
+    va_end(values);
+    note("warning: %s: line %" PRIu64 ": %s", source->bytes.name, source->line_number, cause);
 }
 
-static ssize_t read_memory(siftkv_slice *memory, char *room, size_t room_size)
+bool input_holds(const input *source, siftkv_slice bytes)
 {
-    size_t size = memory->size < room_size ? memory->size : room_size;
-    if (size > 0) {
-        memcpy(room, memory->data, size);
-        *memory = (siftkv_slice){(const char *)memory->data + size, memory->size - size};
-    }
-    return (ssize_t)size;
+    return (uintptr_t)bytes.data - (uintptr_t)source->buffer < INPUT_BUFFER_SIZE;
 }
 
-static outcome refill(input *source)
+siftkv_slice input_head(const input *source)
 {
-    source->end -= source->start;
-    memmove(source->buffer, source->buffer + source->start, source->end);
-    source->start = 0;
-
-    char *room = source->buffer + source->end;
-    size_t room_size = INPUT_BUFFER_SIZE - source->end;
-    ssize_t size;
-    if (source->descriptor < 0) {
-        size = read_memory(&source->memory, room, room_size);
-    } else {
-        RETURN_IF_FAILED(wait_until_readable(source));
-        size = read(source->descriptor, room, room_size);
-    }
-    /* Ctrl-C also kills the program that feeds us, and that is not the end of its data. */
-    if (size < 0 || stop_requested()) {
-        return FAIL("%s: %s", source->name, strerror(errno));
-    }
-    source->end += (size_t)size;
-    source->bytes_read += (size_t)size;
-    source->ended = size == 0;
-    return DONE;
-}
-
-bool input_next_buffered(input *source, piece *next)
-{
-    const char *text = source->buffer + source->start;
-    size_t available = source->end - source->start;
-    const char *stop = memchr(text, source->line_end, available);
-    bool ends_line = stop != NULL || (source->ended && (available > 0 || source->inside_line));
-    if (!ends_line && available < INPUT_BUFFER_SIZE) {
-        return false;
-    }
-    size_t size = stop != NULL ? (size_t)(stop - text) : available;
-    size_t taken = size + (stop != NULL);
-    if (size > 0 && text[size - 1] == '\r') {
-        size--;
-        taken -= !ends_line; /* its LF may come with the next read */
-    }
-    *next = (piece){text, size, taken - size, ends_line};
-    source->start += taken;
-    source->line_number += !source->inside_line;
-    source->inside_line = !ends_line;
-    return true;
+    return (siftkv_slice){source->head, source->head_size};
 }
 
 bool starts_with(const piece *line, const char *prefix)
 {
     return line->size >= strlen(prefix) && memcmp(line->text, prefix, strlen(prefix)) == 0;
+}
+
+static outcome refill(input *source)
+{
+    if (source->before_refill != NULL) {
+        RETURN_IF_FAILED(source->before_refill(source->context));
+    }
+    source->end -= source->start;
+    memmove(source->buffer, source->buffer + source->start, source->end);
+    source->start = 0;
+
+    char *room = source->buffer + source->end;
+    size_t size;
+    RETURN_IF_FAILED(stream_read(&source->bytes, room, INPUT_BUFFER_SIZE - source->end, &size));
+    source->end += size;
+    source->ended = size == 0;
+
+    const size_t head_room = INPUT_HEAD_SIZE - source->head_size;
+    memcpy(source->head + source->head_size, room, size < head_room ? size : head_room);
+    source->head_size += size < head_room ? size : head_room;
+    /* One search of the buffer is far cheaper than one of each line. */
+    source->saw_nul |= memchr(room, '\0', size) != NULL;
+    source->may_hold_strays = memchr(source->buffer, '\r', source->end) != NULL ||
+                              memchr(source->buffer, BYTE_ORDER_MARK[0], source->end) != NULL;
+    return DONE;
+}
+
+static const char *find_line_end(const input *source, const char *text, size_t size)
+{
+    if (!source->cr_ends_lines) {
+        return memchr(text, '\n', size);
+    }
+    for (const char *next = text; next < text + size; next++) {
+        if (*next == '\r' || *next == '\n') {
+            return next;
+        }
+    }
+    return NULL;
+}
+
+static void drop_strays(piece *line)
+{
+    while (line->ends_line && line->size > 0 && line->text[line->size - 1] == '\r') {
+        line->size--;
+        line->ending_size++;
+    }
+    while (line->starts_line && (starts_with(line, "\r") || starts_with(line, BYTE_ORDER_MARK))) {
+        const size_t size = line->text[0] == '\r' ? 1 : strlen(BYTE_ORDER_MARK);
+        line->text += size;
+        line->size -= size;
+        line->lead_size += size;
+    }
+}
+
+/* False if the next piece takes a read. */
+static bool next_buffered(input *source, piece *next)
+{
+    const char *text = source->buffer + source->start;
+    size_t available = source->end - source->start;
+    const char *stop = find_line_end(source, text, available);
+    bool ends_line = stop != NULL || (source->ended && (available > 0 || source->inside_line));
+    if (!ends_line && available < INPUT_BUFFER_SIZE) {
+        return false;
+    }
+    size_t size = stop != NULL ? (size_t)(stop - text) : available;
+    size -= !ends_line && text[size - 1] == '\r'; /* its LF may come with the next read */
+    *next = (piece){text, size, stop != NULL, ends_line, !source->inside_line, 0};
+    source->start += size + (stop != NULL);
+    source->line_number += !source->inside_line;
+    source->inside_line = !ends_line;
+    if (source->may_hold_strays) {
+        drop_strays(next);
+    }
+    return true;
 }
 
 /* Latin text in UTF-16 has a NUL in every other byte. */
@@ -160,32 +158,54 @@ static bool alternates_with_nul(const piece *first)
     return first->size >= 4;
 }
 
+/* As iconv names it, or NULL. */
+static const char *wide_encoding(const piece *first)
+{
+    if (first->size >= 4 && (memcmp(first->text, "\xff\xfe\0\0", 4) == 0 ||
+                             memcmp(first->text, "\0\0\xfe\xff", 4) == 0)) {
+        return "UTF-32";
+    }
+    if (starts_with(first, "\xff\xfe") || starts_with(first, "\xfe\xff")) {
+        return "UTF-16";
+    }
+    if (alternates_with_nul(first)) {
+        return first->text[0] == '\0' ? "UTF-16BE" : "UTF-16LE";
+    }
+    return NULL;
+}
+
 static outcome refuse_if_not_text(const input *source, const piece *first)
 {
-    static const char utf16[] = "UTF-16 text; pipe it through iconv -f UTF-16 -t UTF-8";
     static const struct {
-        const char *signature, *advice;
-    } forms[] = {
-        {"\xff\xfe", utf16},
-        {"\xfe\xff", utf16},
-        {"\x1f\x8b", "a gzip file; pipe it through zcat"},
-        {"\x28\xb5\x2f\xfd", "a zstd file; pipe it through zstdcat"},
-        {"\3757zXZ", "an xz file; pipe it through xzcat"},
-        {"BZh91AY&SY", "a bzip2 file; pipe it through bzcat"},
-        {"7z\xbc\xaf\x27\x1c", "a 7z archive; unpack it first"},
-        {"PK\3\4", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
+        size_t offset;
+        const char *magic, *advice;
+    } containers[] = {
+        {0, "7z\xbc\xaf\x27\x1c", "a 7z archive; unpack it first"},
+        {0, "PK\3\4", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
+        {257, "ustar", "a tar archive; unpack it first"},
     };
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        if (starts_with(first, forms[i].signature)) {
-            return FAIL_AT(source, "this is %s", forms[i].advice);
+    for (size_t i = 0; i < COUNT_OF(containers); i++) {
+        const size_t offset = containers[i].offset;
+        if (first->size > offset && (offset == 0 || first->text[offset - 1] == '\0') &&
+            starts_with(&(piece){.text = first->text + offset, .size = first->size - offset},
+                        containers[i].magic)) {
+            return FAIL_AT(source, "this is %s", containers[i].advice);
         }
     }
-    return alternates_with_nul(first) ? FAIL_AT(source, "this is %s", utf16) : DONE;
+    const codec *inner = codec_for((siftkv_slice){first->text, first->size});
+    if (inner != NULL && first->size >= strlen(inner->lowest_magic)) {
+        return FAIL_AT(source, "this is a %s archive inside another; unpack it first", inner->name);
+    }
+    const char *encoding = wide_encoding(first);
+    return encoding == NULL
+               ? DONE
+               : FAIL_AT(source, "this is %s text; pipe it through iconv -f %s -t UTF-8", encoding,
+                         encoding);
 }
 
 static void put_back(input *source, const piece *line)
 {
-    source->start = (size_t)(line->text - source->buffer);
+    source->start = (size_t)(line->text - line->lead_size - source->buffer);
     source->line_number--;
     source->inside_line = false;
 }
@@ -200,17 +220,16 @@ static outcome settle_line_end(input *source, piece *first)
     if (!source->cr_may_end_lines) {
         return FAIL_AT(source, "lines end in CR alone; pipe it through tr '\\r' '\\n'");
     }
-    source->line_end = '\r';
+    source->cr_ends_lines = true;
     put_back(source, first);
-    input_next_buffered(source, first);
+    next_buffered(source, first);
     return DONE;
 }
 
 outcome input_next(input *source, piece *next)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     bool first = source->line_number == 0;
-    while (!input_next_buffered(source, next)) {
+    while (!next_buffered(source, next)) {
         if (source->ended) {
             return NOTHING;
         }
@@ -218,10 +237,6 @@ outcome input_next(input *source, piece *next)
     }
     if (!first) {
         return DONE;
-    }
-    if (starts_with(next, byte_order_mark)) {
-        next->text += strlen(byte_order_mark);
-        next->size -= strlen(byte_order_mark);
     }
     RETURN_IF_FAILED(refuse_if_not_text(source, next));
     return settle_line_end(source, next);

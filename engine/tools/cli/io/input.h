@@ -1,58 +1,71 @@
-/* Lines from a file, a pipe or memory, through a buffer of fixed size. Every format is read through
- * this, so all agree on line ends and the byte-order mark, and all refuse what is not plain text.
- */
+/* Lines from a stream, through a buffer of fixed size. Every format is read through this, so all
+ * agree on line ends and byte-order marks, and all refuse what is not plain text. */
 #ifndef SIFTKV_CLI_INPUT_H
 #define SIFTKV_CLI_INPUT_H
 
-#include "io/messages.h"
+#include "io/stream.h"
 
-/* Holds the longest key in its longest spelling, so only values ever come in pieces. */
-enum { INPUT_BUFFER_SIZE = 256 * 1024 };
+/* The buffer holds the longest key in its longest spelling, so a key never comes in pieces. */
+enum { INPUT_BUFFER_SIZE = 256 * 1024, INPUT_HEAD_SIZE = 32 * 1024 };
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct {
-    const char *name;      /* for messages */
+    stream bytes;
     uint64_t line_number;  /* of the latest piece; the first line is 1 */
     bool cr_may_end_lines; /* set before reading, for a format in which a bare CR is not data */
+    bool saw_nul;          /* anywhere so far */
+    bool may_hold_strays;  /* false if no piece in the buffer has a CR or a byte-order mark */
+
+    /* Pieces stay valid until the buffer is filled again, which may also wait. This is called
+     * first, if it is set. */
+    outcome (*before_refill)(void *context);
+    void *context;
 
     /* The rest is private. */
-    int descriptor; /* -1 for memory */
-    siftkv_slice memory;
     char *buffer;
     size_t start, end; /* of the bytes not yet handed out */
-    uint64_t bytes_read, total_bytes;
-    char line_end;
-    bool ended, inside_line, typed;
+    char head[INPUT_HEAD_SIZE];
+    size_t head_size;
+    bool cr_ends_lines, ended, inside_line;
 } input;
 
-/* A line, or part of one that is longer than the buffer. */
+/* A line, or part of one that is longer than the buffer. What was dropped from it still stands in
+ * memory on either side of the text. */
 typedef struct {
-    const char *text; /* without the line end, which follows it in memory */
+    const char *text;
     size_t size;
-    size_t ending_size; /* 1 for LF or CR, 2 for CRLF, and 0 for none */
-    bool ends_line;
+    size_t ending_size; /* the CRs and the LF after it */
+    bool ends_line, starts_line;
+    size_t lead_size; /* the byte-order marks and CRs before it, as joined files have them */
 } piece;
 
-/* NULL or "-" is standard input. `path` and `bytes` must outlast the input. Close it even if
- * opening failed. Reading reports to the progress bar, if one has been started. */
+/* As for a stream. Close it even if opening failed. */
 outcome input_open(input *source, const char *path);
 outcome input_open_memory(input *source, siftkv_slice bytes);
 void input_close(input *source);
 
-/* Gives the next piece, or NOTHING at the end. Flushes standard output before each read. */
+/* Gives the next piece, or NOTHING at the end. */
 outcome input_next(input *source, piece *next);
-
-/* Gives the next piece only if that takes no read, and so leaves earlier pieces valid. */
-bool input_next_buffered(input *source, piece *next);
 
 /* Between lines: shows what input_next will give. */
 outcome input_peek(input *source, piece *next);
 
 outcome input_skip_lines(input *source, uint64_t count);
 
+/* Whether `bytes` lie in the buffer, and so last until before_refill. */
+bool input_holds(const input *source, siftkv_slice bytes);
+
+/* The first bytes that were read, from which to guess afterwards what the input was. */
+siftkv_slice input_head(const input *source);
+
 bool starts_with(const piece *line, const char *prefix);
 
 /* Reports "NAME: line N: " and the message, for the latest line. */
 PRINTF_LIKE(2) void input_complain(const input *source, const char *format, ...);
 #define FAIL_AT(...) (input_complain(__VA_ARGS__), (outcome)FAILED)
+
+/* The same as a warning, unless `*warned`, which it sets: one is enough for a file. */
+PRINTF_LIKE(3) void input_warn(const input *source, bool *warned, const char *format, ...);
 
 #endif

@@ -18,17 +18,22 @@ static struct {
     bool on_screen;
 } bar;
 
-static uint64_t now_ms(void)
+uint64_t monotonic_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t monotonic_ms(void)
+{
+    return monotonic_ns() / 1000000;
 }
 
 void progress_start(const char *label)
 {
     bar.label = terminal_is_capable(STDERR_FILENO) ? label : NULL;
-    bar.started_ms = now_ms();
+    bar.started_ms = monotonic_ms();
     if (!bar.on_screen) {
         bar.next_draw_ms = bar.started_ms + FIRST_DRAW_MS;
     }
@@ -58,7 +63,7 @@ static phrase describe(uint64_t done, uint64_t total, double seconds)
 bool progress_report(void *context, uint64_t done, uint64_t total)
 {
     (void)context;
-    uint64_t now = bar.label != NULL ? now_ms() : 0;
+    uint64_t now = bar.label != NULL ? monotonic_ms() : 0;
     if (bar.label != NULL && now >= bar.next_draw_ms) {
         bar.next_draw_ms = now + REDRAW_MS;
         /* A job in the background leaves the prompt alone. */

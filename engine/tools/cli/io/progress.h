@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The clock for how long things take. */
+uint64_t monotonic_ns(void);
+uint64_t monotonic_ms(void);
+
 /* Begins a stage of work, such as "Reading". `label` must last. */
 void progress_start(const char *label);
 

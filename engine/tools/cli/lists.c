@@ -1,0 +1,250 @@
+#include "lists.h"
+
+#include "formats/guess.h"
+#include "formats/records.h"
+#include "io/output.h"
+#include "io/progress.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* In the order of their enums. */
+const char *const format_names[] = {"lines", "csv", "tsv", "jsonl", "hosts", NULL};
+const char *const load_format_names[] = {"lines", "csv", "tsv", "jsonl",
+                                         "hosts", "mdb", "ldb", NULL};
+const char *const space_names[] = {"keep", "trim", NULL};
+const char *const empty_key_names[] = {"refuse", "skip", "keep", NULL};
+
+/* ---- Options ---- */
+
+enum {
+    TABLES = 1 << FORMAT_CSV | 1 << FORMAT_TSV,
+    FIELDS = TABLES | 1 << FORMAT_JSONL,
+    SPELLED = FIELDS | 1 << FORMAT_LINES
+};
+
+static const struct {
+    const char *option;
+    unsigned formats;
+    const char *names;
+} rules[] = {
+    {"delimiter", TABLES, "csv or tsv"},
+    {"key-column", TABLES, "csv or tsv"},
+    {"value-column", TABLES, "csv or tsv"},
+    {"header", TABLES, "csv or tsv"},
+    {"no-quotes", TABLES, "csv or tsv"},
+    {"spaces", SPELLED, "lines, csv, tsv or jsonl"},
+    {"empty-keys", FIELDS, "csv, tsv or jsonl"},
+    {"key-field", 1 << FORMAT_JSONL, "jsonl"},
+    {"comment", SPELLED | 1 << FORMAT_HOSTS, "lines, csv, tsv, jsonl or hosts"},
+    {"no-count", 1 << FORMAT_LDB, "ldb"},
+    {"skip-lines", ~0U, NULL},
+    {"format", ~0U, NULL},
+};
+
+static outcome check_options_apply(const arguments *given, const record_options *options)
+{
+    const unsigned chosen = 1U << options->format;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (option_given(given, rules[i].option) && (rules[i].formats & chosen) == 0) {
+            return FAIL("--%s needs --format %s", rules[i].option, rules[i].names);
+        }
+    }
+    if (options->hex && (SPELLED & chosen) == 0) {
+        return FAIL("--hex needs --format lines, csv, tsv or jsonl");
+    }
+    if (options->format == FORMAT_JSONL && (options->key_field == NULL || !*options->key_field)) {
+        return FAIL("--format jsonl needs --key-field NAME");
+    }
+    return options->comment == NULL || *options->comment != '\0'
+               ? DONE
+               : FAIL("--comment needs the text that starts a comment, such as '#'");
+}
+
+outcome refuse_list_options(const arguments *given, const char *needed)
+{
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (option_given(given, rules[i].option)) {
+            return FAIL("--%s needs %s", rules[i].option, needed);
+        }
+    }
+    return DONE;
+}
+
+static outcome read_delimiter(const char *text, char *delimiter)
+{
+    if (text != NULL && (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)) {
+        text = "\t";
+    }
+    if (text != NULL && (strlen(text) != 1 || strchr("\"\r\n", *text) != NULL)) {
+        return FAIL("--delimiter takes tab, or one byte that is not a quote or a line end, not %s",
+                    quoted(siftkv_text(text)).text);
+    }
+    *delimiter = *(text != NULL ? text : "");
+    return DONE;
+}
+
+static outcome read_options(const list *file, const arguments *given, record_options *options)
+{
+    *options = (record_options){
+        .format = (record_format)option_choice(given, "format"),
+        .hex = is_spelled_in_hex(given, AS_KEY),
+        .comment = option_text(given, "comment"),
+        .empty_keys = (empty_key_rule)option_choice(given, "empty-keys"),
+        .key_column = option_text(given, "key-column"),
+        .value_column = option_text(given, "value-column"),
+        .header = option_given(given, "header"),
+        .no_quotes = option_given(given, "no-quotes"),
+        .key_field = option_text(given, "key-field"),
+        .no_count = option_given(given, "no-count"),
+    };
+    if (options->value_column == NULL && !file->keeps_values) {
+        options->value_column = "0";
+    }
+    if (option_given(given, "spaces")) {
+        options->spaces = option_choice(given, "spaces") == 0 ? SPACES_KEEP : SPACES_TRIM;
+    } else if (option_given(given, "domains")) {
+        options->spaces = SPACES_KEEP; /* has drops them from a name itself */
+    }
+    RETURN_IF_FAILED(check_options_apply(given, options));
+    RETURN_IF_FAILED(read_delimiter(option_text(given, "delimiter"), &options->delimiter));
+    return option_integer(given, "skip-lines", 0, UINT64_MAX, &options->skipped_line_count);
+}
+
+/* ---- Reading, and doubts about what was read ---- */
+
+static outcome check_plain_list(input *source)
+{
+    piece first;
+    outcome peeked = input_peek(source, &first);
+    const char *advice = peeked == DONE ? evident_format(source->bytes.name, &first) : NULL;
+    if (advice != NULL) {
+        source->line_number++;
+        return FAIL_AT(source, "this looks like %s, or --format lines to make each line a key",
+                       advice);
+    }
+    return peeked;
+}
+
+static const char *mishap_of(const input *source, record_format format)
+{
+    if (format == FORMAT_JSONL) {
+        return NULL; /* each line was an object with a key */
+    }
+    /* Of the other formats, a field may hold a NUL, and packed bytes fail to parse. */
+    const bool takes_any_line = format == FORMAT_LINES || format == FORMAT_HOSTS;
+    return looks_binary(input_head(source)) || (source->saw_nul && takes_any_line)
+               ? "compressed or binary data"
+               : likely_web_page(input_head(source));
+}
+
+static outcome check_no_mishap(const list *file, const char *mishap)
+{
+    if (mishap != NULL && file->at_stake != NULL) {
+        return FAIL("%s looks like %s, not a list, so %s is left as it was; pass --force if it is "
+                    "meant",
+                    file->name, mishap, file->at_stake);
+    }
+    if (mishap != NULL) {
+        note("warning: %s looks like %s, not a list", file->name, mishap);
+    }
+    return DONE;
+}
+
+static outcome read_and_judge(list *file, const arguments *given, const record_options *options,
+                              input *source)
+{
+    const bool format_given = option_given(given, "format");
+    file->name = source->bytes.name;
+    progress_start("Reading");
+    RETURN_IF_FAILED(start_records(source, options));
+    if (file->insists_on_format && !format_given) {
+        RETURN_IF_FAILED(check_plain_list(source));
+    }
+    record_counts counts = {0};
+    if (read_records(source, options, &file->sink, &counts) == FAILED) {
+        /* A parser's complaint about a web page is true, but no help. */
+        const char *page = likely_web_page(input_head(source));
+        return page != NULL ? FAIL("%s looks like %s, not a list", file->name, page) : FAILED;
+    }
+    file->line_count = source->line_number;
+    file->key_count = counts.key_count;
+    if (!option_given(given, "force")) {
+        RETURN_IF_FAILED(check_no_mishap(file, mishap_of(source, options->format)));
+    }
+    if (counts.skipped_count > 0 && !option_given(given, "quiet")) {
+        note("%s: skipped %s that %s, the first in line %" PRIu64, file->name,
+             counted(counts.skipped_count, "rule").text,
+             counts.skipped_count == 1 ? "is not a whole domain" : "are not whole domains",
+             counts.first_skipped_line);
+    }
+    if (!format_given) {
+        /* A query speaks up only if nothing matched, and then one line is evidence enough. */
+        const size_t least_row_count = file->sink.takes_long_keys ? 1 : 2;
+        file->likelier_format = likely_format(file->name, input_head(source), least_row_count);
+    }
+    return DONE;
+}
+
+outcome read_list(list *file, const arguments *given)
+{
+    record_options options;
+    RETURN_IF_FAILED(read_options(file, given, &options));
+    input source;
+    outcome result = input_open(&source, file->path);
+    if (result == DONE) {
+        result = read_and_judge(file, given, &options, &source);
+    }
+    input_close(&source);
+    return result;
+}
+
+outcome refuse_if_empty(const list *file, const arguments *given, const char *replaced)
+{
+    if (file->key_count > 0 || option_given(given, "allow-empty")) {
+        return DONE;
+    }
+    return FAIL("%s holds no keys, as after a failed download, so %s is not replaced; pass "
+                "--allow-empty if that is meant",
+                file->name, replaced);
+}
+
+void warn_of_likelier_format(const list *file)
+{
+    if (file->likelier_format != NULL && output_flush() == DONE) {
+        note("warning: each whole line of %s was taken as a key, but it looks like %s, or --format "
+             "lines if that is meant",
+             file->name, file->likelier_format);
+    }
+}
+
+/* ---- Printing ---- */
+
+bool printer_claims(record_printer *printer, const record_batch *batch, size_t index)
+{
+    const bool is_new = printer->last_number != batch->numbers[index];
+    printer->last_number = batch->numbers[index];
+    return is_new;
+}
+
+outcome print_records_where(record_printer *printer, const record_batch *batch, const bool *answers,
+                            bool wanted)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        if (answers[i] == wanted && printer_claims(printer, batch, i)) {
+            print_line(batch->texts[i]);
+        }
+    }
+    return output_state();
+}
+
+void print_header(void *context, siftkv_slice text)
+{
+    (void)context;
+    print_line(text);
+}
+
+outcome printing_outcome(const record_printer *printer)
+{
+    return printer->last_number > 0 ? DONE : NOTHING;
+}
