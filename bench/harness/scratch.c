@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
@@ -113,6 +114,31 @@ void scratch_sync(void)
         die("cannot sync %s: %s", directory, strerror(errno));
     }
     close(file);
+}
+
+/* A file may vanish meanwhile. LMDB's ends in a long hole. */
+static int touch_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)place;
+    const int file = kind == FTW_F ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0) {
+        return 0;
+    }
+    const off_t size = lseek(file, 0, SEEK_HOLE);
+    void *const pages =
+        size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0)
+                 : MAP_FAILED;
+    if (pages != MAP_FAILED) {
+        munmap(pages, (size_t)size);
+    }
+    return close(file);
+}
+
+void disk_touch(const char *path)
+{
+    if (nftw(path, touch_entry, WALK_DESCRIPTORS, 0) != 0) {
+        die("cannot read %s: %s", path, strerror(errno));
+    }
 }
 
 static int add_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)

@@ -18,6 +18,9 @@ void scratch_remove(const char *path);
 /* Writes out dirty pages, so that one store's writes do not slow the next measurement. */
 void scratch_sync(void);
 
+/* Marks the files under `path` as in use, and reads the parts that are not in the page cache. */
+void disk_touch(const char *path);
+
 /* The disk space that the files under `path` take. */
 double disk_used_bytes(const char *path);
 

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { ENTRY_OVERHEAD_BYTES = 12, WARM_SECONDS = 40, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
+enum { ENTRY_OVERHEAD_BYTES = 12, TOUCH_SECONDS = 6, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
 
 typedef struct {
     siftkv_slice keys[WRITE_BATCH_KEYS], values[WRITE_BATCH_KEYS];
@@ -30,7 +30,7 @@ static void close_handles(fixture *self)
             self->recipe.driver->close(self->handles[mode]);
         }
         self->handles[mode] = NULL;
-        self->warm_until_ns[mode] = 0;
+        self->warm[mode] = false;
     }
 }
 
@@ -43,6 +43,7 @@ static void release(resource *owned)
     }
     free(self->path);
     self->path = NULL;
+    self->reads_files = false;
     self->count = self->tag_sum = 0;
 }
 
@@ -82,6 +83,34 @@ void *fixture_open(const fixture *self, open_mode mode)
     return self->recipe.driver->open(self->path, &request);
 }
 
+/* Some kernels drop cached pages that lay idle for ten seconds, even with memory to spare. */
+static void keep_cached(fixture *self)
+{
+    if (!self->reads_files ||
+        process_now_ns() < self->touched_ns + TOUCH_SECONDS * UINT64_C(1000000000)) {
+        return;
+    }
+    const io_counts start = process_io();
+    disk_touch(self->path);
+    if (process_io_since(start).device_read_bytes > (double)data_bytes(&self->recipe) / 100) {
+        /* Mappings have lost those pages too. */
+        self->warm[OPEN_MAPPED] = false;
+        self->warm[OPEN_WRITER] = self->warm[OPEN_WRITER] && !self->recipe.driver->reads_by_mapping;
+    }
+    self->touched_ns = process_now_ns();
+}
+
+/* siftkv's files are cached in large pages, which take no time to touch, and would come back from
+ * the disk as small ones. So those alone are touched even while a load is timed. */
+static void keep_all_cached(bool only_siftkv)
+{
+    for (fixture *each = fixtures; each != NULL; each = each->next) {
+        if (!only_siftkv || each->recipe.driver == &driver_siftkv) {
+            keep_cached(each);
+        }
+    }
+}
+
 static void set_entry(fixture *self, size_t slot, siftkv_slice key)
 {
     batch.keys[slot] = key;
@@ -96,6 +125,7 @@ static size_t next_batch(fixture *self, const key_list *order)
     const key_set *const keys = self->recipe.keys;
     if (self->count % PROGRESS_KEYS == 0) {
         show_progress("%.0f%%", 100 * share(self->count, keys->count));
+        keep_all_cached(true);
     }
     const size_t count = smaller(WRITE_BATCH_KEYS, keys->count - self->count);
     for (size_t i = 0; i < count; i++) {
@@ -135,8 +165,9 @@ static void settle(const fixture *self)
     }
 }
 
-void fixture_settle(const fixture *self)
+void fixture_settle(fixture *self)
 {
+    self->reads_files = true; /* no cache has the new ones */
     settle(self);
     scratch_sync();
 }
@@ -192,6 +223,7 @@ void fixture_load(fixture *self, stopwatch *watch)
         self->recipe.driver->flush(self->handles[OPEN_WRITER]);
     }
     fixture_settle(self);
+    self->reads_files = !self->recipe.driver->caches_data && !self->recipe.settings.resident;
     clear_progress();
 }
 
@@ -236,11 +268,7 @@ static void warm(fixture *self, open_mode mode)
         look_up_every_key(handle);
     }
     process_wait_until_quiet();
-    /* Some kernels drop cached pages that lay idle for a minute, even with memory to spare. */
-    const bool stays_warm =
-        mode == OPEN_WRITER && (given->driver->caches_data || given->settings.resident);
-    self->warm_until_ns[mode] =
-        stays_warm ? UINT64_MAX : process_now_ns() + WARM_SECONDS * UINT64_C(1000000000);
+    self->warm[mode] = true;
 }
 
 void *fixture_handle(fixture *self, open_mode mode)
@@ -254,7 +282,8 @@ void *fixture_handle(fixture *self, open_mode mode)
     if (self->handles[mode] == NULL) {
         self->handles[mode] = fixture_open(self, mode);
     }
-    if (process_now_ns() >= self->warm_until_ns[mode]) {
+    keep_all_cached(false);
+    if (!self->warm[mode]) {
         warm(self, mode);
     }
     return self->handles[mode];
@@ -271,6 +300,8 @@ void fixture_close(fixture *self)
         fixture_load(self, NULL);
     }
     close_handles(self);
+    self->reads_files = true;
+    keep_cached(self);
 }
 
 void fixture_write_more(fixture *self, size_t count)

@@ -21,7 +21,9 @@ typedef struct fixture {
     recipe recipe;
     char *path; /* NULL until loaded */
     void *handles[OPEN_MODE_COUNT];
-    uint64_t warm_until_ns[OPEN_MODE_COUNT];
+    bool warm[OPEN_MODE_COUNT];
+    bool reads_files;        /* and not only a cache of its own */
+    uint64_t touched_ns;     /* when the files were last known to be in the page cache */
     uint64_t count, tag_sum; /* what a scan must find */
     uint64_t last_word;      /* that of the last key that a full scan saw */
     struct fixture *next;
@@ -52,7 +54,7 @@ void *fixture_open(const fixture *self, open_mode mode);
 void fixture_write_more(fixture *self, size_t count);
 
 /* Waits for the work that writes left behind, the kernel's included. */
-void fixture_settle(const fixture *self);
+void fixture_settle(fixture *self);
 
 /* Scans the whole store, and dies unless it holds just what was written. */
 void fixture_scan(fixture *self, void *handle);

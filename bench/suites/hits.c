@@ -19,13 +19,14 @@ static void plan_hit(void)
 
 static void report_hit(void)
 {
-    print_table("Hits on evenly drawn keys", (const column[]){{"ns a hit", "hit", "ns", 0},
-                                         {"lmdb", "hit", "ns", SPEED_UP},
-                                         {"in batches of 64", "hit-batch", "ns", 0},
-                                         {"lmdb", "hit-batch", "ns", SPEED_UP},
-                                         {"a fiftieth of the keys", "hit-small", "ns", 0},
-                                         {"lmdb", "hit-small", "ns", SPEED_UP},
-                                         {0}});
+    print_table("Hits on evenly drawn keys",
+                (const column[]){{"ns a hit", "hit", "ns", 0},
+                                 {"lmdb", "hit", "ns", SPEED_UP},
+                                 {"in batches of 64", "hit-batch", "ns", 0},
+                                 {"lmdb", "hit-batch", "ns", SPEED_UP},
+                                 {"a fiftieth of the keys", "hit-small", "ns", 0},
+                                 {"lmdb", "hit-small", "ns", SPEED_UP},
+                                 {0}});
 }
 
 const suite hit_suite = {"hit", "lookups of stored keys", plan_hit, report_hit};

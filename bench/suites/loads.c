@@ -13,7 +13,7 @@ static void plan_write(void)
     const trial model = {.row = "write", .run = run_load};
     enter(model, as_written(work.keys), "siftkv siftkv-fuse rocksdb");
     plan_rounds(work.options.runs - 1);
-    enter(model, as_written(work.keys), "siftkv siftkv-fuse siftkv-bulk lmdb rocksdb leveldb");
+    enter(model, as_written(work.keys), "siftkv siftkv-fuse siftkv-bulk rocksdb leveldb lmdb");
     enter(model, as_written(fewer_keys(10)), "sqlite-tenth");
     plan_rounds(work.options.load_rounds);
 }
