@@ -9,8 +9,9 @@ enum {
     SEEK_ENTRIES = 10,
     CHECKED_PREFIXES = 1000,
     EMPTY_SCANS = 5,
-    /* At the usual length of a turn this is longer than a quiet store waits before it settles. */
-    IDLE_TURNS = 24
+    /* Even at a tenth of a second a turn, this is longer than a quiet store waits before it
+       settles. */
+    IDLE_TURNS = 40
 };
 
 static void seek_each(void *context, key_span span)
