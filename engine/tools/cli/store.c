@@ -104,10 +104,14 @@ static outcome open_store(const arguments *given, store_use use, opened_store *s
     RETURN_IF_FAILED(read_file_options(given, &options));
     lock_wait wait;
     RETURN_IF_FAILED(lock_wait_start(&wait, given));
+    /* Another command's failed first load may take the directory away while we open it. That is an
+     * IO_ERROR, and unlike the lasting ones it is gone at the next try. */
+    int spare_try_count = use == STORE_CREATE ? 8 : 0;
     siftkv_status status;
     do {
         status = open_once(given->operands[0], use, options, store);
-    } while (lock_wait_again(&wait, status));
+    } while ((status == SIFTKV_IO_ERROR && spare_try_count-- > 0) ||
+             lock_wait_again(&wait, status));
     return check(status);
 }
 
