@@ -8,10 +8,11 @@ siftkv_add_objects(siftkv_engine_objects
   state/checks.c state/commit.c state/process.c state/progress.c state/readers.c state/scheduler.c
   state/store.c
   build/policy.c build/run_builder.c build/sorter.c
-  read/cursor.c read/explain.c read/fast_miss.c read/get.c read/handle.c read/many.c read/stats.c
+  read/count.c read/cursor.c read/explain.c read/fast_miss.c read/get.c read/handle.c read/many.c
+  read/prefix.c read/range.c read/stats.c
   compaction/compact.c compaction/extent.c compaction/plan.c compaction/step.c
-  write/batch.c write/flush.c write/group_commit.c write/loader.c write/new_log.c
-  write/put_if_absent.c write/rotation.c write/write.c
+  write/batch.c write/conditions.c write/delete_range.c write/flush.c write/group_commit.c
+  write/loader.c write/new_log.c write/put.c write/put_if_absent.c write/rotation.c write/write.c
   lifecycle/background.c lifecycle/backup.c lifecycle/close.c lifecycle/open.c lifecycle/options.c
   lifecycle/parts.c lifecycle/receipt.c
   repair/cuts.c repair/description.c repair/judge.c repair/mend.c repair/rebuild.c repair/repair.c

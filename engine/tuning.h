@@ -42,6 +42,9 @@ enum {
     STALL_RUN_COUNT = 32,
     STALL_TABLE_COUNT = 400,
 
+    /* ---- How often to look whether a slow lookup has let go of an old view ---- */
+    RELEASE_DELAY_MS = 20,
+
     /* ---- Closing, which is the only time for compaction if a store is always opened briefly ----
      */
     LARGEST_KEPT_LOG = 64 << 10, /* replaying that costs less than another run would */

@@ -10,7 +10,9 @@ enum {
     BLOCK_RESTART_INTERVAL = 16,
     BLOCK_RESTART_BYTES = 2,
     MAX_BLOCK_TARGET_SIZE = 32 << 10, /* so that the offset of any restart point fits */
-    MAX_ENTRY_OVERHEAD = 3 * MAX_VARINT_SIZE
+    MAX_ENTRY_OVERHEAD = 2 * MAX_VARINT_SIZE + MAX_VALUE_HEADER_SIZE,
+    /* A larger frame holds one entry, and its separator in the index is a prefix of that key. */
+    LARGEST_SHARED_BLOCK = 64 << 10
 };
 
 /* Start it as {0}. It builds one frame after another at the end of the caller's buffer. */

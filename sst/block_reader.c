@@ -58,8 +58,7 @@ siftkv_status siftkv_block_open(struct block_reader *block, const struct source 
 struct stored_entry {
     size_t start, end;
     size_t shared_size; /* with the key before */
-    siftkv_slice rest, value;
-    bool is_tombstone;
+    struct entry entry; /* its key is only the rest */
 };
 
 static inline siftkv_status decode_entry(const struct block_reader *block, size_t start,
@@ -71,17 +70,16 @@ static inline siftkv_status decode_entry(const struct block_reader *block, size_
     struct decoder in = {block->entries + start, block->entries_size - start, false};
     const size_t shared_size = decode_varint(&in, last_key_size);
     const size_t rest_size = decode_varint(&in, SIFTKV_MAX_KEY_SIZE - shared_size);
-    const size_t value_code = decode_varint(&in, SIFTKV_MAX_VALUE_SIZE + 1);
-    const size_t value_size = value_code - (value_code > 0);
+    decode_value_header(&in, &stored->entry);
+    const size_t value_size = stored->entry.value.size;
     if (in.failed || rest_size + value_size > in.left) {
         return FAIL_MALFORMED(block);
     }
-    *stored = (struct stored_entry){.start = start,
-                                    .end = block->entries_size - in.left + rest_size + value_size,
-                                    .shared_size = shared_size,
-                                    .rest = {in.at, rest_size},
-                                    .value = {in.at + rest_size, value_size},
-                                    .is_tombstone = value_code == 0};
+    stored->start = start;
+    stored->end = block->entries_size - in.left + rest_size + value_size;
+    stored->shared_size = shared_size;
+    stored->entry.key = (siftkv_slice){in.at, rest_size};
+    stored->entry.value.data = in.at + rest_size;
     return SIFTKV_OK;
 }
 
@@ -89,13 +87,16 @@ static inline siftkv_status decode_entry(const struct block_reader *block, size_
 static inline siftkv_status stand_on(struct block_reader *block, const struct stored_entry *stored,
                                      struct entry *found)
 {
-    const size_t key_size = stored->shared_size + stored->rest.size;
+    const size_t key_size = stored->shared_size + stored->entry.key.size;
     TRY(buffer_reserve(&block->key, key_size));
     block->key.size = key_size;
     block->at = stored->start;
     block->next = stored->end;
-    *found = (struct entry){buffer_slice(&block->key), stored->value, stored->is_tombstone};
-    memcpy(block->key.data + stored->shared_size, stored->rest.data, stored->rest.size);
+    *found = (struct entry){.key = buffer_slice(&block->key),
+                            .value = stored->entry.value,
+                            .expiry_ms = stored->entry.expiry_ms,
+                            .is_tombstone = stored->entry.is_tombstone};
+    memcpy(block->key.data + stored->shared_size, stored->entry.key.data, stored->entry.key.size);
     return SIFTKV_OK;
 }
 
@@ -144,7 +145,7 @@ static siftkv_status find_restart(const struct block_reader *block, siftkv_slice
         struct stored_entry whole;
         const siftkv_status status = decode_entry(block, restart_offset(block, middle), 0, &whole);
         TRY(status == SIFTKV_END ? FAIL_MALFORMED(block) : status);
-        *(compare_keys(whole.rest, key) <= 0 ? &low : &high) = middle;
+        *(compare_keys(whole.entry.key, key) <= 0 ? &low : &high) = middle;
     }
     *start = restart_offset(block, low);
     return SIFTKV_OK;
@@ -158,11 +159,11 @@ static siftkv_status find_first_not_below(struct block_reader *block, siftkv_sli
     struct stored_entry at = {0};
     TRY(find_restart(block, key, &at.end));
     for (size_t matched_size = 0;;) {
-        TRY(decode_entry(block, at.end, at.shared_size + at.rest.size, &at));
+        TRY(decode_entry(block, at.end, at.shared_size + at.entry.key.size, &at));
         if (at.shared_size <= matched_size) {
             const siftkv_slice wanted = slice_after(key, at.shared_size);
-            const size_t more = shared_prefix_size(at.rest, wanted);
-            if (!is_below_after(at.rest, wanted, more)) {
+            const size_t more = shared_prefix_size(at.entry.key, wanted);
+            if (!is_below_after(at.entry.key, wanted, more)) {
                 block->key.size = 0;
                 TRY(buffer_append(&block->key, key.data, at.shared_size));
                 return stand_on(block, &at, found);

@@ -8,8 +8,8 @@
  *     1                                              <- their number
  *
  * The three sizes are varints, and the numbers at the end take two bytes each. A value code is the
- * value's size plus one, which leaves 0 for a tombstone. A search is binary over the restart points
- * and then linear. */
+ * value's size plus one, which leaves 0 for a tombstone; an expiry may follow it (entry.h). A
+ * search is binary over the restart points and then linear. */
 #include <lz4.h>
 
 #include "sst/block.h"
@@ -36,7 +36,7 @@ siftkv_status siftkv_block_add(struct block_writer *block, siftkv_buffer *out,
     const siftkv_slice rest = slice_after(added->key, shared_size);
     uint8_t *at = store_varint(buffer_end(out), shared_size);
     at = store_varint(at, rest.size);
-    at = store_varint(at, entry_value_code(added));
+    at = store_value_header(at, added);
     at = copy_bytes(at, rest.data, rest.size);
     at = copy_bytes(at, added->value.data, added->value.size);
     out->size = (size_t)(at - (uint8_t *)out->data);

@@ -124,24 +124,26 @@ siftkv_status siftkv_frame_find(struct window *window, const struct source *sour
     return SIFTKV_END;
 }
 
-void siftkv_label_encode(struct encoder *out, const char *magic)
+void siftkv_label_encode(struct encoder *out, const char *magic, format_version version)
 {
     encode_bytes(out, magic, MAGIC_SIZE);
-    encode_fixed(out, FORMAT_VERSION, VERSION_BYTES);
+    encode_fixed(out, MAX(version, FORMAT_1), VERSION_BYTES);
 }
 
 siftkv_status siftkv_label_decode(struct decoder *in, const char *magic,
-                                  const struct source *source, uint64_t offset)
+                                  const struct source *source, uint64_t offset,
+                                  format_version *version)
 {
     const bool is_ours = keys_equal(decode_bytes(in, MAGIC_SIZE), siftkv_text(magic));
-    const uint64_t version = decode_fixed(in, VERSION_BYTES);
-    if (!is_ours || version == 0) {
+    const uint64_t number = decode_fixed(in, VERSION_BYTES);
+    if (!is_ours || number == 0) {
         return FAIL_DAMAGED(source, offset, "this is another kind of file");
     }
-    if (version > FORMAT_VERSION) {
+    if (number > FORMAT_VERSION) {
         return FAIL(SIFTKV_NEWER_FORMAT,
                     "%s: format version %" PRIu64 " needs a newer siftkv; this one reads up to %d",
-                    source->name, version, FORMAT_VERSION);
+                    source->name, number, FORMAT_VERSION);
     }
+    *version = (format_version)number;
     return SIFTKV_OK;
 }

@@ -9,8 +9,12 @@
 #include "sst/base/coding.h"
 #include "sst/source.h"
 
+/* Each file is written in the lowest format that holds its contents, so that a store which uses
+ * nothing new stays readable by siftkv 1.0. Format 2 adds expiry, and fuse and prefix filters. */
+typedef enum { FORMAT_1 = 1, FORMAT_2 = 2 } format_version;
+
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = FORMAT_2, /* the newest */
     FRAME_HEADER_SIZE = 8,
     FRAME_CHECKSUM_SIZE = 8,
     FRAME_OVERHEAD = FRAME_HEADER_SIZE + FRAME_CHECKSUM_SIZE,
@@ -65,8 +69,9 @@ siftkv_status siftkv_frame_find(struct window *window, const struct source *sour
 
 /* A label is eight bytes of magic and the format version. Frames and labels keep their layout in
  * all versions, so that a newer format is never taken for damage. */
-void siftkv_label_encode(struct encoder *out, const char *magic);
+void siftkv_label_encode(struct encoder *out, const char *magic, format_version version);
 siftkv_status siftkv_label_decode(struct decoder *in, const char *magic,
-                                  const struct source *source, uint64_t offset);
+                                  const struct source *source, uint64_t offset,
+                                  format_version *version);
 
 #endif

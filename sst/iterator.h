@@ -2,18 +2,7 @@
 #ifndef SIFTKV_SST_ITERATOR_H
 #define SIFTKV_SST_ITERATOR_H
 
-#include "sst/base/bytes.h"
-
-struct entry {
-    siftkv_slice key, value;
-    bool is_tombstone; /* a marker that hides the key's older versions; its value is empty */
-};
-
-/* Blocks and logs store "deleted" and the value's size as one number. */
-static inline uint64_t entry_value_code(const struct entry *entry)
-{
-    return entry->is_tombstone ? 0 : entry->value.size + 1;
-}
+#include "sst/entry.h"
 
 typedef enum { FORWARD = 1, BACKWARD = -1 } direction;
 
@@ -23,7 +12,11 @@ struct key_range {
 };
 
 /* Seek and step return SIFTKV_OK with `current` set until the next call, SIFTKV_END or a failure.
- * Only a seek may follow the last two. Each key comes at most once. */
+ * Only a seek may follow the last two. Each key comes at most once.
+ *
+ * An input of a merge may put off reading a huge entry by giving a *placeholder* first, whose key
+ * only says that the next entry comes no sooner. If the merge ends before that, the read is saved.
+ * A merge itself gives no placeholders. */
 struct iterator {
     /* Forward, finds the first key >= `key`; backward, the last key < `key`. NULL is the start or
      * the end. `key` must not point into the iterator. */

@@ -25,7 +25,12 @@ static inline bool leads(const struct merger *merge, const struct contender *a,
         return a->head < b->head;
     }
     const int order = compare_keys(a->input->current->key, b->input->current->key);
-    return order == 0 ? a->age < b->age : (order < 0) == (merge->way == FORWARD);
+    if (order != 0) {
+        return (order < 0) == (merge->way == FORWARD);
+    }
+    /* A placeholder may stand for a version of this very key, so it must be read first. */
+    const bool is_placeholder = a->input->current->is_placeholder;
+    return is_placeholder != b->input->current->is_placeholder ? is_placeholder : a->age < b->age;
 }
 
 static void take_head(const struct merger *merge, struct contender *contender)
@@ -72,6 +77,9 @@ static inline siftkv_status reorder(struct merger *merge, size_t at, siftkv_stat
 
 static siftkv_status present_leader(struct merger *merge)
 {
+    while (merge->live_count > 0 && UNLIKELY(merge->heap[0].input->current->is_placeholder)) {
+        TRY(reorder(merge, 0, merge->heap[0].input->step(merge->heap[0].input)));
+    }
     if (merge->live_count == 0) {
         return SIFTKV_END;
     }
@@ -112,7 +120,7 @@ static siftkv_status merge_step(struct iterator *self)
     const siftkv_status stepped = leader->input->step(leader->input);
     if (stepped == SIFTKV_OK) {
         take_head(merge, leader);
-        if (leader->head < merge->rival_head) {
+        if (leader->head < merge->rival_head && !leader->input->current->is_placeholder) {
             self->current = leader->input->current;
             return SIFTKV_OK;
         }

@@ -2,56 +2,16 @@
 
 #include "sst/base/memory.h"
 
-static void release_filter(const struct table_info *info, uint8_t *blocks)
+siftkv_status siftkv_table_filter(struct table *table, const uint8_t **bytes)
 {
-    if (blocks) {
-        siftkv_release_pages(blocks - BLOCKED_BLOCK_BYTES, table_filter_memory_size(info));
-    }
-}
-
-/* A filter with a cleared bit would say "not here" of a stored key, so it is checked first. */
-static siftkv_status read_filter(const struct table *table, uint8_t *blocks)
-{
-    const uint64_t offset = table->info.filter_offset;
-    const size_t size = table_filter_bytes(&table->info) + FRAME_OVERHEAD;
-    struct frame checked;
-    TRY(table->source->read(table->source, offset, size, blocks - FRAME_HEADER_SIZE));
-    TRY(siftkv_frame_check(table->source, offset, blocks - FRAME_HEADER_SIZE, size, &checked));
-    return checked.kind == FRAME_FILTER
-               ? SIFTKV_OK
-               : FAIL_DAMAGED(table->source, offset, "the filter is missing");
-}
-
-/* Threads that race to load each do the work and the first one's copy is kept, so none waits. */
-siftkv_status siftkv_table_filter(struct table *table, const uint8_t **blocks)
-{
-    uint8_t *loaded = atomic_load_explicit(&table->filter, memory_order_acquire);
-    if (!loaded && table->info.filter.block_count > 0) {
-        uint8_t *const memory =
-            siftkv_allocate_pages(table_filter_memory_size(&table->info), PAGES_LASTING);
-        if (!memory) {
-            return FAIL_NO_MEMORY();
-        }
-        uint8_t *const ours = memory + BLOCKED_BLOCK_BYTES;
-        const siftkv_status status = read_filter(table, ours);
-        if (status == SIFTKV_OK && atomic_compare_exchange_strong(&table->filter, &loaded, ours)) {
-            loaded = ours;
-        } else {
-            release_filter(&table->info, ours);
-        }
-        TRY(status);
-    }
-    *blocks = loaded;
-    return SIFTKV_OK;
+    return siftkv_table_filter_load(&table->filter, &table->info, table->source, bytes);
 }
 
 siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *may_hold)
 {
-    const uint8_t *blocks = NULL;
-    TRY(siftkv_table_filter(table, &blocks));
-    const blocked_spot spot = blocked_locate(&table->info.filter, hash);
-    *may_hold = !blocks || blocked_test_portable(blocks + spot.offset, spot.pattern,
-                                                 table->info.filter.probe_count);
+    const uint8_t *bytes = NULL;
+    TRY(siftkv_table_filter(table, &bytes));
+    *may_hold = !bytes || siftkv_table_filter_test(&table->info, bytes, hash);
     return SIFTKV_OK;
 }
 
@@ -141,11 +101,32 @@ siftkv_status siftkv_table_index(struct table *table, const struct table_index *
 
 void siftkv_table_unload(struct table *table)
 {
-    release_filter(&table->info, atomic_exchange(&table->filter, NULL));
+    siftkv_table_filter_unload(&table->filter, &table->info);
     struct table_index *const index = atomic_exchange(&table->index, NULL);
     if (index) {
         siftkv_release_pages(index, siftkv_table_index_bytes(&table->info));
     }
+}
+
+siftkv_status siftkv_table_separator(const struct table *table, const struct table_index *index,
+                                     size_t number, siftkv_buffer *separator)
+{
+    if (number == 0) {
+        return siftkv_buffer_assign(separator, table->info.smallest);
+    }
+    const siftkv_slice suffix = fence_suffix(&index->separators, number - 1);
+    TRY(siftkv_buffer_assign(separator, index->separators.prefix));
+    return buffer_append(separator, suffix.data, suffix.size);
+}
+
+bool siftkv_table_separator_starts(const struct table *table, const struct table_index *index,
+                                   size_t number, siftkv_slice key)
+{
+    const siftkv_slice prefix = index->separators.prefix;
+    return number == 0 ? starts_with(key, table->info.smallest)
+                       : starts_with(key, prefix) &&
+                             starts_with(slice_after(key, prefix.size),
+                                         fence_suffix(&index->separators, number - 1));
 }
 
 siftkv_status siftkv_table_read_block(const struct table *table, const struct table_index *index,
@@ -166,6 +147,10 @@ siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct ta
     const struct table_index *index = NULL;
     TRY(siftkv_table_index(table, &index));
     const size_t number = fences_rank_fetching(&index->separators, key, index->offsets);
+    if (UNLIKELY(block_is_huge(index, number)) &&
+        !siftkv_table_separator_starts(table, index, number, key)) {
+        return SIFTKV_NOT_FOUND;
+    }
     if (table->source->mapped) {
         const uint64_t *const block = &index->offsets[number];
         prefetch_bytes(table->source->mapped + block[0],

@@ -7,19 +7,30 @@
 
 #include "sst/block.h"
 #include "sst/fences.h"
-#include "sst/table_info.h"
+#include "sst/table_filter.h"
 
 struct table_index {
     struct fences separators; /* the rank of a key is the number of its block */
     uint64_t offsets[];       /* of each block, and the end of the last */
 };
 
+static inline uint64_t block_frame_size(const struct table_index *index, size_t number)
+{
+    return index->offsets[number + 1] - index->offsets[number];
+}
+
+/* Whether the block is one large entry, which is worth some trouble not to read in vain. */
+static inline bool block_is_huge(const struct table_index *index, size_t number)
+{
+    return block_frame_size(index, number) > LARGEST_SHARED_BLOCK;
+}
+
 /* Set `source` and `info`, whose memory must outlive the table, and leave the rest zero. */
 struct table {
     const struct source *source;
+    struct table_filter filter;
+    _Atomic(struct table_index *) index; /* NULL until it is loaded */
     struct table_info info;
-    _Atomic(uint8_t *) filter; /* the checked blocks, or NULL until they are loaded */
-    _Atomic(struct table_index *) index;
 };
 
 /* Frees the filter and the index. */
@@ -28,19 +39,28 @@ void siftkv_table_unload(struct table *table);
 /* The memory that the index takes once it is loaded. */
 size_t siftkv_table_index_bytes(const struct table_info *info);
 
-/* These load what is not yet in memory. `*blocks` is NULL if the table has no filter. */
-siftkv_status siftkv_table_filter(struct table *table, const uint8_t **blocks);
+/* These load what is not yet in memory. `*bytes` is NULL if the table has no filter. */
+siftkv_status siftkv_table_filter(struct table *table, const uint8_t **bytes);
 siftkv_status siftkv_table_index(struct table *table, const struct table_index **index);
 
-/* Asks the filter, which the table must have, after loading it if need be. */
+/* A block's separator is not above its first key, and is above the keys before. For the first block
+ * it is the table's smallest key. The second of these tells whether `key` starts with it. */
+siftkv_status siftkv_table_separator(const struct table *table, const struct table_index *index,
+                                     size_t number, siftkv_buffer *separator);
+bool siftkv_table_separator_starts(const struct table *table, const struct table_index *index,
+                                   size_t number, siftkv_slice key);
+
+/* Asks the filter, after loading it if need be. Without one, every key may be there. */
 siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *may_hold);
 
 /* Starts to fetch the part of a loaded filter that holds the bits of this hash. */
 PREFETCHER table_prefetch_filter(const struct table *table, uint64_t hash)
 {
-    const uint8_t *const blocks = atomic_load_explicit(&table->filter, memory_order_relaxed);
-    if (blocks) {
-        __builtin_prefetch(blocks + blocked_locate(&table->info.filter, hash).offset);
+    const uint8_t *bytes = atomic_load_explicit(&table->filter.bloom, memory_order_relaxed);
+    if (bytes) {
+        __builtin_prefetch(bytes + blocked_locate(&table->info.bloom, hash).offset);
+    } else if ((bytes = atomic_load_explicit(&table->filter.fuse, memory_order_relaxed))) {
+        fuse_prefetch(&table->info.fuse, bytes, fuse_locate(&table->info.fuse, hash));
     }
 }
 
@@ -76,7 +96,7 @@ siftkv_status siftkv_table_read_block(const struct table *table, const struct ta
 siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct table_reader *reader,
                                 struct entry *found);
 
-/* The table must outlive the iterator. */
+/* The table must outlive the iterator. It gives a placeholder before each huge block. */
 siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries);
 
 #endif

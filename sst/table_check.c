@@ -1,7 +1,5 @@
 #include "sst/table_check.h"
 
-#include "filter/hash.h"
-
 struct checker {
     struct table *table;
     const struct table_index *index;
@@ -9,15 +7,18 @@ struct checker {
     struct table_reader reader;
     siftkv_buffer last_key, expected_footer, stored_footer;
     uint64_t entry_count, tombstone_count;
+    struct expiry_summary expiry;
 };
 
 static bool filter_admits(const struct checker *check, siftkv_slice key)
 {
     const struct table_info *const info = &check->table->info;
-    const blocked_spot spot =
-        blocked_locate(&info->filter, hash_key(key.data, key.size, info->hash_seed));
-    return blocked_test_portable(check->filter + spot.offset, spot.pattern,
-                                 info->filter.probe_count);
+    const bool has_prefix = info->prefix_size > 0 && info->prefix_size <= key.size;
+    return siftkv_table_filter_test(info, check->filter,
+                                    hash_key(key.data, key.size, info->hash_seed)) &&
+           (!has_prefix ||
+            siftkv_table_filter_test(info, check->filter,
+                                     hash_prefix(key, info->prefix_size, info->hash_seed)));
 }
 
 static const char *find_fault(const struct checker *check, size_t block_number, siftkv_slice key)
@@ -30,6 +31,12 @@ static const char *find_fault(const struct checker *check, size_t block_number, 
     }
     if (fences_rank(&check->index->separators, key) != block_number) {
         return "the index does not lead to a key of this block";
+    }
+    const struct block_reader *const block = &check->reader.block;
+    if (block_is_huge(check->index, block_number) &&
+        (block->at > 0 ||
+         !siftkv_table_separator_starts(check->table, check->index, block_number, key))) {
+        return "a huge block is not one entry that starts with its separator";
     }
     return check->filter && !filter_admits(check, key) ? "the filter rejects a stored key" : NULL;
 }
@@ -47,6 +54,7 @@ static siftkv_status check_block(struct checker *check, size_t number)
             return FAIL_DAMAGED(block->source, block->offset, fault);
         }
         check->entry_count++;
+        expiry_summary_add(&check->expiry, &found);
         check->tombstone_count += found.is_tombstone;
         TRY(siftkv_buffer_assign(&check->last_key, found.key));
     }
@@ -58,7 +66,7 @@ static siftkv_status check_last_frames(const struct table *table, struct window 
 {
     struct source source = *table->source;
     struct frame found = {.end = table->info.index_offset + table->info.index_size};
-    if (table->info.filter.block_count > 0) {
+    if (table_has_filter(&table->info)) {
         TRY(siftkv_frame_read(window, &source, found.end, &found));
         if (found.kind != FRAME_PADDING || found.end != table->info.filter_offset) {
             return FAIL_DAMAGED(&source, found.offset, "the padding is malformed");
@@ -104,9 +112,12 @@ static siftkv_status check_all(struct checker *check)
     }
     if (check->entry_count != info->entry_count ||
         check->tombstone_count != info->tombstone_count ||
+        check->expiry.count != info->expiry.count ||
+        check->expiry.earliest_ms != info->expiry.earliest_ms ||
+        check->expiry.latest_ms != info->expiry.latest_ms ||
         !keys_equal(buffer_slice(&check->last_key), info->largest)) {
         return FAIL_DAMAGED(check->table->source, info->index_offset,
-                            "the counts or the last key are not those recorded");
+                            "the counts, the expiries or the last key are not those recorded");
     }
     return SIFTKV_OK;
 }

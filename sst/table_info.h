@@ -4,10 +4,9 @@
 #define SIFTKV_SST_TABLE_INFO_H
 
 #include "filter/blocked.h"
+#include "filter/fuse.h"
+#include "sst/expiry.h"
 #include "sst/frame.h"
-
-typedef enum { TABLE_FILTER_NONE = 0, TABLE_FILTER_BLOCKED = 1 } table_filter_kind;
-typedef enum { HASH_XXH3_64 = 1 } hash_id;
 
 struct table_info {
     uint64_t store_id, number, hash_seed;
@@ -20,24 +19,34 @@ struct table_info {
     uint64_t index_size;   /* of the frame */
     uint64_t separator_bytes;
     uint64_t filter_offset; /* of the frame */
-    blocked_shape filter;   /* all zero if there is none */
+    blocked_shape bloom;    /* of these two, the kinds that it does not have are all zero */
+    fuse_shape fuse;
+    size_t prefix_size; /* the filter also holds the keys' prefixes of this size, unless it is 0 */
+    uint64_t prefix_count;
     siftkv_slice smallest, largest;
+    struct expiry_summary expiry;
+    format_version format;
 };
+
+static inline bool table_has_bloom(const struct table_info *info)
+{
+    return info->bloom.block_count > 0;
+}
+
+static inline bool table_has_fuse(const struct table_info *info)
+{
+    return info->fuse.segment_count > 0;
+}
 
 static inline bool table_has_filter(const struct table_info *info)
 {
-    return info->filter.block_count > 0;
+    return table_has_bloom(info) || table_has_fuse(info);
 }
 
 static inline uint64_t table_filter_bytes(const struct table_info *info)
 {
-    return info->filter.block_count * BLOCKED_BLOCK_BYTES;
-}
-
-/* Room for the filter's whole frame, with one block in front so that the payload is aligned. */
-static inline size_t table_filter_memory_size(const struct table_info *info)
-{
-    return BLOCKED_BLOCK_BYTES + table_filter_bytes(info) + FRAME_CHECKSUM_SIZE;
+    return table_has_fuse(info) ? siftkv_fuse_size(&info->fuse)
+                                : info->bloom.block_count * BLOCKED_BLOCK_BYTES;
 }
 
 static inline siftkv_slice table_shared_prefix(const struct table_info *info)
@@ -45,10 +54,14 @@ static inline siftkv_slice table_shared_prefix(const struct table_info *info)
     return (siftkv_slice){info->smallest.data, shared_prefix_size(info->smallest, info->largest)};
 }
 
+/* In the format that `info` names. */
 void siftkv_table_info_encode(struct encoder *out, const struct table_info *info);
 
-/* Marks `in` as failed unless this could describe a file of that size. The keys point into `in`. */
-void siftkv_table_info_decode(struct decoder *in, uint64_t file_size, struct table_info *info);
+/* Marks `in` as failed unless this could describe a file of that size. The keys point into `in`.
+ * `source` is for the message of SIFTKV_NEWER_FORMAT. */
+siftkv_status siftkv_table_info_decode(struct decoder *in, const struct source *source,
+                                       format_version format, uint64_t file_size,
+                                       struct table_info *info);
 
 /* Appends the footer and the tail that points to it. They will lie at `offset`. */
 siftkv_status siftkv_footer_encode(siftkv_buffer *buffer, const struct table_info *info,

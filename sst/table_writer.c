@@ -1,9 +1,6 @@
 #include "sst/table_writer.h"
 
-#include <math.h>
-
-#include "filter/hash.h"
-#include "sst/base/memory.h"
+#include "sst/table_filter.h"
 
 /* Linux caches an aligned write of this size as one huge page, which later reads find faster. */
 enum { SEND_SIZE = 2 << 20 };
@@ -71,6 +68,19 @@ static bool block_is_full(const struct table_writer *writer, size_t coming_size)
            (writer->style.ends_blocks_early && is_affordable && size > SMALLEST_BLOCK_SIZE);
 }
 
+/* Keys with one prefix are neighbours, so a prefix is new if the key before does not share it. */
+static siftkv_status add_hashes(struct table_writer *writer, siftkv_slice key, size_t shared_size)
+{
+    const size_t prefix_size = writer->style.prefix_size;
+    uint64_t hash = hash_key(key.data, key.size, writer->info.hash_seed);
+    if (shared_size < prefix_size && prefix_size <= key.size) {
+        TRY(buffer_append(&writer->hashes, &hash, sizeof hash));
+        hash = hash_prefix(key, prefix_size, writer->info.hash_seed);
+        writer->info.prefix_count++;
+    }
+    return buffer_append(&writer->hashes, &hash, sizeof hash);
+}
+
 siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct entry *added)
 {
     const siftkv_slice key = added->key;
@@ -82,15 +92,17 @@ siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct 
                     writer->info.number);
     } else if (block_is_full(writer, key.size - shared_size + added->value.size)) {
         TRY(finish_block(writer));
-        TRY(add_separator(writer, (siftkv_slice){key.data, shared_size + 1}));
+        /* The whole key of a huge entry tells readers exactly when they need it. */
+        const bool is_huge = added->value.size > LARGEST_SHARED_BLOCK;
+        TRY(add_separator(writer, is_huge ? key : (siftkv_slice){key.data, shared_size + 1}));
     }
     TRY(siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
 
-    /* Tombstones go in too: a lookup that skipped this table would find the value they hide. */
     if (writer->style.filter_bits_per_key > 0) {
-        const uint64_t hash = hash_key(key.data, key.size, writer->info.hash_seed);
-        TRY(buffer_append(&writer->hashes, &hash, sizeof hash));
+        TRY(add_hashes(writer, key, shared_size));
     }
+    expiry_summary_add(&writer->info.expiry, added);
+    expiry_sample_add(&writer->expiry_sample, added);
     writer->info.entry_count++;
     writer->info.tombstone_count += added->is_tombstone;
     writer->last_key.size = 0;
@@ -115,53 +127,18 @@ static siftkv_status pad_for_filter(struct table_writer *writer)
                      round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded);
 }
 
-static blocked_shape shape_filter(const struct table_writer *writer)
-{
-    const double bits_per_key = writer->style.filter_bits_per_key;
-    return (blocked_shape){
-        .block_count =
-            (uint64_t)ceil((double)writer->info.entry_count * bits_per_key / BLOCKED_BLOCK_BITS),
-        /* From the seed and not the store's id, so that a run with a fixed seed repeats. */
-        .salt = siftkv_file_identity(writer->info.hash_seed, writer->info.number) | 1,
-        .probe_count = siftkv_blocked_best_probe_count(bits_per_key),
-    };
-}
-
-static inline bool holds_every_key(const struct table_writer *writer, const uint8_t *blocks)
-{
-    const blocked_shape *const shape = &writer->info.filter;
-    const uint64_t *const hashes = (const void *)writer->hashes.data;
-    bool holds = writer->hashes.size == writer->info.entry_count * sizeof *hashes;
-    for (size_t i = 0; i < writer->info.entry_count && holds; i++) {
-        const blocked_spot spot = blocked_locate(shape, hashes[i]);
-        holds = blocked_test_portable(blocks + spot.offset, spot.pattern, shape->probe_count);
-    }
-    return holds;
-}
-
 static siftkv_status write_filter(struct table_writer *writer)
 {
     struct table_info *const info = &writer->info;
     TRY(pad_for_filter(writer));
     TRY(send_pending(writer, writer->pending.size));
-    info->filter = shape_filter(writer);
     info->filter_offset = writer->sent_size;
-
-    const size_t size = table_filter_bytes(info);
-    const size_t memory_size = table_filter_memory_size(info);
-    uint8_t *const memory = siftkv_allocate_pages(memory_size, PAGES_DENSE);
-    if (!memory) {
-        return FAIL_NO_MEMORY();
-    }
-    uint8_t *const blocks = memory + BLOCKED_BLOCK_BYTES;
-    siftkv_blocked_add_hashes(&info->filter, blocks, (const void *)writer->hashes.data,
-                              info->entry_count);
-    INVARIANT(8, holds_every_key(writer, blocks));
-    siftkv_frame_seal(blocks - FRAME_HEADER_SIZE, FRAME_FILTER, size, identity_of(writer),
-                      info->filter_offset);
-    const siftkv_status status = send(writer, blocks - FRAME_HEADER_SIZE, size + FRAME_OVERHEAD);
-    siftkv_release_pages(memory, memory_size);
-    return status;
+    info->prefix_size = writer->style.prefix_size;
+    TRY(siftkv_table_filter_write(
+        info, (const void *)writer->hashes.data, writer->hashes.size / sizeof(uint64_t),
+        writer->style.filter_bits_per_key, writer->style.prefers_fuse, writer->sink));
+    writer->sent_size += table_filter_bytes(info) + FRAME_OVERHEAD;
+    return SIFTKV_OK;
 }
 
 siftkv_status siftkv_table_writer_finish(struct table_writer *writer)
@@ -176,6 +153,10 @@ siftkv_status siftkv_table_writer_finish(struct table_writer *writer)
     if (writer->style.filter_bits_per_key > 0) {
         TRY(write_filter(writer));
     }
+    siftkv_expiry_set_marks(&info->expiry, &writer->expiry_sample);
+    info->format = info->expiry.count > 0 || info->prefix_size > 0 || table_has_fuse(info)
+                       ? FORMAT_2
+                       : FORMAT_1;
     TRY(siftkv_footer_encode(&writer->pending, info, table_writer_size(writer)));
     return send_pending(writer, writer->pending.size);
 }

@@ -10,6 +10,8 @@ enum { MAX_TABLE_ENTRY_COUNT = 1 << 26, MAX_TABLE_SEPARATOR_BYTES = 1 << 30 };
 struct table_style {
     size_t block_size;          /* at most MAX_BLOCK_TARGET_SIZE; a larger entry gets its own */
     double filter_bits_per_key; /* 0 for no filter */
+    bool prefers_fuse;
+    size_t prefix_size; /* of the prefixes that the filter holds too, or 0 */
     bool lz4;
     bool ends_blocks_early; /* good for lookups, bad for compression */
 };
@@ -25,6 +27,7 @@ struct table_writer {
     struct block_writer block;
     siftkv_buffer first_key, last_key, last_separator;
     siftkv_buffer index;
+    struct expiry_sample expiry_sample;
     siftkv_buffer hashes; /* the filter is sized once their number is known */
 };
 

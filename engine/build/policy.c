@@ -28,23 +28,25 @@ static double share_filter_bits(double average, uint64_t entry_count, uint64_t s
 struct run_policy siftkv_run_policy(const struct store *store, const struct view *view,
                                     size_t first, size_t end, struct totals coming)
 {
-    const struct settings *const set = &view->remembered;
+    const struct settings *const settings = &view->remembered;
     struct totals whole_store = coming;
     for (size_t i = 0; i < view->run_count; i++) {
         if (i < first || i >= end) {
             siftkv_run_total(&view->runs[i], &whole_store);
         }
     }
-    const double bits_per_key =
-        share_filter_bits(set->filter_bits_per_key, coming.entry_count, whole_store.entry_count);
+    const double bits_per_key = share_filter_bits(settings->filter_bits_per_key, coming.entry_count,
+                                                  whole_store.entry_count);
     return (struct run_policy){
-        .stamp = {.store_id = set->store_id,
-                  .hash_seed = set->hash_seed,
+        .stamp = {.store_id = settings->store_id,
+                  .hash_seed = settings->hash_seed,
                   .sequence = coming.sequence},
         .style = {.block_size = BLOCK_SIZE,
-                  .filter_bits_per_key = set->has_filters ? bits_per_key : 0,
-                  .lz4 = set->has_lz4,
-                  .ends_blocks_early = !set->has_lz4},
+                  .filter_bits_per_key = settings->has_filters ? bits_per_key : 0,
+                  .prefers_fuse = settings->has_fuse && first == 0,
+                  .prefix_size = settings->prefix_size,
+                  .lz4 = settings->has_lz4,
+                  .ends_blocks_early = !settings->has_lz4},
         .limits = siftkv_table_limits(store, whole_store),
         .drops_tombstones = first == 0,
     };

@@ -14,6 +14,7 @@ struct run_policy {
     struct table_info stamp; /* the store's id, the seed, the sequence number and the load id */
     struct table_style style;
     struct table_limits limits;
+    uint64_t now_ms;        /* what has expired by then becomes a tombstone; 0 keeps everything */
     bool drops_tombstones;  /* right only if nothing older is left for them to hide */
     bool is_scratch;        /* not synced, and unlinked at once */
     struct meter *progress; /* counts entries; may be NULL */

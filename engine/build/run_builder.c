@@ -8,7 +8,8 @@ struct builder {
     struct store *store;
     const struct run_policy *policy;
     struct iterator *entries;
-    bool has_entry;
+    const struct entry *entry; /* the next to write, or NULL at the end */
+    struct entry tombstone;    /* in place of one that has expired */
     uint64_t unreported_count;
     struct file disk;
     struct table_writer writer;
@@ -23,11 +24,18 @@ static inline siftkv_status arrive(struct builder *builder, siftkv_status status
             builder->unreported_count = 0;
             TRY(siftkv_meter_advance(builder->policy->progress, ENTRIES_PER_REPORT));
         }
-        if (!builder->policy->drops_tombstones || !builder->entries->current->is_tombstone) {
-            break;
+        builder->entry = builder->entries->current;
+        if (entry_end_ms(builder->entry) > builder->policy->now_ms) {
+            return SIFTKV_OK;
+        }
+        /* An expired entry must go on hiding the older versions, or they would return. */
+        if (!builder->policy->drops_tombstones) {
+            builder->tombstone = (struct entry){.key = builder->entry->key, .is_tombstone = true};
+            builder->entry = &builder->tombstone;
+            return SIFTKV_OK;
         }
     }
-    builder->has_entry = status == SIFTKV_OK;
+    builder->entry = NULL;
     return end_is_ok(status);
 }
 
@@ -49,9 +57,9 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
         builder->disk.writeback_start = UINT64_MAX; /* with luck it never reaches the disk */
     }
     do {
-        TRY(siftkv_table_writer_add(&builder->writer, builder->entries->current));
+        TRY(siftkv_table_writer_add(&builder->writer, builder->entry));
         TRY(arrive(builder, builder->entries->step(builder->entries)));
-    } while (builder->has_entry && table_has_room(builder));
+    } while (builder->entry && table_has_room(builder));
     TRY(siftkv_table_writer_finish(&builder->writer));
     if (!builder->policy->is_scratch) {
         TRY(siftkv_file_sync(&builder->disk));
@@ -88,7 +96,7 @@ siftkv_status siftkv_build_run(struct store *store, const struct run_policy *pol
 {
     struct builder builder = {.store = store, .policy = policy, .entries = entries};
     TRY(arrive(&builder, entries->seek(entries, NULL, FORWARD)));
-    while (builder.has_entry) {
+    while (builder.entry) {
         TRY(add_table(&builder, built));
     }
     return siftkv_meter_advance(policy->progress, builder.unreported_count);

@@ -6,6 +6,9 @@
 
 #define MANIFEST_MAGIC "siftkvMF"
 
+/* Both may be skipped: they only say how to write new tables. */
+enum { SETTING_FUSE = 2, SETTING_PREFIX_SIZE = 4 };
+
 siftkv_status siftkv_manifest_encode(const struct view *view, siftkv_buffer *buffer);
 
 /* Gives an unfinished view whose files are not open, or NULL after a failure. Where `known`, which

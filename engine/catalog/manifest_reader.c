@@ -1,9 +1,12 @@
 #include "engine/catalog/manifest.h"
 
 #include "sst/checksum.h"
+#include "sst/fields.h"
 
 struct manifest_decoder {
     struct decoder in;
+    const struct source *source;
+    format_version format;
     const struct view *known; /* NULL unless it is of the same store */
     struct view *draft;
 };
@@ -20,11 +23,31 @@ static void decode_settings(struct decoder *in, struct settings *decoded)
                     decoded->filter_bits_per_key <= MAX_FILTER_BITS_PER_KEY);
 }
 
+static bool decode_setting(void *context, uint64_t tag, struct decoder *contents)
+{
+    struct settings *const settings = context;
+    if (tag == SETTING_FUSE) {
+        settings->has_fuse = true;
+    } else if (tag == SETTING_PREFIX_SIZE) {
+        settings->prefix_size = decode_varint(contents, SIFTKV_MAX_KEY_SIZE);
+    }
+    return tag == SETTING_FUSE || tag == SETTING_PREFIX_SIZE;
+}
+
+static format_version decode_file_format(struct manifest_decoder *decoding)
+{
+    const uint64_t format =
+        decoding->format >= FORMAT_2 ? decode_varint(&decoding->in, decoding->format) : FORMAT_1;
+    decoding->in.failed |= format == 0;
+    return (format_version)format;
+}
+
 static siftkv_status decode_log(struct manifest_decoder *decoding)
 {
     struct view *const draft = decoding->draft;
     struct log_info info = {.store_id = draft->remembered.store_id,
                             .hash_seed = draft->remembered.hash_seed};
+    info.takes_expiry = decode_file_format(decoding) >= FORMAT_2;
     info.number = decode_varint(&decoding->in, draft->next_file_number - 1);
     info.first_sequence = decode_varint(&decoding->in, INT64_MAX);
     info.capacity = decode_varint(&decoding->in, MAX_MEMTABLE_CAPACITY);
@@ -33,10 +56,11 @@ static siftkv_status decode_log(struct manifest_decoder *decoding)
 
     struct log_file *log =
         decoding->known ? siftkv_view_find_log(decoding->known, info.number) : NULL;
-    if (log && memcmp(&log->info, &info, sizeof info) == 0) {
+    if (log && log_infos_equal(&log->info, &info)) {
         add_reference(&log->references);
     } else {
         TRY(siftkv_log_new(&info, &log));
+        siftkv_log_filter_prefixes(log, draft->remembered.prefix_size);
     }
     siftkv_view_add_log(draft, log, synced_size);
     siftkv_log_release(log);
@@ -57,9 +81,10 @@ static struct table_file *find_same_table(const struct view *view, const struct 
 static siftkv_status decode_part(struct manifest_decoder *decoding, struct run *run)
 {
     struct decoder *const in = &decoding->in;
+    const format_version format = decode_file_format(decoding);
     const uint64_t size = decode_varint(in, INT64_MAX);
     struct table_info info;
-    siftkv_table_info_decode(in, size, &info);
+    TRY(siftkv_table_info_decode(in, decoding->source, format, size, &info));
     const bool has_bounds = decode_varint(in, 1) != 0;
     const siftkv_slice from =
         has_bounds ? decode_string(in, SIFTKV_MAX_KEY_SIZE + 1) : info.smallest;
@@ -92,6 +117,9 @@ static siftkv_status decode_contents(struct manifest_decoder *decoding)
     struct decoder *const in = &decoding->in;
     struct view *const draft = decoding->draft;
     decode_settings(in, &draft->remembered);
+    if (decoding->format >= FORMAT_2) {
+        TRY(siftkv_fields_decode(in, decoding->source, decode_setting, &draft->remembered));
+    }
     if (decoding->known && (decoding->known->remembered.store_id != draft->remembered.store_id ||
                             decoding->known->remembered.hash_seed != draft->remembered.hash_seed)) {
         decoding->known = NULL;
@@ -118,7 +146,7 @@ static siftkv_status decode_frame(struct manifest_decoder *decoding, struct wind
     struct frame whole;
     TRY(siftkv_frame_read(window, source, 0, &whole));
     decoding->in = decoder_of(whole.payload);
-    TRY(siftkv_label_decode(&decoding->in, MANIFEST_MAGIC, source, 0));
+    TRY(siftkv_label_decode(&decoding->in, MANIFEST_MAGIC, source, 0, &decoding->format));
     TRY(siftkv_view_draft(NULL, &decoding->draft));
     decoding->draft->fingerprint = checksum(whole.payload.data, whole.payload.size);
     TRY(decode_contents(decoding));
@@ -132,7 +160,7 @@ static siftkv_status decode_frame(struct manifest_decoder *decoding, struct wind
 siftkv_status siftkv_manifest_decode(const struct source *source, const struct view *known,
                                      struct view **decoded)
 {
-    struct manifest_decoder decoding = {.known = known};
+    struct manifest_decoder decoding = {.source = source, .known = known};
     struct window window = {0};
     const siftkv_status status = decode_frame(&decoding, &window, source);
     siftkv_buffer_free(&window.bytes);

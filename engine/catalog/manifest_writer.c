@@ -1,7 +1,18 @@
 #include "engine/catalog/manifest.h"
+#include "sst/fields.h"
 
-static void encode_part(struct encoder *out, const struct part *part)
+/* A manifest of format 2 says the format of each file that it lists. */
+static void encode_file_format(struct encoder *out, format_version manifest, format_version file)
 {
+    INVARIANT(13, file <= manifest);
+    if (manifest >= FORMAT_2) {
+        encode_varint(out, file);
+    }
+}
+
+static void encode_part(struct encoder *out, format_version format, const struct part *part)
+{
+    encode_file_format(out, format, part->file->contents.info.format);
     encode_varint(out, part->file->size);
     siftkv_table_info_encode(out, &part->file->contents.info);
     encode_varint(out, !part_is_whole(part));
@@ -11,26 +22,38 @@ static void encode_part(struct encoder *out, const struct part *part)
     }
 }
 
-static void encode_settings(struct encoder *out, const struct settings *encoded)
+static void encode_settings(struct encoder *out, format_version format,
+                            const struct settings *settings)
 {
     uint64_t bits_per_key = 0;
-    memcpy(&bits_per_key, &encoded->filter_bits_per_key, sizeof bits_per_key);
-    encode_fixed(out, encoded->store_id, sizeof(uint64_t));
-    encode_fixed(out, encoded->hash_seed, sizeof(uint64_t));
+    memcpy(&bits_per_key, &settings->filter_bits_per_key, sizeof bits_per_key);
+    encode_fixed(out, settings->store_id, sizeof(uint64_t));
+    encode_fixed(out, settings->hash_seed, sizeof(uint64_t));
     encode_fixed(out, bits_per_key, sizeof(uint64_t));
-    encode_varint(out, encoded->has_filters);
-    encode_varint(out, encoded->has_lz4);
+    encode_varint(out, settings->has_filters);
+    encode_varint(out, settings->has_lz4);
+    if (settings->has_fuse) {
+        siftkv_field_encode(out, SETTING_FUSE, NULL, 0);
+    }
+    if (settings->prefix_size > 0) {
+        siftkv_field_encode(out, SETTING_PREFIX_SIZE, &(uint64_t){settings->prefix_size}, 1);
+    }
+    if (format >= FORMAT_2) {
+        encode_varint(out, END_OF_FIELDS);
+    }
 }
 
 siftkv_status siftkv_manifest_encode(const struct view *view, siftkv_buffer *buffer)
 {
     struct encoder out = {.buffer = buffer};
     const size_t start = siftkv_frame_begin(&out);
-    siftkv_label_encode(&out, MANIFEST_MAGIC);
-    encode_settings(&out, &view->remembered);
+    const format_version format = siftkv_view_format(view);
+    siftkv_label_encode(&out, MANIFEST_MAGIC, format);
+    encode_settings(&out, format, &view->remembered);
     encode_varint(&out, view->next_file_number);
     encode_varint(&out, view->log_count);
     for (size_t i = view->log_count; i-- > 0;) {
+        encode_file_format(&out, format, view->logs[i]->info.takes_expiry ? FORMAT_2 : FORMAT_1);
         encode_varint(&out, view->logs[i]->info.number);
         encode_varint(&out, view->logs[i]->info.first_sequence);
         encode_varint(&out, view->logs[i]->info.capacity);
@@ -41,7 +64,7 @@ siftkv_status siftkv_manifest_encode(const struct view *view, siftkv_buffer *buf
         encode_varint(&out, view->runs[i].is_draining);
         encode_varint(&out, view->runs[i].count);
         for (size_t j = 0; j < view->runs[i].count; j++) {
-            encode_part(&out, &view->runs[i].parts[j]);
+            encode_part(&out, format, &view->runs[i].parts[j]);
         }
     }
     return siftkv_frame_end(&out, start, FRAME_MANIFEST, NO_IDENTITY, 0);

@@ -49,6 +49,25 @@ siftkv_status siftkv_run_add_all(struct run *run, const struct run *added, struc
     return SIFTKV_OK;
 }
 
+static siftkv_status add_spliced(struct run *run, const struct run *old, struct key_range range,
+                                 const struct run *middle)
+{
+    if (range.from) {
+        TRY(siftkv_run_add_all(run, old, (struct key_range){NULL, range.from}));
+    }
+    TRY(siftkv_run_add_all(run, middle, (struct key_range){0}));
+    return range.to ? siftkv_run_add_all(run, old, (struct key_range){range.to, NULL}) : SIFTKV_OK;
+}
+
+siftkv_status siftkv_run_splice(struct run *run, struct key_range range, const struct run *middle)
+{
+    struct run old = *run;
+    *run = (struct run){.is_draining = old.is_draining};
+    const siftkv_status status = add_spliced(run, &old, range, middle);
+    siftkv_run_free(&old);
+    return status;
+}
+
 void siftkv_run_free(struct run *run)
 {
     for (size_t i = 0; i < run->count; i++) {
@@ -82,6 +101,8 @@ const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key)
 static void count_table(const struct table_file *table, struct totals *sum)
 {
     sum->file_count++;
+    sum->tombstone_count += table->contents.info.tombstone_count;
+    sum->expiring_count += table->contents.info.expiry.count;
     sum->bytes += table->size;
     sum->entry_count += table->contents.info.entry_count;
     sum->filter_bytes += table_filter_bytes(&table->contents.info);

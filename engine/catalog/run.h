@@ -42,6 +42,7 @@ const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key);
 
 struct totals {
     uint64_t file_count, bytes, entry_count, filter_bytes;
+    uint64_t tombstone_count, expiring_count;
     uint64_t sequence; /* the highest */
 };
 
@@ -50,6 +51,9 @@ void siftkv_run_total(const struct run *run, struct totals *sum);
 
 /* The totals of the tables that have parts within [from, to). */
 struct totals siftkv_run_overlap(const struct run *run, siftkv_slice from, siftkv_slice to);
+
+/* Takes the range out of the run, and puts the parts of `middle` in its place. No table is read. */
+siftkv_status siftkv_run_splice(struct run *run, struct key_range range, const struct run *middle);
 
 /* Adds an iterator over the range to a merge. The run and the bounds must outlive it. */
 siftkv_status siftkv_run_iterate(const struct run *run, struct key_range range,

@@ -33,6 +33,14 @@ static inline struct file_name table_file_name(const struct table_file *table)
     return siftkv_name_of(TABLE_FILE, table->contents.info.number);
 }
 
+static inline siftkv_filtering table_filtering(const struct table_info *info)
+{
+    if (table_has_fuse(info)) {
+        return SIFTKV_FILTER_FUSE;
+    }
+    return table_has_bloom(info) ? SIFTKV_FILTER_BLOOM : SIFTKV_FILTER_NONE;
+}
+
 /* The lowest key above all of the table's. */
 static inline siftkv_slice table_file_end(const struct table_file *table)
 {

@@ -200,6 +200,20 @@ struct log_file *siftkv_view_find_log(const struct view *view, uint64_t number)
     return NULL;
 }
 
+format_version siftkv_view_format(const struct view *view)
+{
+    bool needs_2 = view->remembered.has_fuse || view->remembered.prefix_size > 0;
+    for (size_t i = 0; i < view->log_count; i++) {
+        needs_2 |= view->logs[i]->info.takes_expiry;
+    }
+    for (size_t i = 0; i < view->run_count; i++) {
+        for (size_t j = 0; j < view->runs[i].count; j++) {
+            needs_2 |= view->runs[i].parts[j].file->contents.info.format >= FORMAT_2;
+        }
+    }
+    return needs_2 ? FORMAT_2 : FORMAT_1;
+}
+
 struct totals siftkv_view_total(const struct view *view, size_t first, size_t end)
 {
     struct totals sum = {0};

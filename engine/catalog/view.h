@@ -11,8 +11,9 @@ enum { MAX_RUN_COUNT = 64, MAX_LOG_COUNT = 2, MAX_FILTER_BITS_PER_KEY = 64 };
 /* What the store remembers of its options. */
 struct settings {
     uint64_t store_id, hash_seed;
-    bool has_filters, has_lz4;
+    bool has_filters, has_fuse, has_lz4;
     double filter_bits_per_key;
+    size_t prefix_size; /* 0 for none */
 };
 
 struct view {
@@ -38,6 +39,7 @@ struct view {
     size_t run_count;
     struct run runs[MAX_RUN_COUNT]; /* oldest first, so that a flush moves none of them */
     bool is_finished;
+    struct view *next_retired; /* for state/readers.c */
     reference_count references;
 };
 
@@ -74,6 +76,9 @@ static inline bool view_lists(const struct view *view, file_kind kind, uint64_t 
     return kind == LOG_FILE ? siftkv_view_find_log(view, number) != NULL
                             : siftkv_view_find_table(view, number) != NULL;
 }
+
+/* The lowest format that holds the view: that of its newest file, or what its settings need. */
+format_version siftkv_view_format(const struct view *view);
 
 /* Of the runs in [first, end). */
 struct totals siftkv_view_total(const struct view *view, size_t first, size_t end);

@@ -36,6 +36,7 @@ static siftkv_status prepare(const struct store *store, const struct view *view,
     struct totals coming = siftkv_view_total(view, plan->target, end);
     coming.sequence = taken.sequence;
     step->policy = siftkv_run_policy(store, view, plan->target, end, coming);
+    step->policy.now_ms = store->clock->wall_ms(store->clock);
     return SIFTKV_OK;
 }
 
@@ -73,27 +74,17 @@ static siftkv_status merge_inputs(struct store *store, struct step *step)
     return siftkv_build_run(store, &step->policy, step->merge, &step->output);
 }
 
-/* Makes a copy of `old` that has `middle` in place of the plan's range. */
-static siftkv_status splice(const struct run *old, const struct step_plan *plan,
-                            const struct run *middle, struct run *spliced)
-{
-    TRY(siftkv_run_add_all(spliced, old, (struct key_range){NULL, &plan->from}));
-    TRY(siftkv_run_add_all(spliced, middle, (struct key_range){0}));
-    return siftkv_run_add_all(spliced, old, (struct key_range){&plan->to, NULL});
-}
-
 static siftkv_status apply_step(struct view *draft, const void *context)
 {
     const struct step *const step = context;
     const struct step_plan *const plan = &step->plan;
     for (size_t i = plan->target; i < plan->end; i++) {
         const bool is_target = i == plan->target;
-        struct run old = draft->runs[i];
-        draft->runs[i] = (struct run){.is_draining = plan->is_sweep && !is_target};
-        const siftkv_status status =
-            splice(&old, plan, is_target ? &step->output : &(struct run){0}, &draft->runs[i]);
-        siftkv_run_free(&old);
-        TRY(status);
+        TRY(siftkv_run_splice(&draft->runs[i], (struct key_range){&plan->from, &plan->to},
+                              is_target ? &step->output : &(struct run){0}));
+        if (plan->is_sweep) {
+            draft->runs[i].is_draining = !is_target;
+        }
     }
     return SIFTKV_OK;
 }

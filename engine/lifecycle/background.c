@@ -13,7 +13,7 @@ static siftkv_status rotate_for_tombstones(struct store *store)
     TRY(siftkv_hold_moment(&store->handle, &moment));
     const bool is_due = siftkv_tombstones_merit_flush(moment.view);
     siftkv_view_release(moment.view);
-    return is_due ? siftkv_rotate_log(store, 0) : SIFTKV_OK;
+    return is_due ? siftkv_rotate_log(store, (struct write_needs){0}) : SIFTKV_OK;
 }
 
 static siftkv_status settling_step(struct store *store, bool *has_stepped)
@@ -26,12 +26,23 @@ static siftkv_status settling_step(struct store *store, bool *has_stepped)
     return siftkv_compaction_step(store, SETTLING, UINT64_MAX, has_stepped);
 }
 
+static void release_views(struct store *store)
+{
+    pthread_mutex_lock(&store->commit_mutex);
+    if (siftkv_release_retired_views(store)) {
+        siftkv_request_job(store->scheduler, JOB_RELEASE, RELEASE_DELAY_MS);
+    }
+    pthread_mutex_unlock(&store->commit_mutex);
+}
+
 /* A failure has ended writing, so the next write reports it. */
 static bool run_job(void *context, job_kind job)
 {
     struct store *const store = context;
     bool has_more = false;
-    if (job == JOB_FLUSH) {
+    if (job == JOB_RELEASE) {
+        release_views(store);
+    } else if (job == JOB_FLUSH) {
         (void)siftkv_flush_step(store, &(bool){false});
     } else if (job == JOB_SETTLE) {
         (void)settling_step(store, &has_more);

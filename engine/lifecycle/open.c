@@ -45,8 +45,8 @@ static siftkv_status create(struct store *store, const struct listing *leftovers
     /* First, so that a store which has a manifest is known to have a durable name. */
     TRY(siftkv_directory_sync_parent(&store->home));
     siftkv_listing_unlink_unlisted(leftovers, &store->home, NULL);
-    siftkv_status status =
-        siftkv_create_log(store, &creation.remembered, 1, 0, &creation.first_log);
+    siftkv_status status = siftkv_create_log(store, &creation.remembered, 1,
+                                             (struct write_needs){0}, &creation.first_log);
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_creation, &creation);
     }
@@ -62,6 +62,7 @@ static siftkv_status adopt_options(struct store *store)
     if (!store->has_new_settings) {
         return SIFTKV_OK;
     }
+    siftkv_log_filter_prefixes(found->logs[0], settings.prefix_size);
     struct view *draft = NULL;
     siftkv_status status = siftkv_view_draft(found, &draft);
     if (status == SIFTKV_OK) {
@@ -140,7 +141,7 @@ static siftkv_status open_store(struct environment where, const char *path,
     TRY(siftkv_store_attach(where.fs, path, options, opened));
     struct store *const store = *opened;
     if (where.clock) {
-        store->clock = where.clock;
+        store->clock = store->handle.time.clock = where.clock;
     }
     if (options->read_only) {
         return load(store, OPEN_READ);

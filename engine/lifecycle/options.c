@@ -39,13 +39,18 @@ siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options
         TRY(copy_known_fields(given, resolved));
     }
     TRY(check_choice("access", resolved->access, SIFTKV_ACCESS_MMAP, SIFTKV_ACCESS_DIRECT));
-    TRY(check_choice("filtering", resolved->filtering, SIFTKV_FILTER_NONE, SIFTKV_FILTER_BLOOM));
+    TRY(check_choice("filtering", resolved->filtering, SIFTKV_FILTER_NONE, SIFTKV_FILTER_FUSE));
     TRY(check_choice("compression", resolved->compression, SIFTKV_COMPRESSION_NONE,
                      SIFTKV_COMPRESSION_LZ4));
     const double bits = resolved->filter_bits_per_key;
     if (bits != 0 && !(bits >= 1 && bits <= MAX_FILTER_BITS_PER_KEY)) {
         return FAIL(SIFTKV_INVALID, "filter_bits_per_key is %g; it must be from 1 to %d", bits,
                     MAX_FILTER_BITS_PER_KEY);
+    }
+    if (resolved->prefix_size > SIFTKV_MAX_KEY_SIZE &&
+        resolved->prefix_size != SIFTKV_PREFIX_NONE) {
+        return FAIL(SIFTKV_INVALID, "prefix_size is %zu; no key is longer than %zu bytes",
+                    resolved->prefix_size, SIFTKV_MAX_KEY_SIZE);
     }
     if (resolved->write_buffer_bytes == 0) {
         resolved->write_buffer_bytes = DEFAULT_WRITE_BUFFER_BYTES;
@@ -72,18 +77,26 @@ siftkv_status siftkv_settings_new(const siftkv_options *options, struct settings
     return SIFTKV_OK;
 }
 
-bool siftkv_settings_update(struct settings *updated, const siftkv_options *options)
+bool siftkv_settings_update(struct settings *settings, const siftkv_options *options)
 {
-    const struct settings before = *updated;
+    const struct settings before = *settings;
     if (options->filtering != SIFTKV_FILTER_DEFAULT || options->filter_bits_per_key != 0) {
-        updated->has_filters = options->filtering != SIFTKV_FILTER_NONE;
+        settings->has_filters = options->filtering != SIFTKV_FILTER_NONE;
+    }
+    if (options->filtering != SIFTKV_FILTER_DEFAULT) {
+        settings->has_fuse = options->filtering == SIFTKV_FILTER_FUSE;
     }
     if (options->compression != SIFTKV_COMPRESSION_DEFAULT) {
-        updated->has_lz4 = options->compression == SIFTKV_COMPRESSION_LZ4;
+        settings->has_lz4 = options->compression == SIFTKV_COMPRESSION_LZ4;
     }
     if (options->filter_bits_per_key != 0) {
-        updated->filter_bits_per_key = options->filter_bits_per_key;
+        settings->filter_bits_per_key = options->filter_bits_per_key;
     }
-    return updated->has_filters != before.has_filters || updated->has_lz4 != before.has_lz4 ||
-           updated->filter_bits_per_key != before.filter_bits_per_key;
+    if (options->prefix_size != 0) {
+        settings->prefix_size =
+            options->prefix_size == SIFTKV_PREFIX_NONE ? 0 : options->prefix_size;
+    }
+    return settings->has_filters != before.has_filters || settings->has_fuse != before.has_fuse ||
+           settings->has_lz4 != before.has_lz4 || settings->prefix_size != before.prefix_size ||
+           settings->filter_bits_per_key != before.filter_bits_per_key;
 }

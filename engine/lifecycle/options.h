@@ -11,6 +11,6 @@ siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options
 siftkv_status siftkv_settings_new(const siftkv_options *options, struct settings *made);
 
 /* Applies the options that are set, and tells whether that changed anything. */
-bool siftkv_settings_update(struct settings *updated, const siftkv_options *options);
+bool siftkv_settings_update(struct settings *settings, const siftkv_options *options);
 
 #endif

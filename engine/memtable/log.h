@@ -12,7 +12,15 @@ struct log_info {
     uint64_t store_id, hash_seed, number;
     uint64_t first_sequence;
     uint64_t capacity; /* so that a reader in another process can size its memtable */
+    bool takes_expiry; /* it is of format 2 */
 };
+
+static inline bool log_infos_equal(const struct log_info *a, const struct log_info *b)
+{
+    return a->store_id == b->store_id && a->hash_seed == b->hash_seed && a->number == b->number &&
+           a->first_sequence == b->first_sequence && a->capacity == b->capacity &&
+           a->takes_expiry == b->takes_expiry;
+}
 
 enum {
     LOG_HEADER_SIZE = FRAME_OVERHEAD + LABEL_SIZE + 5 * sizeof(uint64_t),
@@ -42,6 +50,7 @@ static inline uint64_t mark_size(log_mark mark)
 
 struct log_file {
     struct memtable entries;
+    size_t prefix_size; /* the memtable's filter also holds prefixes of this size, unless it is 0 */
     _Alignas(64) _Atomic log_mark published;
     reference_count references;
     struct log_info info;
@@ -49,7 +58,8 @@ struct log_file {
     _Atomic uint64_t synced_size;
     /* Of the one thread that appends or replays. */
     uint64_t next_sequence;
-    uint64_t sound_size; /* of the header and the whole records */
+    uint64_t earliest_expiry_ms; /* of its entries, or SIFTKV_NEVER */
+    uint64_t sound_size;         /* of the header and the whole records */
 };
 
 /* Makes one that is not yet open. Release accepts NULL. */
@@ -59,6 +69,10 @@ void siftkv_log_release(struct log_file *log);
 /* Opens the file, or with OPEN_CREATE makes it with a synced header. */
 siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory, const char *name,
                               open_mode mode);
+
+/* Puts prefixes of this size into the memtable's filter: those of the entries so far, and of all to
+ * come. No reader may have the log yet. */
+void siftkv_log_filter_prefixes(struct log_file *log, size_t prefix_size);
 
 /* Lets readers see the whole records so far. */
 static inline void log_publish(struct log_file *log)

@@ -6,7 +6,7 @@ static const char log_magic[] = "siftkvLG";
 void siftkv_entry_encode(siftkv_buffer *buffer, const struct entry *entry)
 {
     uint8_t *at = store_varint(buffer_end(buffer), entry->key.size);
-    at = store_varint(at, entry_value_code(entry));
+    at = store_value_header(at, entry);
     at = copy_bytes(at, entry->key.data, entry->key.size);
     at = copy_bytes(at, entry->value.data, entry->value.size);
     buffer->size = (size_t)(at - (uint8_t *)buffer->data);
@@ -14,17 +14,18 @@ void siftkv_entry_encode(siftkv_buffer *buffer, const struct entry *entry)
 
 struct entry siftkv_entry_decode(struct decoder *in)
 {
-    const size_t key_size = decode_varint(in, SIFTKV_MAX_KEY_SIZE);
-    const size_t code = decode_varint(in, SIFTKV_MAX_VALUE_SIZE + 1);
-    const siftkv_slice key = decode_bytes(in, key_size);
-    return (struct entry){key, decode_bytes(in, code - (code > 0)), code == 0};
+    struct entry entry = {.key.size = decode_varint(in, SIFTKV_MAX_KEY_SIZE)};
+    decode_value_header(in, &entry);
+    entry.key = decode_bytes(in, entry.key.size);
+    entry.value = decode_bytes(in, entry.value.size);
+    return entry;
 }
 
 siftkv_status siftkv_log_encode_header(siftkv_buffer *buffer, const struct log_info *info)
 {
     struct encoder out = {.buffer = buffer};
     const size_t start = siftkv_frame_begin(&out);
-    siftkv_label_encode(&out, log_magic);
+    siftkv_label_encode(&out, log_magic, info->takes_expiry ? FORMAT_2 : FORMAT_1);
     encode_fixed(&out, info->store_id, sizeof(uint64_t));
     encode_fixed(&out, info->hash_seed, sizeof(uint64_t));
     encode_fixed(&out, info->number, sizeof(uint64_t));
@@ -39,7 +40,9 @@ static siftkv_status read_header(struct window *window, const struct source *sou
     struct frame header;
     TRY(siftkv_frame_read(window, source, 0, &header));
     struct decoder in = decoder_of(header.payload);
-    TRY(siftkv_label_decode(&in, log_magic, source, 0));
+    format_version format = FORMAT_1;
+    TRY(siftkv_label_decode(&in, log_magic, source, 0, &format));
+    info->takes_expiry = format >= FORMAT_2;
     info->store_id = decode_fixed(&in, sizeof(uint64_t));
     info->hash_seed = decode_fixed(&in, sizeof(uint64_t));
     info->number = decode_fixed(&in, sizeof(uint64_t));

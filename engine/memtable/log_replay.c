@@ -25,6 +25,7 @@ static siftkv_status apply_record(struct log_file *log, const struct frame *stor
     while (in.left > 0 && !in.failed) {
         const struct entry next = siftkv_entry_decode(&in);
         charge += entry_charge(&next);
+        in.failed |= next.expiry_ms != NO_EXPIRY && !log->info.takes_expiry;
     }
     if (in.failed || charge > log->entries.capacity - log->entries.charged ||
         stored->end > UINT32_MAX || batch.sequence > MAX_SEQUENCE) {
@@ -60,7 +61,7 @@ static siftkv_status check_header(const struct log_file *log)
 {
     struct log_info stored;
     TRY(siftkv_log_read_header(&log->disk.bytes, &stored));
-    return memcmp(&stored, &log->info, sizeof stored) == 0
+    return log_infos_equal(&stored, &log->info)
                ? SIFTKV_OK
                : FAIL_DAMAGED(&log->disk.bytes, 0, "this is not the log that the manifest lists");
 }

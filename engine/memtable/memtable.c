@@ -63,11 +63,7 @@ void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, u
     memtable->used = arena_put(memtable->arena, offset,
                                atomic_load_explicit(bucket, memory_order_relaxed), added);
     atomic_store_explicit(bucket, offset + 1, memory_order_release);
-
-    /* Only this thread writes, so plain loads and stores do, and cost less than atomic updates. */
-    _Atomic uint64_t *const word = &memtable->filter[memtable_pick(hash, memtable->word_count)];
-    const uint64_t bits = atomic_load_explicit(word, memory_order_relaxed);
-    atomic_store_explicit(word, bits | memtable_filter_bits(hash), memory_order_relaxed);
+    memtable_add_to_filter(memtable, hash);
     const uint32_t count =
         (uint32_t)atomic_load_explicit(&memtable->tally, memory_order_relaxed) + 1;
     atomic_store_explicit(&memtable->tally, (uint64_t)memtable->used << 32 | count,

@@ -72,6 +72,14 @@ static inline const _Atomic uint64_t *memtable_filter_word(const struct memtable
     return &memtable->filter[memtable_pick(hash, memtable->word_count)];
 }
 
+/* Only one thread writes, so plain loads and stores do, and cost less than atomic updates. */
+static inline void memtable_add_to_filter(struct memtable *memtable, uint64_t hash)
+{
+    _Atomic uint64_t *const word = &memtable->filter[memtable_pick(hash, memtable->word_count)];
+    const uint64_t bits = atomic_load_explicit(word, memory_order_relaxed);
+    atomic_store_explicit(word, bits | memtable_filter_bits(hash), memory_order_relaxed);
+}
+
 static inline bool memtable_may_hold(const struct memtable *memtable, uint64_t hash)
 {
     const uint64_t word =

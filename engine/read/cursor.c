@@ -1,7 +1,6 @@
-/* A cursor: the merge of a moment's memtables and runs, without the tombstones. */
-#include "engine/state/readers.h"
+/* A cursor: the merge of a moment's memtables and runs, without what is deleted or has expired. */
+#include "engine/read/range.h"
 #include "sst/base/memory.h"
-#include "sst/merge.h"
 
 typedef enum {
     AT_START,
@@ -13,7 +12,8 @@ typedef enum {
 
 struct siftkv_cursor {
     siftkv *db;
-    struct moment seen;
+    struct moment moment;
+    uint64_t now_ms, expiry_ms; /* of its moment, and of the entry last returned */
     struct iterator *merge;
     siftkv_buffer bound_bytes[2];
     siftkv_slice bounds[2];
@@ -38,18 +38,12 @@ static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
 {
     TRY(copy_bound(cursor, 0, &range.from));
     TRY(copy_bound(cursor, 1, &range.to));
-    TRY(siftkv_hold_moment(cursor->db, &cursor->seen));
-    TRY(siftkv_merge_open(&cursor->merge));
-    const struct view *const view = cursor->seen.view;
-    for (size_t i = 0; i < view->log_count; i++) {
-        TRY(siftkv_memtable_iterate(&view->logs[i]->entries, &cursor->db->store->sorting_mutex,
-                                    mark_limit(moment_mark(&cursor->seen, i)), range,
-                                    cursor->merge));
-    }
-    for (size_t i = view->run_count; i-- > 0;) {
-        TRY(siftkv_run_iterate(&view->runs[i], range, cursor->merge));
-    }
-    return SIFTKV_OK;
+    TRY(siftkv_hold_moment(cursor->db, &cursor->moment));
+    struct call_time time = cursor->db->time;
+    cursor->now_ms = call_time_ms(&time);
+    struct places places;
+    TRY(siftkv_find_places(cursor->db, cursor->moment, range, &places));
+    return siftkv_merge_places(cursor->db, cursor->moment, range, places, &cursor->merge);
 }
 
 siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const siftkv_slice *to,
@@ -63,6 +57,7 @@ siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const sif
         return FAIL_NO_MEMORY();
     }
     opened->db = db;
+    opened->expiry_ms = SIFTKV_NEVER;
     db->open_children++;
     const siftkv_status status = open_merge(opened, (struct key_range){from, to});
     if (status == SIFTKV_OK) {
@@ -77,7 +72,7 @@ void siftkv_cursor_close(siftkv_cursor *cursor)
 {
     if (cursor) {
         iterator_close(cursor->merge);
-        siftkv_view_release(cursor->seen.view);
+        siftkv_view_release(cursor->moment.view);
         siftkv_buffer_free(&cursor->bound_bytes[0]);
         siftkv_buffer_free(&cursor->bound_bytes[1]);
         siftkv_buffer_free(&cursor->place);
@@ -134,14 +129,13 @@ static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_sl
     siftkv_status status = cursor->stands == PAST_ENTRY && cursor->way == way
                                ? merge->step(merge)
                                : set_out(cursor, way);
-    while (status == SIFTKV_OK && merge->current->is_tombstone) {
-        status = merge->step(merge);
-    }
+    status = skip_dead_entries(merge, cursor->now_ms, status);
     if (status != SIFTKV_OK) {
         return stand(cursor, way == FORWARD ? AT_END : AT_START, status);
     }
     cursor->stands = PAST_ENTRY;
     cursor->way = way;
+    cursor->expiry_ms = entry_end_ms(merge->current);
     if (key) {
         *key = merge->current->key;
     }
@@ -161,4 +155,9 @@ siftkv_status siftkv_cursor_prev(siftkv_cursor *cursor, siftkv_slice *key, siftk
 {
     REQUIRE(cursor);
     return step(cursor, BACKWARD, key, value);
+}
+
+uint64_t siftkv_cursor_expiry(const siftkv_cursor *cursor)
+{
+    return cursor ? cursor->expiry_ms : SIFTKV_NEVER;
 }

@@ -5,7 +5,7 @@ struct explanation {
     const struct view *view;
     siftkv_slice key;
     size_t told_run_count; /* from the newest */
-    bool is_settled;
+    bool uses_filters, is_settled;
     siftkv_step_fn report;
     void *context;
 };
@@ -21,7 +21,23 @@ static void pass_runs_out_of_range(struct explanation *explanation)
             return;
         }
         explanation->report(explanation->context,
-                            &(siftkv_step){.outcome = SIFTKV_STEP_OUT_OF_RANGE, .run = age});
+                            &(siftkv_step){.outcome = SIFTKV_STEP_OUT_OF_RANGE,
+                                           .run = age,
+                                           .filtering = SIFTKV_FILTER_NONE});
+    }
+}
+
+static void describe_filter(const struct lookup *lookup, bool was_asked, siftkv_step *step)
+{
+    const struct table *const table = *lookup->tables;
+    step->filtering = table_filtering(&table->info);
+    if (was_asked && table_has_bloom(&table->info)) {
+        const blocked_spot spot = blocked_locate(&table->info.bloom, lookup->hash);
+        step->filter_block = table->filter.bloom + spot.offset;
+        step->probe_count = table->info.bloom.probe_count;
+        for (uint32_t probe = 0; probe < step->probe_count; probe++) {
+            step->probe_bits[probe] = (uint16_t)blocked_position(spot.pattern, probe);
+        }
     }
 }
 
@@ -30,8 +46,10 @@ static void tell(void *context, const struct lookup *lookup, siftkv_step_outcome
     struct explanation *const explanation = context;
     const struct view *const view = explanation->view;
     struct file_name name;
-    siftkv_step step = {
-        .outcome = outcome, .in_memtable = lookup->log_index < view->log_count, .file = name.text};
+    siftkv_step step = {.outcome = outcome,
+                        .in_memtable = lookup->log_index < view->log_count,
+                        .file = name.text,
+                        .filtering = SIFTKV_FILTER_NONE};
     if (step.in_memtable) {
         name = siftkv_name_of(LOG_FILE, view->logs[lookup->log_index]->info.number);
         step.run = lookup->log_index;
@@ -39,6 +57,7 @@ static void tell(void *context, const struct lookup *lookup, siftkv_step_outcome
         pass_runs_out_of_range(explanation);
         name = siftkv_name_of(TABLE_FILE, (*lookup->tables)->info.number);
         step.run = explanation->told_run_count++;
+        describe_filter(lookup, explanation->uses_filters, &step);
     }
     explanation->is_settled = lookup->is_answered;
     explanation->report(explanation->context, &step);
@@ -54,6 +73,7 @@ siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report
         .view = moment.view, .key = key, .report = report, .context = context};
     struct reader_slot uncounted = {0};
     struct reading reading = reading_of(db, moment, &uncounted);
+    explanation.uses_filters = reading.uses_filters;
     reading.trace = tell;
     reading.trace_context = &explanation;
 

@@ -98,7 +98,7 @@ SIFTING static siftkv_status get_short(const siftkv *db, siftkv_slice key, siftk
 OUT_OF_LINE static siftkv_status look_up_plainly(const siftkv *db, siftkv_slice key,
                                                  struct destination destination)
 {
-    return deliver(destination, siftkv_plain_get(db, key, destination.value));
+    return deliver(destination, siftkv_plain_get(db, key, destination.value, NULL));
 }
 
 INLINE siftkv_status look_up(const siftkv *db, siftkv_slice key, struct destination destination)
@@ -128,6 +128,12 @@ siftkv_status siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *value)
 {
     REQUIRE(value);
     return look_up(db, key, (struct destination){.value = value});
+}
+
+siftkv_status siftkv_get_expiry(siftkv *db, siftkv_slice key, uint64_t *expires_at_ms)
+{
+    REQUIRE(expires_at_ms);
+    return siftkv_plain_get(db, key, NULL, expires_at_ms);
 }
 
 const char *siftkv_probe_path(void)

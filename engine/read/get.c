@@ -17,12 +17,15 @@ static void trace(const struct reading *reading, const struct lookup *lookup,
     }
 }
 
-/* A tombstone answers too: it says that the older versions do not count. */
-static siftkv_status answer(const struct reading *reading, struct lookup *lookup,
+/* A tombstone answers too: it says that the older versions do not count. So does an entry that has
+ * expired, and only one with an expiry makes a lookup read the clock. */
+static siftkv_status answer(struct reading *reading, struct lookup *lookup,
                             const struct entry *newest)
 {
     lookup->is_answered = true;
-    lookup->is_found = !newest->is_tombstone;
+    lookup->is_found = !newest->is_tombstone && (newest->expiry_ms == NO_EXPIRY ||
+                                                 newest->expiry_ms > call_time_ms(&reading->time));
+    lookup->expiry_ms = entry_end_ms(newest);
     trace(reading, lookup, lookup->is_found ? SIFTKV_STEP_FOUND : SIFTKV_STEP_DELETED);
     return lookup->is_found && lookup->value ? siftkv_buffer_assign(lookup->value, newest->value)
                                              : SIFTKV_OK;
@@ -35,7 +38,7 @@ static void trace_wasted_search(const struct reading *reading, struct lookup *lo
     lookup->filter_has_passed = false;
 }
 
-siftkv_status siftkv_search_memtables(const struct reading *reading, struct lookup *lookup)
+siftkv_status siftkv_search_memtables(struct reading *reading, struct lookup *lookup)
 {
     const struct view *const view = reading->moment.view;
     for (; lookup->log_index < view->log_count; lookup->log_index++) {
@@ -60,7 +63,7 @@ siftkv_status siftkv_search_memtables(const struct reading *reading, struct look
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_skip_rejecting_tables(const struct reading *reading, struct lookup *lookup)
+siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct lookup *lookup)
 {
     for (; !lookup->is_answered && *lookup->tables; lookup->tables++) {
         struct table *const table = *lookup->tables;
@@ -79,7 +82,7 @@ siftkv_status siftkv_skip_rejecting_tables(const struct reading *reading, struct
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_search_table(const struct reading *reading, struct lookup *lookup,
+siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup,
                                   struct table_reader *blocks)
 {
     if (lookup->is_answered) {
@@ -109,7 +112,8 @@ siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *looku
     return lookup->is_found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
 }
 
-siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value)
+siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value,
+                               uint64_t *expiry_ms)
 {
     struct reader_slot *slot = NULL;
     TRY(find_slot(db, &slot));
@@ -120,5 +124,8 @@ siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer
     const siftkv_status status = siftkv_finish_lookup(&reading, &lookup);
     end_read(slot);
     siftkv_table_reader_free(&reading.blocks);
+    if (status == SIFTKV_OK && expiry_ms) {
+        *expiry_ms = lookup.expiry_ms;
+    }
     return status;
 }

@@ -11,6 +11,7 @@ struct lookup {
     uint64_t hash;               /* one for every filter and memtable */
     struct table *const *tables; /* those left that could hold the key: newest first, then NULL */
     siftkv_buffer *value;        /* where the value goes, or NULL */
+    uint64_t expiry_ms;          /* once it is found */
     uint8_t log_index;           /* of the next memtable to ask */
     bool filter_has_passed;      /* the filter of the next place has already said "maybe" */
     bool is_answered, is_found;
@@ -23,6 +24,7 @@ typedef void (*trace_fn)(void *context, const struct lookup *lookup, siftkv_step
 struct reading {
     struct moment moment;
     struct reader_slot *counters;
+    struct call_time time;
     bool uses_filters;
     struct table_reader blocks;
     trace_fn trace; /* may be NULL */
@@ -35,6 +37,7 @@ static inline struct reading reading_of(const siftkv *db, struct moment moment,
     return (struct reading){
         .moment = moment,
         .counters = counters,
+        .time = db->time,
         .uses_filters = atomic_load_explicit(&db->store->uses_filters, memory_order_relaxed)};
 }
 
@@ -53,12 +56,13 @@ siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *looku
 
 /* The steps of that, for a caller that reads many blocks together. After the second, a lookup that
  * is not yet answered needs a block of `*lookup->tables`. */
-siftkv_status siftkv_search_memtables(const struct reading *reading, struct lookup *lookup);
-siftkv_status siftkv_skip_rejecting_tables(const struct reading *reading, struct lookup *lookup);
-siftkv_status siftkv_search_table(const struct reading *reading, struct lookup *lookup,
+siftkv_status siftkv_search_memtables(struct reading *reading, struct lookup *lookup);
+siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct lookup *lookup);
+siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup,
                                   struct table_reader *blocks);
 
-/* siftkv_get with no accelerator. `value` may be NULL. */
-siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value);
+/* siftkv_get and siftkv_get_expiry with no accelerator. Either result may be NULL. */
+siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value,
+                               uint64_t *expiry_ms);
 
 #endif

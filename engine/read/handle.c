@@ -15,8 +15,13 @@ siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot)
         siftkv_view_release(moment.view);
         return FAIL_NO_MEMORY();
     }
-    *made =
-        (siftkv){.current = moment.view, .ceiling = moment.mark, .store = db->store, .parent = db};
+    struct call_time time = db->time;
+    (void)call_time_ms(&time);
+    *made = (siftkv){.current = moment.view,
+                     .ceiling = moment.mark,
+                     .store = db->store,
+                     .time = time,
+                     .parent = db};
     db->open_children++;
     *snapshot = made;
     return SIFTKV_OK;

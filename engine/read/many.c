@@ -10,8 +10,7 @@ enum { GROUP_SIZE = MAX_FETCH_COUNT };
 struct group {
     const siftkv_slice *keys;
     size_t count; /* at most GROUP_SIZE */
-    bool *found;
-    siftkv_buffer *values; /* may be NULL */
+    struct answers answers;
 
     /* The lookups that are not yet answered, and the index of each one's key. */
     struct lookup open[GROUP_SIZE];
@@ -21,9 +20,19 @@ struct group {
 
 static void keep_open(struct group *group, size_t index, struct lookup lookup)
 {
-    lookup.value = group->values ? &group->values[index] : NULL;
+    lookup.value = group->answers.values ? &group->answers.values[index] : NULL;
     group->indexes[group->open_count] = (uint8_t)index;
     group->open[group->open_count++] = lookup;
+}
+
+static void note_answer(struct group *group, size_t open_index)
+{
+    const struct lookup *const lookup = &group->open[open_index];
+    const size_t index = group->indexes[open_index];
+    group->answers.found[index] = lookup->is_found;
+    if (group->answers.expiries_ms) {
+        group->answers.expiries_ms[index] = lookup->expiry_ms;
+    }
 }
 
 PREFETCHER prefetch_filters(struct moment moment, const struct lookup *lookup)
@@ -76,7 +85,7 @@ static siftkv_status finish_one_by_one(struct reading *reading, struct group *gr
     for (size_t i = 0; i < group->open_count; i++) {
         const siftkv_status status = siftkv_finish_lookup(reading, &group->open[i]);
         TRY(status == SIFTKV_NOT_FOUND ? SIFTKV_OK : status);
-        group->found[group->indexes[i]] = status == SIFTKV_OK;
+        note_answer(group, i);
     }
     return SIFTKV_OK;
 }
@@ -88,12 +97,14 @@ static siftkv_status plan_fetch(const struct lookup *lookup, struct table_reader
     const struct table_index *index = NULL;
     TRY(siftkv_table_index(table, &index));
     const uint64_t *const block = &index->offsets[fences_rank(&index->separators, lookup->key)];
-    *fetch = (struct fetch){table->source->context, block[0], block[1] - block[0], &blocks->bytes};
+    /* Huge blocks are left to be read one at a time, so that they are not all in memory at once. */
+    const uint64_t size = block[1] - block[0] > LARGEST_SHARED_BLOCK ? 0 : block[1] - block[0];
+    *fetch = (struct fetch){table->source->context, block[0], size, &blocks->bytes};
     return SIFTKV_OK;
 }
 
 /* In each round, every lookup that is still open needs one block, and the reads go out together. */
-static siftkv_status run_rounds(const struct reading *reading, struct group *group,
+static siftkv_status run_rounds(struct reading *reading, struct group *group,
                                 struct table_reader *blocks)
 {
     struct fetch fetches[GROUP_SIZE];
@@ -103,10 +114,12 @@ static siftkv_status run_rounds(const struct reading *reading, struct group *gro
         for (size_t i = 0; i < count; i++) {
             struct lookup *const lookup = &group->open[i];
             TRY(is_first ? siftkv_search_memtables(reading, lookup)
-                         : siftkv_search_table(reading, lookup, &blocks[i]));
+                         : siftkv_search_table(reading, lookup,
+                                               blocks[i].bytes.bytes.size > 0 ? &blocks[i]
+                                                                              : &reading->blocks));
             TRY(siftkv_skip_rejecting_tables(reading, lookup));
             if (lookup->is_answered) {
-                group->found[group->indexes[i]] = lookup->is_found;
+                note_answer(group, i);
             } else {
                 TRY(plan_fetch(lookup, &blocks[group->open_count], &fetches[group->open_count]));
                 keep_open(group, group->indexes[i], *lookup);
@@ -117,7 +130,7 @@ static siftkv_status run_rounds(const struct reading *reading, struct group *gro
     return SIFTKV_OK;
 }
 
-static siftkv_status finish_in_rounds(const struct reading *reading, struct group *group)
+static siftkv_status finish_in_rounds(struct reading *reading, struct group *group)
 {
     const size_t count = group->open_count;
     struct table_reader *const blocks = siftkv_allocate(count, sizeof *blocks);
@@ -135,7 +148,7 @@ static siftkv_status finish_in_rounds(const struct reading *reading, struct grou
 static siftkv_status look_up_group(const siftkv *db, struct reading *reading, struct group *group)
 {
     group->open_count = 0;
-    memset(group->found, false, group->count * sizeof *group->found);
+    memset(group->answers.found, false, group->count * sizeof(bool));
     TRY(reading->uses_filters && blocked_has_vector() ? start_and_sift(reading, group)
                                                       : start_plainly(reading, group));
     count_up(&reading->counters->lookups, group->count);
@@ -144,48 +157,35 @@ static siftkv_status look_up_group(const siftkv *db, struct reading *reading, st
                : finish_one_by_one(reading, group);
 }
 
-siftkv_status siftkv_get_many_at(const siftkv *db, struct moment moment, const siftkv_slice *keys,
-                                 size_t count, bool *found, siftkv_buffer *values)
+siftkv_status siftkv_read_many(const siftkv *db, struct reading *reading, const siftkv_slice *keys,
+                               size_t count, struct answers answers)
 {
-    struct reader_slot *slot = NULL;
-    TRY(find_slot(db, &slot));
-    struct reading reading = reading_of(db, moment, slot);
-    siftkv_status status = SIFTKV_OK;
-    for (size_t done = 0; done < count && status == SIFTKV_OK; done += GROUP_SIZE) {
+    for (size_t done = 0; done < count; done += GROUP_SIZE) {
         struct group group; /* too large to clear for each group */
         group.keys = keys + done;
         group.count = MIN(count - done, (size_t)GROUP_SIZE);
-        group.found = found + done;
-        group.values = values ? values + done : NULL;
-        status = look_up_group(db, &reading, &group);
+        group.answers =
+            (struct answers){answers.found + done, answers.values ? answers.values + done : NULL,
+                             answers.expiries_ms ? answers.expiries_ms + done : NULL};
+        TRY(look_up_group(db, reading, &group));
     }
-    siftkv_table_reader_free(&reading.blocks);
-    return status;
+    return SIFTKV_OK;
 }
 
 static siftkv_status look_up_many(const siftkv *db, const siftkv_slice *keys, size_t count,
                                   bool *found, siftkv_buffer *values)
 {
-    enum { LONGEST_READ_SECTION = 16 * GROUP_SIZE };
     if (count > 0) {
         REQUIRE(keys);
         REQUIRE(found);
     }
     struct reader_slot *slot = NULL;
     TRY(find_slot(db, &slot));
-    const struct moment moment = begin_read(db, slot);
-    /* A long read section would hold up a flush, so a long call pays for a reference. */
-    const bool is_long = count > LONGEST_READ_SECTION;
-    if (is_long) {
-        add_reference(&moment.view->references);
-        end_read(slot);
-    }
-    const siftkv_status status = siftkv_get_many_at(db, moment, keys, count, found, values);
-    if (is_long) {
-        siftkv_view_release(moment.view);
-    } else {
-        end_read(slot);
-    }
+    struct reading reading = reading_of(db, begin_read(db, slot), slot);
+    const siftkv_status status = siftkv_read_many(
+        db, &reading, keys, count, (struct answers){.found = found, .values = values});
+    end_read(slot);
+    siftkv_table_reader_free(&reading.blocks);
     return status;
 }
 

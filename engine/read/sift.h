@@ -30,14 +30,20 @@ sift(struct moment moment, struct lookup *lookup, uint64_t *rejection_count)
     lookup->log_index = MAX_LOG_COUNT;
     for (; *lookup->tables; lookup->tables++, ++*rejection_count) {
         const struct table *const table = *lookup->tables;
-        const uint8_t *const blocks = atomic_load_explicit(&table->filter, memory_order_acquire);
-        if (UNLIKELY(!blocks)) { /* not loaded yet, or there is none */
+        const uint8_t *bytes = atomic_load_explicit(&table->filter.bloom, memory_order_acquire);
+        bool passes = false;
+        if (!UNLIKELY(!bytes)) {
+            const blocked_spot spot = blocked_locate(&table->info.bloom, lookup->hash);
+            passes = blocked_test_vector(bytes + spot.offset, spot.pattern,
+                                         table->info.bloom.probe_count);
+        } else if ((bytes = atomic_load_explicit(&table->filter.fuse, memory_order_acquire))) {
+            passes =
+                fuse_test(&table->info.fuse, bytes, fuse_locate(&table->info.fuse, lookup->hash));
+        } else { /* not loaded yet, or there is none */
             lookup->filter_has_passed = false;
             return false;
         }
-        const blocked_spot spot = blocked_locate(&table->info.filter, lookup->hash);
-        if (UNLIKELY(blocked_test_vector(blocks + spot.offset, spot.pattern,
-                                         table->info.filter.probe_count))) {
+        if (UNLIKELY(passes)) {
             /* Where most keys are found, the CPU guesses this way instead, and the wait for the
              * index overlaps with the wait for the filter. */
             table_prefetch_index(table, lookup->key);

@@ -72,7 +72,7 @@ static siftkv_status describe_table(void *context, struct table_file *table, siz
     const struct table_info *const info = &table->contents.info;
     const struct file_name name = table_file_name(table);
     const double bits_per_key = (double)(8 * table_filter_bytes(info)) / (double)info->entry_count;
-    const uint32_t probe_count = info->filter.probe_count;
+
     const siftkv_file_info description = {
         .name = name.text,
         .run = file_report->run_count - 1 - run_index,
@@ -83,9 +83,12 @@ static siftkv_status describe_table(void *context, struct table_file *table, siz
         .disk_bytes = table->size,
         .filter_bytes = table_filter_bytes(info),
         .index_bytes = siftkv_table_index_bytes(info),
-        .probe_count = probe_count,
+        .probe_count = table_has_fuse(info) ? FUSE_ARITY : info->bloom.probe_count,
         .filter_bits_per_key = bits_per_key,
-        .expected_rate = probe_count > 0 ? siftkv_blocked_rate(bits_per_key, probe_count) : 1,
+        .expected_rate = siftkv_table_filter_rate(info),
+        .filtering = table_filtering(info),
+        .prefix_size = info->prefix_size,
+        .expiring_count = info->expiry.count,
     };
     file_report->report(file_report->context, &description);
     return SIFTKV_OK;

@@ -67,8 +67,9 @@ static siftkv_status draft_repair(struct repair *repair)
 static siftkv_status add_empty_log(struct repair *repair)
 {
     struct log_file *log = NULL;
-    const siftkv_status status = siftkv_create_log(repair->store, &repair->draft->remembered,
-                                                   repair->last_sequence + 1, 0, &log);
+    const siftkv_status status =
+        siftkv_create_log(repair->store, &repair->draft->remembered, repair->last_sequence + 1,
+                          (struct write_needs){0}, &log);
     if (status == SIFTKV_OK) {
         siftkv_view_add_log(repair->draft, log, LOG_HEADER_SIZE);
     }

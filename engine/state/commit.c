@@ -84,7 +84,7 @@ siftkv_status siftkv_commit(struct store *store, edit_fn edit, const void *conte
     return status;
 }
 
-static inline bool is_listed(struct store *store, file_kind kind, uint64_t number)
+bool siftkv_is_listed(struct store *store, file_kind kind, uint64_t number)
 {
     pthread_mutex_lock(&store->commit_mutex);
     const struct view *const view = store->handle.current;
@@ -95,7 +95,7 @@ static inline bool is_listed(struct store *store, file_kind kind, uint64_t numbe
 
 void siftkv_discard_file(struct store *store, file_kind kind, uint64_t number)
 {
-    INVARIANT(1, !is_listed(store, kind, number));
+    INVARIANT(1, !siftkv_is_listed(store, kind, number));
     if (!store->is_manifest_unsure) {
         siftkv_directory_unlink(&store->home, siftkv_name_of(kind, number).text);
     }

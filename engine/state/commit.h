@@ -16,6 +16,9 @@ siftkv_status siftkv_commit(struct store *store, edit_fn edit, const void *conte
  * compaction may be under way. A failure ends writing. */
 siftkv_status siftkv_write_receipt(struct store *store);
 
+/* Whether the current view has the file. */
+bool siftkv_is_listed(struct store *store, file_kind kind, uint64_t number);
+
 /* Unlinks a file that was made for a commit that did not happen, unless it might have. */
 void siftkv_discard_file(struct store *store, file_kind kind, uint64_t number);
 

@@ -1,6 +1,8 @@
 #include "engine/state/readers.h"
 
-#include <time.h>
+#include "engine/state/scheduler.h"
+#include "engine/tuning.h"
+
 #include <unistd.h>
 
 siftkv_status siftkv_hold_moment(const siftkv *db, struct moment *held)
@@ -13,12 +15,42 @@ siftkv_status siftkv_hold_moment(const siftkv *db, struct moment *held)
     return SIFTKV_OK;
 }
 
-static void wait_for_read_section(const struct reader_slot *slot, const struct view *view)
+static bool is_named(const struct store *store, const struct view *view)
 {
-    enum { SPIN_COUNT = 1000, PAUSE_NANOSECONDS = 50000 };
-    for (size_t tries = 0; slot->view == view; tries++) {
-        if (tries > SPIN_COUNT) { /* it is reading from disk, or is not running */
-            (void)nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
+    const size_t slot_count = siftkv_thread_number_limit();
+    for (size_t i = 0; i < slot_count; i++) {
+        if (store->slots[i].view == view) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool siftkv_release_retired_views(struct store *store)
+{
+    for (struct view **link = &store->retired_views; *link;) {
+        struct view *const view = *link;
+        if (is_named(store, view)) {
+            link = &view->next_retired;
+        } else {
+            INVARIANT(12, view != store->handle.current);
+            *link = view->next_retired;
+            siftkv_view_release(view);
+        }
+    }
+    return store->retired_views != NULL;
+}
+
+/* After this, every reader either has named the old view where we can see it, or will notice that
+ * it has been replaced. */
+static void impose_barrier(struct store *store)
+{
+    if (store->has_process_barrier && !siftkv_process_barrier()) {
+        /* A sandbox closed after the open. Lookups bring their own barrier from now on, and the
+         * pause is ample for the stores of those under way to become visible. */
+        store->has_process_barrier = false;
+        for (unsigned left = 1; left > 0;) {
+            left = sleep(left);
         }
     }
 }
@@ -28,18 +60,13 @@ void siftkv_publish_view(struct store *store, struct view *next)
     INVARIANT(6, next->is_finished);
     struct view *const before = atomic_exchange(&store->handle.current, next);
     if (before && before != next) {
-        if (store->has_process_barrier && !siftkv_process_barrier()) {
-            /* A sandbox closed after the open. Lookups bring their own barrier from now on, and the
-             * pause is ample for the stores of those under way to become visible. */
-            store->has_process_barrier = false;
-            for (unsigned left = 1; left > 0;) {
-                left = sleep(left);
-            }
-        }
-        const size_t slot_count = siftkv_thread_number_limit();
-        for (size_t i = 0; i < slot_count; i++) {
-            wait_for_read_section(&store->slots[i], before);
-        }
+        impose_barrier(store);
+        before->next_retired = store->retired_views;
+        store->retired_views = before;
+    } else {
+        siftkv_view_release(before);
     }
-    siftkv_view_release(before);
+    if (siftkv_release_retired_views(store) && store->scheduler) {
+        siftkv_request_job(store->scheduler, JOB_RELEASE, RELEASE_DELAY_MS);
+    }
 }

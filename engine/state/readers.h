@@ -2,7 +2,8 @@
  *
  * A reference count would do, but every lookup would then write one shared cache line. So a lookup
  * uses a hazard pointer instead: it names the view in its own thread's slot for the length of a
- * *read section*, and whoever replaces a view lets go of it only when no slot names it any more.
+ * *read section*, and a view that has been replaced is let go only when no slot names it any more.
+ * Nobody waits for that: until then the view is kept on a list of retired ones.
  * A reader that needs the view for longer takes a reference inside a read section. */
 #ifndef SIFTKV_ENGINE_STATE_READERS_H
 #define SIFTKV_ENGINE_STATE_READERS_H
@@ -73,8 +74,12 @@ static inline void end_read(struct reader_slot *slot)
 /* The present moment, for as long as the caller likes. The caller releases `held->view`. */
 siftkv_status siftkv_hold_moment(const siftkv *db, struct moment *held);
 
-/* Takes over the reference to `next`, and releases the view before it once no slot names that.
- * Needs `commit_mutex`, unless no other thread has the store yet. */
+/* These need `commit_mutex`, unless no other thread has the store yet. */
+
+/* Takes over the reference to `next`, and retires the view before it. */
 void siftkv_publish_view(struct store *store, struct view *next);
+
+/* Releases the retired views that no slot names, and tells whether any is left. */
+bool siftkv_release_retired_views(struct store *store);
 
 #endif

@@ -21,7 +21,7 @@ struct scheduler {
     pthread_cond_t changed;
     job_fn run; /* NULL while no thread may start */
     void *context;
-    uint64_t due_ms[JOB_COUNT];
+    _Atomic uint64_t due_ms[JOB_COUNT]; /* may be read without the mutex */
     struct worker flusher, compactor;
     atomic_bool is_stopping; /* a step under way also reads it, without the mutex */
 };
@@ -35,8 +35,8 @@ siftkv_status siftkv_scheduler_new(struct clock *clock, struct scheduler **made)
     *scheduler = (struct scheduler){
         .clock = clock,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .flusher = {.scheduler = scheduler, .first_job = JOB_FLUSH, .end_job = JOB_SETTLE},
-        .compactor = {.scheduler = scheduler, .first_job = JOB_SETTLE, .end_job = JOB_COUNT},
+        .flusher = {.scheduler = scheduler, .first_job = JOB_RELEASE, .end_job = JOB_EXPIRE},
+        .compactor = {.scheduler = scheduler, .first_job = JOB_EXPIRE, .end_job = JOB_COUNT},
     };
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -116,7 +116,8 @@ static void *work(void *argument)
 static void set_due(struct scheduler *scheduler, job_kind job, uint64_t delay_ms)
 {
     scheduler->due_ms[job] = scheduler->clock->steady_ms(scheduler->clock) + delay_ms;
-    struct worker *const worker = job == JOB_FLUSH ? &scheduler->flusher : &scheduler->compactor;
+    struct worker *const worker =
+        job < scheduler->flusher.end_job ? &scheduler->flusher : &scheduler->compactor;
     if (!worker->is_started && scheduler->run) {
         worker->is_started = siftkv_start_thread(&worker->thread, work, worker);
     }
@@ -125,6 +126,9 @@ static void set_due(struct scheduler *scheduler, job_kind job, uint64_t delay_ms
 
 void siftkv_request_job(struct scheduler *scheduler, job_kind job, uint64_t delay_ms)
 {
+    if (scheduler->due_ms[job] != not_requested) { /* every write may ask */
+        return;
+    }
     pthread_mutex_lock(&scheduler->mutex);
     if (scheduler->due_ms[job] == not_requested) {
         set_due(scheduler, job, delay_ms);

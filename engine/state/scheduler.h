@@ -12,7 +12,11 @@
 
 /* Of the jobs that are due on one thread, the first in this list runs. */
 typedef enum {
-    JOB_FLUSH,   /* on its own thread, so that no long merge holds it up */
+    /* These two have a thread of their own, so that no long merge holds them up. */
+    JOB_RELEASE, /* let go of the views that a slow lookup was still using */
+    JOB_FLUSH,
+
+    JOB_EXPIRE,  /* more has expired: see whether that makes one of the next two worth while */
     JOB_SETTLE,  /* tidy up, now that writes have paused */
     JOB_COMPACT, /* merge patiently */
     JOB_COUNT

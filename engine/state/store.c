@@ -14,7 +14,7 @@ siftkv_status siftkv_store_new(const siftkv_options *options, struct store **mad
         return FAIL_NO_MEMORY();
     }
     *store = (struct store){
-        .handle = {.ceiling = UINT64_MAX, .store = store},
+        .handle = {.ceiling = UINT64_MAX, .store = store, .time.clock = siftkv_system_clock()},
         .slots = slots,
         .uses_filters = true,
         .has_process_barrier = siftkv_enable_process_barrier(),
@@ -33,6 +33,16 @@ void siftkv_store_free(struct store *store)
     if (store) {
         siftkv_view_release(store->handle.current);
         siftkv_view_release(store->orphaned_view);
+        /* At a fork, another thread may have been halfway through changing the list. */
+        const bool is_list_whole = pthread_mutex_trylock(&store->commit_mutex) == 0;
+        while (is_list_whole && store->retired_views) {
+            struct view *const view = store->retired_views;
+            store->retired_views = view->next_retired;
+            siftkv_view_release(view);
+        }
+        if (is_list_whole) {
+            pthread_mutex_unlock(&store->commit_mutex);
+        }
         siftkv_directory_close(&store->home);
         siftkv_release_pages(store->slots, slots_size);
         siftkv_release_pages(store, sizeof *store);

@@ -28,7 +28,8 @@ struct siftkv {
     _Atomic(struct view *) current; /* a reference; NULL in a writer that a fork inherited */
     log_mark ceiling;               /* how much of the newest log it sees */
     struct store *store;
-    siftkv *parent;               /* of a snapshot */
+    struct call_time time; /* a snapshot's is fixed; otherwise each call reads the clock anew */
+    siftkv *parent;        /* of a snapshot */
     _Atomic size_t open_children; /* cursors, snapshots and loaders */
     siftkv_progress_fn progress;  /* this and the next are guarded by the store's `mutex` */
     void *progress_context;
@@ -57,6 +58,7 @@ struct store {
     struct directory home;
 
     pthread_mutex_t commit_mutex;
+    struct view *retired_views; /* replaced, but perhaps still in a read section */
     _Atomic uint64_t next_file_number;
     atomic_bool has_new_settings;   /* closing must commit, if only to save them */
     atomic_bool is_manifest_unsure; /* a commit failed with its outcome unknown */

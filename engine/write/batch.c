@@ -22,6 +22,15 @@ siftkv_status siftkv_admit_entry(const struct entry *offered, size_t *charge)
     return SIFTKV_OK;
 }
 
+siftkv_status siftkv_entry_until(siftkv_slice key, siftkv_slice value, uint64_t expires_at_ms,
+                                 struct entry *entry)
+{
+    *entry = (struct entry){.key = key, .value = value, .expiry_ms = expires_at_ms};
+    return expires_at_ms > 0
+               ? SIFTKV_OK
+               : FAIL(SIFTKV_INVALID, "an expiry of 0 is not a time; for none, give SIFTKV_NEVER");
+}
+
 siftkv_status siftkv_batch_new(siftkv_batch **batch)
 {
     REQUIRE(batch);
@@ -29,20 +38,37 @@ siftkv_status siftkv_batch_new(siftkv_batch **batch)
     return *batch ? SIFTKV_OK : FAIL_NO_MEMORY();
 }
 
-static siftkv_status add_entry(siftkv_batch *batch, const struct entry *added)
+static siftkv_status append(const siftkv_batch *batch, const struct entry *entry,
+                            siftkv_buffer *encoded)
 {
-    size_t charge = batch->charge;
-    TRY(siftkv_admit_entry(added, &charge));
-    TRY(buffer_reserve(&batch->entries, batch->entries.size + entry_charge(added)));
-    siftkv_entry_encode(&batch->entries, added);
-    batch->charge = charge;
+    TRY(siftkv_admit_entry(entry, &(size_t){batch->charge + batch->expectations_charge}));
+    TRY(buffer_reserve(encoded, encoded->size + entry_charge(entry)));
+    siftkv_entry_encode(encoded, entry);
+    return SIFTKV_OK;
+}
+
+static siftkv_status add_entry(siftkv_batch *batch, const struct entry *entry)
+{
+    TRY(append(batch, entry, &batch->entries));
+    batch->charge += entry_charge(entry);
+    batch->has_puts |= !entry->is_tombstone;
+    batch->names_expiry |= entry->expiry_ms != NO_EXPIRY;
     return SIFTKV_OK;
 }
 
 siftkv_status siftkv_batch_put(siftkv_batch *batch, siftkv_slice key, siftkv_slice value)
 {
     REQUIRE(batch);
-    return add_entry(batch, &(struct entry){key, value, false});
+    return add_entry(batch, &(struct entry){.key = key, .value = value});
+}
+
+siftkv_status siftkv_batch_put_until(siftkv_batch *batch, siftkv_slice key, siftkv_slice value,
+                                     uint64_t expires_at_ms)
+{
+    REQUIRE(batch);
+    struct entry entry;
+    TRY(siftkv_entry_until(key, value, expires_at_ms, &entry));
+    return add_entry(batch, &entry);
 }
 
 siftkv_status siftkv_batch_delete(siftkv_batch *batch, siftkv_slice key)
@@ -51,11 +77,22 @@ siftkv_status siftkv_batch_delete(siftkv_batch *batch, siftkv_slice key)
     return add_entry(batch, &(struct entry){.key = key, .is_tombstone = true});
 }
 
+siftkv_status siftkv_batch_expect(siftkv_batch *batch, siftkv_slice key, const siftkv_slice *value)
+{
+    REQUIRE(batch);
+    const struct entry expected = {
+        .key = key, .value = value ? *value : (siftkv_slice){0}, .is_tombstone = !value};
+    TRY(append(batch, &expected, &batch->expectations));
+    batch->expectations_charge += entry_charge(&expected);
+    batch->expectation_count++;
+    return SIFTKV_OK;
+}
+
 void siftkv_batch_clear(siftkv_batch *batch)
 {
     if (batch) {
-        batch->entries.size = 0;
-        batch->charge = 0;
+        *batch = (siftkv_batch){.entries = batch->entries, .expectations = batch->expectations};
+        batch->entries.size = batch->expectations.size = 0;
     }
 }
 
@@ -63,6 +100,7 @@ void siftkv_batch_free(siftkv_batch *batch)
 {
     if (batch) {
         siftkv_buffer_free(&batch->entries);
+        siftkv_buffer_free(&batch->expectations);
         siftkv_release(batch);
     }
 }

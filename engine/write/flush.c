@@ -26,6 +26,7 @@ static siftkv_status write_memtable(struct store *store, struct log_file *log, s
     TRY(siftkv_hold_moment(&store->handle, &moment));
     const size_t run_count = moment.view->run_count;
     flush->policy = siftkv_run_policy(store, moment.view, run_count, run_count, coming);
+    flush->policy.now_ms = store->clock->wall_ms(store->clock);
     siftkv_view_release(moment.view);
 
     TRY(siftkv_merge_open(&flush->merge));
@@ -47,6 +48,18 @@ static siftkv_status apply_flush(struct view *draft, const void *context)
     return flush->extras.edit ? flush->extras.edit(draft, flush->extras.edit_context) : SIFTKV_OK;
 }
 
+/* A range delete can cut away a table that the same commit has just added, and no view lists that.
+ */
+static void discard_tables_cut_at_once(struct store *store, const struct run *flushed)
+{
+    for (size_t i = 0; i < flushed->count; i++) {
+        const uint64_t number = flushed->parts[i].file->contents.info.number;
+        if (!siftkv_is_listed(store, TABLE_FILE, number)) {
+            siftkv_discard_file(store, TABLE_FILE, number);
+        }
+    }
+}
+
 siftkv_status siftkv_flush_oldest_log(struct store *store, struct log_file *log,
                                       struct flush_extras extras)
 {
@@ -62,6 +75,9 @@ siftkv_status siftkv_flush_oldest_log(struct store *store, struct log_file *log,
         store->writer->has_added_runs = true;
         siftkv_reschedule_job(store->scheduler, JOB_SETTLE, QUIET_MS);
         siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
+    }
+    if (status == SIFTKV_OK && extras.edit) {
+        discard_tables_cut_at_once(store, &flush.run);
     }
     siftkv_finish_with_run(store, &flush.run, status);
     return siftkv_store_stop_on_failure(store, status);

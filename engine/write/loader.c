@@ -2,12 +2,10 @@
  * then gives those their place in the order. */
 #include "engine/build/run_builder.h"
 #include "engine/build/sorter.h"
-#include "engine/compaction/compact.h"
 #include "engine/state/commit.h"
 #include "engine/state/readers.h"
 #include "engine/write/batch.h"
 #include "engine/write/rotation.h"
-#include "engine/write/writer.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
 
@@ -59,14 +57,29 @@ static siftkv_status end_load(siftkv_loader *loader, siftkv_status status)
     return disk_failed ? siftkv_store_stop_on_failure(loader->db->store, status) : status;
 }
 
+static siftkv_status add_entry(siftkv_loader *loader, struct entry *entry)
+{
+    TRY(check_usable(loader));
+    TRY(siftkv_admit_entry(entry, &(size_t){0}));
+    const struct store *const store = loader->db->store;
+    settle_expiry(entry, store->options.ttl_ms, &(struct call_time){.clock = store->clock});
+    const siftkv_status status = siftkv_sorter_add(&loader->entries, entry);
+    return status == SIFTKV_OK ? SIFTKV_OK : end_load(loader, status);
+}
+
 siftkv_status siftkv_loader_add(siftkv_loader *loader, siftkv_slice key, siftkv_slice value)
 {
     REQUIRE(loader);
-    TRY(check_usable(loader));
-    const struct entry added = {key, value, false};
-    TRY(siftkv_admit_entry(&added, &(size_t){0}));
-    const siftkv_status status = siftkv_sorter_add(&loader->entries, &added);
-    return status == SIFTKV_OK ? SIFTKV_OK : end_load(loader, status);
+    return add_entry(loader, &(struct entry){.key = key, .value = value});
+}
+
+siftkv_status siftkv_loader_add_until(siftkv_loader *loader, siftkv_slice key, siftkv_slice value,
+                                      uint64_t expires_at_ms)
+{
+    REQUIRE(loader);
+    struct entry entry;
+    TRY(siftkv_entry_until(key, value, expires_at_ms, &entry));
+    return add_entry(loader, &entry);
 }
 
 static siftkv_status write_tables(siftkv_loader *loader, struct run *built, struct iterator **merge)
@@ -80,6 +93,8 @@ static siftkv_status write_tables(siftkv_loader *loader, struct run *built, stru
     siftkv_view_release(moment.view);
     struct meter progress = siftkv_meter_for(loader->db, loader->entries.added.entry_count);
     policy.progress = &progress;
+    /* Even if there is no run now, there may be one by the commit. */
+    policy.drops_tombstones = loader->replaces;
     policy.stamp.load_id = store->next_file_number++;
 
     TRY(siftkv_merge_open(merge));
@@ -106,18 +121,10 @@ static siftkv_status commit_tables(struct store *store, const struct run *built,
     for (size_t i = 0; i < built->count; i++) {
         built->parts[i].file->contents.info.sequence = last_sequence(store->writer) + 1;
     }
-    siftkv_status status = replaces ? SIFTKV_OK : siftkv_compact_down_to(store, STALL_RUN_COUNT);
-    if (status == SIFTKV_OK) {
-        fair_lock(&store->compactor->lock);
-        status = siftkv_replace_logs(
-            store, (struct flush_extras){.discards_memtable = replaces,
-                                         .edit = replaces ? replace_all_runs : add_loaded_run,
-                                         .edit_context = built});
-        if (status == SIFTKV_OK) {
-            (void)siftkv_write_receipt(store); /* the load stands even if this fails */
-        }
-        fair_unlock(&store->compactor->lock);
-    }
+    const siftkv_status status = siftkv_write_by_edit(
+        store, (struct flush_extras){.discards_memtable = replaces,
+                                     .edit = replaces ? replace_all_runs : add_loaded_run,
+                                     .edit_context = built});
     pthread_mutex_unlock(&store->writer->mutex);
     return status;
 }
@@ -138,7 +145,7 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader)
     if (status == SIFTKV_OK) {
         struct totals stored = {0};
         siftkv_run_total(&built, &stored);
-        loader->key_count = stored.entry_count;
+        loader->key_count = stored.entry_count - stored.tombstone_count;
     }
     siftkv_finish_with_run(store, &built, status);
     return end_load(loader, status);

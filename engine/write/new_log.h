@@ -2,12 +2,13 @@
 #ifndef SIFTKV_ENGINE_WRITE_NEW_LOG_H
 #define SIFTKV_ENGINE_WRITE_NEW_LOG_H
 
-#include "engine/state/checks.h"
+#include "engine/write/writer.h"
 
-/* Creates the log for the writes from `first_sequence` on, with room for at least `charge`. Pass
+/* Creates the log for the writes from `first_sequence` on, which meets the needs. Pass
  * it, or the NULL that a failure may leave, to siftkv_finish_with_log. */
 siftkv_status siftkv_create_log(struct store *store, const struct settings *settings,
-                                uint64_t first_sequence, size_t charge, struct log_file **created);
+                                uint64_t first_sequence, struct write_needs needs,
+                                struct log_file **created);
 
 /* Lets the log take the writes if `status` says that it was committed, or else discards it. */
 siftkv_status siftkv_finish_with_log(struct store *store, struct log_file *log,

@@ -1,102 +1,71 @@
-/* The lookup may read the disk, so it is done before taking the writers' lock. Under the lock it
- * only remains to check what has been written since, and that is nearly always in memory. */
-#include "engine/read/get.h"
-#include "engine/read/many.h"
-#include "engine/write/batch.h"
+/* Put-if-absent: each key is a condition of its own, and those that hold go into one batch. */
+#include "engine/write/conditions.h"
 #include "engine/write/write.h"
 #include "filter/hash.h"
 
 struct offer {
     const siftkv_slice *keys, *values;
     size_t count;
-    bool *exists;
+    bool *inserted;
 };
 
 static struct entry entry_at(const struct offer *offer, size_t index)
 {
-    return (struct entry){offer->keys[index],
-                          offer->values ? offer->values[index] : (siftkv_slice){0}, false};
+    return (struct entry){.key = offer->keys[index],
+                          .value = offer->values ? offer->values[index] : (siftkv_slice){0}};
 }
 
-static uint64_t hash_at(const struct store *store, const struct offer *offer, size_t index)
+/* Whether the key came earlier in the same call: in the memtable, but not yet published. */
+static bool is_staged(const struct log_file *log, siftkv_slice key, uint64_t hash)
 {
-    return hash_key(offer->keys[index].data, offer->keys[index].size,
-                    store->writer->log->info.hash_seed);
+    const struct memtable *const memtable = &log->entries;
+    struct entry newest;
+    return memtable_may_hold(memtable, hash) &&
+           siftkv_memtable_find(memtable, memtable->used, key, hash, &newest) &&
+           (const uint8_t *)newest.key.data > memtable->arena + mark_limit(log_published(log));
 }
 
-static siftkv_status check_again(struct store *store, const struct offer *offer,
-                                 uint64_t log_number, log_mark mark)
+static siftkv_status stage_absent(struct store *store, const struct offer *offer,
+                                  struct conditions *conditions)
 {
-    if (store->writer->log->info.number == log_number &&
-        log_published(store->writer->log) == mark) {
-        return SIFTKV_OK;
-    }
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
-    siftkv_status status = SIFTKV_OK;
-    if (view_lists(moment.view, LOG_FILE, log_number)) {
-        const struct reading reading = reading_of(&store->handle, moment, NULL);
-        for (size_t i = 0; i < offer->count && status == SIFTKV_OK; i++) {
-            struct lookup lookup = {.key = offer->keys[i], .hash = hash_at(store, offer, i)};
-            status = siftkv_search_memtables(&reading, &lookup);
-            if (lookup.is_answered) {
-                offer->exists[i] = lookup.is_found;
-            }
-        }
-    } else { /* a flush or a load has put newer entries in tables */
-        status = siftkv_get_many_at(&store->handle, moment, offer->keys, offer->count,
-                                    offer->exists, NULL);
-    }
-    siftkv_view_release(moment.view);
-    return status;
-}
-
-static siftkv_status stage_absent(struct store *store, const struct offer *offer)
-{
-    size_t charge = 0;
+    TRY(siftkv_catch_up(store, conditions));
+    struct call_time time = {.clock = store->clock};
+    struct write_needs needs = {0};
     for (size_t i = 0; i < offer->count; i++) {
-        const struct entry next = entry_at(offer, i);
-        charge += offer->exists[i] ? 0 : entry_charge(&next);
-    }
-    TRY(siftkv_begin_write(store, charge));
-    const struct memtable *const entries = &store->writer->log->entries;
-    for (size_t i = 0; i < offer->count; i++) {
-        if (offer->exists[i]) {
-            continue;
+        offer->inserted[i] = !key_is_present(conditions, i, &time);
+        if (offer->inserted[i]) {
+            struct entry entry = entry_at(offer, i);
+            settle_expiry(&entry, store->options.ttl_ms, &time);
+            add_needs(&needs, &entry);
         }
-        /* This finds a key that came earlier in the same call. */
-        const uint64_t hash = hash_at(store, offer, i);
-        const struct entry next = entry_at(offer, i);
-        struct entry staged;
-        offer->exists[i] = memtable_may_hold(entries, hash) &&
-                           siftkv_memtable_find(entries, entries->used, next.key, hash, &staged) &&
-                           !staged.is_tombstone;
-        if (!offer->exists[i]) {
-            siftkv_log_stage(store->writer->log, &store->writer->record, &next);
+    }
+    TRY(siftkv_begin_write(store, needs));
+    struct writer *const writer = store->writer;
+    for (size_t i = 0; i < offer->count; i++) {
+        struct entry entry = entry_at(offer, i);
+        offer->inserted[i] =
+            offer->inserted[i] &&
+            !is_staged(writer->log, entry.key,
+                       hash_key(entry.key.data, entry.key.size, writer->log->info.hash_seed));
+        if (offer->inserted[i]) {
+            settle_expiry(&entry, store->options.ttl_ms, &time);
+            siftkv_log_stage(writer->log, &writer->record, &entry);
         }
     }
     return SIFTKV_OK;
 }
 
-static siftkv_status put_absent(siftkv *db, const struct offer *offer)
+static siftkv_status put_absent(struct store *store, const struct offer *offer,
+                                struct conditions *conditions)
 {
     size_t charge = 0;
     for (size_t i = 0; i < offer->count; i++) {
-        const struct entry next = entry_at(offer, i);
-        TRY(siftkv_admit_entry(&next, &charge));
+        const struct entry entry = entry_at(offer, i);
+        TRY(siftkv_admit_entry(&entry, &charge));
     }
-    struct moment first;
-    TRY(siftkv_hold_moment(db, &first));
-    siftkv_status status =
-        siftkv_get_many_at(db, first, offer->keys, offer->count, offer->exists, NULL);
-    const uint64_t log_number = first.view->logs[0]->info.number;
-    siftkv_view_release(first.view);
-    TRY(status);
-
-    struct store *const store = db->store;
+    TRY(siftkv_look_up_keys(store, offer->keys, offer->count, conditions));
     pthread_mutex_lock(&store->writer->mutex);
-    status = check_again(store, offer, log_number, first.mark);
-    return siftkv_end_write(store, status == SIFTKV_OK ? stage_absent(store, offer) : status);
+    return siftkv_end_write(store, stage_absent(store, offer, conditions));
 }
 
 siftkv_status siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
@@ -107,11 +76,11 @@ siftkv_status siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
         REQUIRE(keys);
         REQUIRE(inserted);
     }
-    TRY(put_absent(db, &(struct offer){keys, values, count, inserted}));
-    for (size_t i = 0; i < count; i++) {
-        inserted[i] = !inserted[i];
-    }
-    return SIFTKV_OK;
+    struct conditions conditions = {0};
+    const siftkv_status status =
+        put_absent(db->store, &(struct offer){keys, values, count, inserted}, &conditions);
+    siftkv_conditions_free(&conditions);
+    return status;
 }
 
 siftkv_status siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value)

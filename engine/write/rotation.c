@@ -4,14 +4,15 @@
 #include "engine/state/scheduler.h"
 #include "engine/write/group_commit.h"
 #include "engine/write/new_log.h"
-#include "engine/write/writer.h"
 
-static siftkv_status create_next_log(struct store *store, uint64_t first_sequence, size_t charge,
-                                     struct log_file **created)
+static siftkv_status create_next_log(struct store *store, uint64_t first_sequence,
+                                     struct write_needs needs, struct log_file **created)
 {
-    const struct log_info *const last = &store->writer->log->info;
-    const struct settings settings = {.store_id = last->store_id, .hash_seed = last->hash_seed};
-    return siftkv_create_log(store, &settings, first_sequence, charge, created);
+    const struct log_file *const last = store->writer->log;
+    const struct settings settings = {.store_id = last->info.store_id,
+                                      .hash_seed = last->info.hash_seed,
+                                      .prefix_size = last->prefix_size};
+    return siftkv_create_log(store, &settings, first_sequence, needs, created);
 }
 
 static siftkv_status apply_rotation(struct view *draft, const void *context)
@@ -22,7 +23,7 @@ static siftkv_status apply_rotation(struct view *draft, const void *context)
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_rotate_log(struct store *store, size_t charge)
+siftkv_status siftkv_rotate_log(struct store *store, struct write_needs needs)
 {
     const uint64_t sequence = last_sequence(store->writer);
     /* Otherwise a power cut could keep the new log's writes and lose earlier ones. */
@@ -31,7 +32,7 @@ siftkv_status siftkv_rotate_log(struct store *store, size_t charge)
     TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
 
     struct log_file *next = NULL;
-    siftkv_status status = create_next_log(store, sequence + 1, charge, &next);
+    siftkv_status status = create_next_log(store, sequence + 1, needs, &next);
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_rotation, &next);
     }
@@ -44,7 +45,8 @@ static siftkv_status replace_logs(struct store *store, struct flush_extras extra
 {
     TRY(siftkv_flush_waiting_log(store, &(bool){false}));
     const uint64_t sequence = last_sequence(store->writer) + (extras.edit != NULL);
-    siftkv_status status = create_next_log(store, sequence + 1, 0, &extras.next_log);
+    siftkv_status status =
+        create_next_log(store, sequence + 1, (struct write_needs){0}, &extras.next_log);
     if (status == SIFTKV_OK) {
         status = siftkv_flush_oldest_log(store, store->writer->log, extras);
     }
@@ -59,13 +61,30 @@ siftkv_status siftkv_replace_logs(struct store *store, struct flush_extras extra
     return status;
 }
 
+siftkv_status siftkv_write_by_edit(struct store *store, struct flush_extras extras)
+{
+    if (!extras.discards_memtable) {
+        TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
+    }
+    fair_lock(&store->compactor->lock);
+    const siftkv_status status = siftkv_replace_logs(store, extras);
+    if (status == SIFTKV_OK) {
+        (void)siftkv_write_receipt(store); /* the write stands even if this fails */
+    }
+    fair_unlock(&store->compactor->lock);
+    return status;
+}
+
 siftkv_status siftkv_flush(siftkv *db)
 {
     TRY(siftkv_check_writable(db));
     struct store *const store = db->store;
     pthread_mutex_lock(&store->writer->mutex);
-    const siftkv_status status =
-        store->writer->log->entries.used > 0 ? siftkv_rotate_log(store, 0) : SIFTKV_OK;
+    /* Even an empty log of format 2 would keep the store in that format. */
+    const struct log_file *const log = store->writer->log;
+    const siftkv_status status = log->entries.used > 0 || log->info.takes_expiry
+                                     ? siftkv_rotate_log(store, (struct write_needs){0})
+                                     : SIFTKV_OK;
     pthread_mutex_unlock(&store->writer->mutex);
     TRY(status);
     return siftkv_flush_step(store, &(bool){false});

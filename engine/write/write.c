@@ -2,7 +2,6 @@
 
 #include "engine/state/scheduler.h"
 #include "engine/tuning.h"
-#include "engine/write/batch.h"
 #include "engine/write/group_commit.h"
 #include "engine/write/rotation.h"
 
@@ -18,13 +17,17 @@ static bool has_room(const struct store *store, size_t charge)
            entries->tombstone_count < MAX_MEMTABLE_TOMBSTONE_COUNT;
 }
 
-siftkv_status siftkv_begin_write(struct store *store, size_t charge)
+siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
 {
     TRY(siftkv_store_failure(store));
-    if (charge > 0 && !has_room(store, charge)) {
-        TRY(siftkv_rotate_log(store, charge));
+    const struct log_file *const log = store->writer->log;
+    if (needs.charge > 0 &&
+        (!has_room(store, needs.charge) || (needs.has_expiry && !log->info.takes_expiry))) {
+        /* Where expiry is in use, it will soon be needed again. */
+        needs.has_expiry |= log->earliest_expiry_ms != SIFTKV_NEVER;
+        TRY(siftkv_rotate_log(store, needs));
     }
-    return siftkv_log_start_record(&store->writer->record, charge);
+    return siftkv_log_start_record(&store->writer->record, needs.charge);
 }
 
 static siftkv_status commit_record(struct store *store)
@@ -35,7 +38,7 @@ static siftkv_status commit_record(struct store *store)
     }
     TRY(siftkv_store_stop_on_failure(store, siftkv_log_commit(log, &store->writer->record)));
     siftkv_note_written(store->syncer, last_sequence(store->writer));
-    if (log->entries.tombstone_count > 0) {
+    if (log->entries.tombstone_count > 0 || log->earliest_expiry_ms != SIFTKV_NEVER) {
         siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
     }
     return SIFTKV_OK;
@@ -51,44 +54,8 @@ siftkv_status siftkv_end_write(struct store *store, siftkv_status status)
     }
     const uint64_t sequence = last_sequence(store->writer);
     pthread_mutex_unlock(&store->writer->mutex);
-    TRY(status);
-    return store->options.sync_writes ? siftkv_sync_through(store, sequence) : SIFTKV_OK;
-}
-
-static siftkv_status write_entry(siftkv *db, const struct entry *written)
-{
-    TRY(siftkv_check_writable(db));
-    size_t charge = 0;
-    TRY(siftkv_admit_entry(written, &charge));
-    struct store *const store = db->store;
-    pthread_mutex_lock(&store->writer->mutex);
-    const siftkv_status status = siftkv_begin_write(store, charge);
-    if (status == SIFTKV_OK) {
-        siftkv_log_stage(store->writer->log, &store->writer->record, written);
+    if (store->options.sync_writes && (status == SIFTKV_OK || status == SIFTKV_CONFLICT)) {
+        TRY(siftkv_sync_through(store, sequence));
     }
-    return siftkv_end_write(store, status);
-}
-
-siftkv_status siftkv_put(siftkv *db, siftkv_slice key, siftkv_slice value)
-{
-    return write_entry(db, &(struct entry){key, value, false});
-}
-
-siftkv_status siftkv_delete(siftkv *db, siftkv_slice key)
-{
-    return write_entry(db, &(struct entry){.key = key, .is_tombstone = true});
-}
-
-siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch)
-{
-    TRY(siftkv_check_writable(db));
-    REQUIRE(batch);
-    struct store *const store = db->store;
-    pthread_mutex_lock(&store->writer->mutex);
-    siftkv_status status = siftkv_begin_write(store, batch->charge);
-    if (status == SIFTKV_OK) {
-        status = siftkv_log_stage_batch(store->writer->log, &store->writer->record,
-                                        buffer_slice(&batch->entries));
-    }
-    return siftkv_end_write(store, status);
+    return status;
 }

@@ -4,6 +4,19 @@
 
 #include "engine/state/checks.h"
 
+/* What a write asks of the log that takes it. */
+struct write_needs {
+    size_t charge;
+    bool has_puts, has_expiry;
+};
+
+static inline void add_needs(struct write_needs *needs, const struct entry *entry)
+{
+    needs->charge += entry_charge(entry);
+    needs->has_puts |= !entry->is_tombstone;
+    needs->has_expiry |= entry->expiry_ms != NO_EXPIRY;
+}
+
 struct writer {
     /* Orders the writers. Its holder alone appends to the newest log or replaces it. */
     pthread_mutex_t mutex;

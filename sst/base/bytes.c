@@ -38,3 +38,16 @@ void siftkv_buffer_free(siftkv_buffer *buffer)
         *buffer = (siftkv_buffer){0};
     }
 }
+
+siftkv_status siftkv_buffer_assign_prefix_end(siftkv_buffer *buffer, siftkv_slice prefix)
+{
+    while (prefix.size > 0 && ((const uint8_t *)prefix.data)[prefix.size - 1] == UINT8_MAX) {
+        prefix.size--;
+    }
+    if (prefix.size == 0) {
+        return SIFTKV_END;
+    }
+    TRY(siftkv_buffer_assign(buffer, prefix));
+    buffer_end(buffer)[-1]++;
+    return SIFTKV_OK;
+}

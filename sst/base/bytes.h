@@ -108,6 +108,11 @@ static inline size_t shared_prefix_size(siftkv_slice a, siftkv_slice b)
     return size;
 }
 
+static inline bool starts_with(siftkv_slice key, siftkv_slice prefix)
+{
+    return shared_prefix_size(key, prefix) == prefix.size;
+}
+
 /* Whether `a` sorts before `b`, given the size of their shared prefix. */
 static inline bool is_below_after(siftkv_slice a, siftkv_slice b, size_t shared_size)
 {
@@ -151,5 +156,8 @@ static inline siftkv_status buffer_append(siftkv_buffer *buffer, const void *dat
 
 /* Replaces the contents and puts a NUL after them. `bytes` may lie within the buffer. */
 siftkv_status siftkv_buffer_assign(siftkv_buffer *buffer, siftkv_slice bytes);
+
+/* Assigns the lowest key above all that start with the prefix. SIFTKV_END if the keys end first. */
+siftkv_status siftkv_buffer_assign_prefix_end(siftkv_buffer *buffer, siftkv_slice prefix);
 
 #endif

@@ -56,6 +56,8 @@ const char *siftkv_status_name(siftkv_status status)
         return "NO_STORE";
     case SIFTKV_CANCELLED:
         return "CANCELLED";
+    case SIFTKV_CONFLICT:
+        return "CONFLICT";
     }
     return "UNKNOWN";
 }

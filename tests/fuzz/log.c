@@ -115,9 +115,10 @@ void make_seeds(seed_fn emit)
     RULE(siftkv_log_encode_header(&piece, &seed_info) == SIFTKV_OK);
     add_frame(&out, FRAME_LOG_HEADER, frame_at((uint8_t *)piece.data, 0).payload);
 
-    const struct entry entries[] = {{siftkv_text("pear"), siftkv_text("green"), false},
-                                    {siftkv_text(""), siftkv_text(""), false},
-                                    {siftkv_text("pear"), siftkv_text(""), true}};
+    const struct entry entries[] = {
+        {.key = siftkv_text("pear"), .value = siftkv_text("green"), .is_tombstone = false},
+        {.key = siftkv_text(""), .value = siftkv_text(""), .is_tombstone = false},
+        {.key = siftkv_text("pear"), .value = siftkv_text(""), .is_tombstone = true}};
     for (size_t i = 0; i < 3; i++) {
         struct encoder record = {.buffer = &piece};
         piece.size = 0;

@@ -88,7 +88,8 @@ static void add_table(struct view *draft, const char *smallest, const char *larg
                                     .index_offset = 100,
                                     .index_size = 20,
                                     .filter_offset = 184,
-                                    .filter = {.block_count = 1, .probe_count = 6},
+                                    .format = FORMAT_1,
+                                    .bloom = {.block_count = 1, .probe_count = 6},
                                     .smallest = siftkv_text(smallest),
                                     .largest = siftkv_text(largest)};
     struct table_file *file = NULL;

@@ -148,8 +148,9 @@ static void emit_table(seed_fn emit, struct table_style style, size_t entry_coun
         char key[32];
         snprintf(key, sizeof key, "key-%03zu", i);
         const bool deleted = i % 5 == 3;
-        const struct entry added = {siftkv_text(key), siftkv_text(deleted ? "" : "vvvvvv"),
-                                    deleted};
+        const struct entry added = {.key = siftkv_text(key),
+                                    .value = siftkv_text(deleted ? "" : "vvvvvv"),
+                                    .is_tombstone = deleted};
         RULE(siftkv_table_writer_add(&writer, &added) == SIFTKV_OK);
     }
     RULE(siftkv_table_writer_finish(&writer) == SIFTKV_OK);

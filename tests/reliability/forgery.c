@@ -63,7 +63,8 @@ struct table_info footer_of(disk *where, const char *path)
     struct frame footer = find_frame(where, path, FRAME_FOOTER);
     struct decoder in = decoder_of(footer.payload);
     struct table_info info;
-    siftkv_table_info_decode(&in, footer.offset, &info);
+    MUST(siftkv_table_info_decode(&in, &(struct source){.name = path}, FORMAT_1, footer.offset,
+                                  &info));
     REQUIRE(decoded_all(&in), "the footer of %s does not decode", path);
     return info;
 }

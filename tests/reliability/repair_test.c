@@ -274,7 +274,7 @@ static void require_filters(disk *where)
     path_list tables;
     disk_find(where, STORE_PATH, ".table", &tables);
     for (size_t i = 0; i < tables.count; i++) {
-        REQUIRE(footer_of(where, tables.paths[i]).filter.block_count > 0, "a file has no filter");
+        REQUIRE(footer_of(where, tables.paths[i]).bloom.block_count > 0, "a file has no filter");
     }
 }
 

@@ -54,7 +54,8 @@ static struct entry any_version(siftkv_slice key)
 {
     const bool deleted = below(5) == 0;
     const size_t size = deleted ? 0 : below(below(10) ? 10 : MAX_VALUE_SIZE);
-    return (struct entry){key, {value_pool + below(MAX_VALUE_SIZE), size}, deleted};
+    return (struct entry){
+        .key = key, .value = {value_pool + below(MAX_VALUE_SIZE), size}, .is_tombstone = deleted};
 }
 
 /* At least one entry, in order and without repeats. */

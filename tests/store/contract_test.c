@@ -213,7 +213,7 @@ static void senseless_options_are_refused_by_name_and_create_nothing(void **stat
     check_option_refused(f, access, (siftkv_access)3);
     check_option_refused(f, access, (siftkv_access)-1);
     check_option_refused(f, filtering, (siftkv_filtering)1); /* SIFTKV_FILTER_BLOCKED */
-    check_option_refused(f, filtering, (siftkv_filtering)(SIFTKV_FILTER_BLOOM + 1));
+    check_option_refused(f, filtering, (siftkv_filtering)(SIFTKV_FILTER_FUSE + 1));
     check_option_refused(f, compression, (siftkv_compression)3);
     check_options_refused(f, &(siftkv_options){0}, "SIFTKV_OPTIONS_INIT");
 }

@@ -7,6 +7,10 @@
  *   read errors are failures, never misses. After a write or sync fails on disk, or a flush or
  *   compaction for any reason, the handle keeps reading and refuses writes with that status until
  *   the store is reopened. The write that failed is stored whole or not at all.
+ * Expiry. Times are milliseconds since 1970 on the wall clock. From its expiry on, an entry is
+ *   absent for every call. A cursor or snapshot judges by the time at which it was opened. If the
+ *   clock jumps back, entries that are not yet reclaimed return, but never older versions. If it
+ *   jumps forward, entries can be destroyed for good.
  * Threads. Any number of threads may share a handle or a snapshot, but none may be inside a call
  *   while it is closed. A batch, cursor, loader or buffer belongs to one thread at a time.
  * Processes. A store has one writer and any number of read-only handles, in any processes.
@@ -32,6 +36,11 @@ const char *siftkv_version(void);
 /* The code that probes filters on this CPU: "avx2", "neon" or "portable". */
 const char *siftkv_probe_path(void);
 
+/* The wall clock, as expiry sees it. */
+uint64_t siftkv_now_ms(void);
+
+#define SIFTKV_PREFIX_NONE SIZE_MAX /* a prefix_size that turns prefix filters off again */
+
 typedef struct siftkv siftkv;
 typedef struct siftkv_batch siftkv_batch;
 typedef struct siftkv_cursor siftkv_cursor;
@@ -55,7 +64,10 @@ typedef enum {
 typedef enum {
     SIFTKV_FILTER_DEFAULT = 0,
     SIFTKV_FILTER_NONE = 64,
-    SIFTKV_FILTER_BLOOM = 65
+    SIFTKV_FILTER_BLOOM = 65,
+    /* Binary fuse filters in the oldest run, which has most keys, and Bloom filters in the rest. At
+     * 10 bits a key a fifth as many misses read a block, but a probe and a merge take longer. */
+    SIFTKV_FILTER_FUSE = 66
 } siftkv_filtering;
 
 /* Start from SIFTKV_OPTIONS_INIT; zero means the default. Later versions add eight-byte fields at
@@ -76,6 +88,15 @@ typedef struct {
     double filter_bits_per_key; /* 1 to 64: the store's average; each small run may add 4% */
 
     uint64_t hash_seed; /* used at creation only; random unless set, for repeatable runs */
+
+    /* Every write through this handle that names no expiry lives this long; 0 is for ever. The
+     * store does not remember it. */
+    uint64_t ttl_ms;
+    size_t cache_bytes; /* memory for blocks that are read often; 0 is none */
+    /* New filters also hold each distinct prefix of this size, 1 to 65,535, at filter_bits_per_key
+     * each. That speeds up siftkv_has_prefix and cursors within a prefix at least as long, and
+     * changes no answer. The store remembers it, and 0 keeps what it has. */
+    size_t prefix_size;
 } siftkv_options;
 
 /* clang-format off */
@@ -109,6 +130,9 @@ siftkv_status siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *value);
 /* Sets `*found`, exactly, and returns SIFTKV_OK either way. */
 siftkv_status siftkv_has(siftkv *db, siftkv_slice key, bool *found);
 
+/* Gives the key's expiry, which may be SIFTKV_NEVER, or SIFTKV_NOT_FOUND. */
+siftkv_status siftkv_get_expiry(siftkv *db, siftkv_slice key, uint64_t *expires_at_ms);
+
 /* As siftkv_has and siftkv_get for `count` keys at one moment, and faster, because their memory
  * and disk reads overlap. `found` and `values` have `count` elements. The value of a key that is
  * not found is untouched. After a failure the contents of both arrays mean nothing. */
@@ -120,11 +144,21 @@ siftkv_status siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_t count
 
 siftkv_status siftkv_put(siftkv *db, siftkv_slice key, siftkv_slice value);
 
+/* A put that lasts until then, whatever ttl_ms says. Any write of a key replaces its expiry. A time
+ * that has passed acts as a delete, but 0 is SIFTKV_INVALID. */
+siftkv_status siftkv_put_until(siftkv *db, siftkv_slice key, siftkv_slice value,
+                               uint64_t expires_at_ms);
+
 /* Deleting a key that is not there is SIFTKV_OK. */
 siftkv_status siftkv_delete(siftkv *db, siftkv_slice key);
 
-/* Stores the value unless the key is there, which is SIFTKV_EXISTS. Of racing threads exactly one
- * wins, and the others return only once its write is as durable as the options promise. */
+/* Deletes the keys in [from, to), where NULL is no bound, as one synced write. It reads no sorted
+ * file, however many keys go, but it flushes the memtables: use siftkv_delete for a few keys. */
+siftkv_status siftkv_delete_range(siftkv *db, const siftkv_slice *from, const siftkv_slice *to);
+
+/* Stores the value unless the key is there, which is SIFTKV_EXISTS and leaves its expiry as it is.
+ * Of racing threads exactly one wins, and the others return only once its write is as durable as
+ * the options promise. */
 siftkv_status siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value);
 
 /* The same for `count` keys, as one batch. `values` may be NULL for empty values. `inserted[i]`
@@ -140,11 +174,19 @@ siftkv_status siftkv_sync(siftkv *db);
  * Clear and free accept NULL. */
 siftkv_status siftkv_batch_new(siftkv_batch **batch);
 siftkv_status siftkv_batch_put(siftkv_batch *batch, siftkv_slice key, siftkv_slice value);
+siftkv_status siftkv_batch_put_until(siftkv_batch *batch, siftkv_slice key, siftkv_slice value,
+                                     uint64_t expires_at_ms);
 siftkv_status siftkv_batch_delete(siftkv_batch *batch, siftkv_slice key);
 void siftkv_batch_clear(siftkv_batch *batch);
 void siftkv_batch_free(siftkv_batch *batch);
 
-/* Applies the batch in order. Readers and crashes see all of it or none. */
+/* Makes the batch apply only if, just before it, the key has this value, or with NULL is absent.
+ * That gives compare-and-swap, a conditional delete, and optimistic transactions over several keys.
+ * An expectation counts toward the batch's size as a put does. */
+siftkv_status siftkv_batch_expect(siftkv_batch *batch, siftkv_slice key, const siftkv_slice *value);
+
+/* Applies the batch in order. Readers and crashes see all of it or none. If an expectation does not
+ * hold it returns SIFTKV_CONFLICT, once what it saw is as durable as the options promise. */
 siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch);
 
 /* ---- Cursors and snapshots: each keeps the memory and files of its moment until closed ---- */
@@ -166,8 +208,24 @@ siftkv_status siftkv_cursor_seek_end(siftkv_cursor *cursor);
 siftkv_status siftkv_cursor_next(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value);
 siftkv_status siftkv_cursor_prev(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value);
 
+/* The expiry of the entry last returned; SIFTKV_NEVER if it has none, or there was none. */
+uint64_t siftkv_cursor_expiry(const siftkv_cursor *cursor);
+
 /* Accepts NULL. */
 void siftkv_cursor_close(siftkv_cursor *cursor);
+
+/* The exact number of keys in [from, to). It reads them as a cursor would, except in sorted files
+ * that lie wholly inside the range and that nothing overlaps or has expired in. Here and in
+ * siftkv_delete_range, a `from` above `to` is SIFTKV_INVALID. */
+siftkv_status siftkv_count(siftkv *db, const siftkv_slice *from, const siftkv_slice *to,
+                           uint64_t *count);
+
+/* Gives the lowest key above all that start with `prefix`, to be the `to` of a range. If there is
+ * none, as for the empty prefix, it returns SIFTKV_END: use NULL as the bound. */
+siftkv_status siftkv_prefix_end(siftkv_slice prefix, siftkv_buffer *end);
+
+/* Whether any key starts with `prefix`, exactly. See prefix_size in the options. */
+siftkv_status siftkv_has_prefix(siftkv *db, siftkv_slice prefix, bool *found);
 
 /* Makes a read-only handle that is fixed at this moment. Close it with siftkv_close. It shares the
  * counters and the siftkv_use_filters switch of `db`. */
@@ -195,6 +253,8 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
 
 /* SIFTKV_INVALID and SIFTKV_TOO_BIG refuse only this entry. Any other failure ends the load. */
 siftkv_status siftkv_loader_add(siftkv_loader *loader, siftkv_slice key, siftkv_slice value);
+siftkv_status siftkv_loader_add_until(siftkv_loader *loader, siftkv_slice key, siftkv_slice value,
+                                      uint64_t expires_at_ms);
 
 /* Makes the load visible and synced, as one write that follows all earlier ones. Call it once. */
 siftkv_status siftkv_loader_commit(siftkv_loader *loader);
@@ -246,7 +306,7 @@ typedef struct {
     uint64_t filter_probes;     /* questions put to the filters of sorted files */
     uint64_t filter_rejections; /* ... answered "not here" */
     uint64_t false_positives;   /* ... answered "maybe" for a key that the file does not hold */
-    uint64_t block_reads;       /* data blocks read by lookups */
+    uint64_t block_reads;       /* data blocks that lookups needed, cached or not */
     uint64_t bytes_written;     /* to logs, sorted files and manifests */
     /* Present sizes. */
     uint64_t entry_count; /* includes old versions and deletions that compaction has yet to drop */
@@ -255,6 +315,8 @@ typedef struct {
     uint64_t filter_bytes;          /* memory for the files' filters, once all are loaded */
     uint64_t index_bytes;           /* the same for their indexes */
     uint64_t memtable_bytes;        /* memory in use for write buffers */
+    uint64_t cache_bytes;           /* memory in use for the cache of blocks */
+    uint64_t cache_hits; /* counted since the open: the block_reads that the cache served */
 } siftkv_stats;
 
 siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats);
@@ -265,9 +327,12 @@ typedef struct {
     siftkv_slice smallest_key, largest_key;
     uint64_t entry_count, deletion_count; /* the first includes the second */
     uint64_t disk_bytes, filter_bytes, index_bytes;
-    uint64_t probe_count;       /* bits that the filter tests for a key; 0 without a filter */
+    uint64_t probe_count;       /* bits, or slots of a fuse, tested for a key; 0 without a filter */
     double filter_bits_per_key; /* 0 without a filter */
     double expected_rate;       /* of false positives; 1 without a filter */
+    siftkv_filtering filtering; /* the kind of its own filter: NONE, BLOOM or FUSE */
+    uint64_t prefix_size;       /* of the prefixes that the filter holds too, or 0 */
+    uint64_t expiring_count;    /* entries that have an expiry */
 } siftkv_file_info;
 
 typedef void (*siftkv_file_fn)(void *context, const siftkv_file_info *file);
@@ -281,15 +346,22 @@ typedef enum {
     SIFTKV_STEP_REJECTED,       /* the filter said "not here", so nothing was read */
     SIFTKV_STEP_FALSE_POSITIVE, /* the filter said "maybe", and the key was not there */
     SIFTKV_STEP_ABSENT,         /* searched without asking a filter, and the key was not there */
-    SIFTKV_STEP_DELETED,
+    SIFTKV_STEP_DELETED,        /* or expired */
     SIFTKV_STEP_FOUND
 } siftkv_step_outcome;
 
 typedef struct {
     siftkv_step_outcome outcome;
     bool in_memtable;
-    uint64_t run;     /* as in siftkv_file_info; for a memtable, 0 is the newer one */
-    const char *file; /* the sorted file or the memtable's log; NULL when out of range */
+    uint64_t run;               /* as in siftkv_file_info; for a memtable, 0 is the newer one */
+    const char *file;           /* the sorted file or the memtable's log; NULL when out of range */
+    siftkv_filtering filtering; /* of the sorted file; NONE for anything else */
+
+    /* If a sorted file's Bloom filter was asked: the key's 64-byte block of it, and the bits
+     * tested, where bit b is bit b % 8 of byte b / 8. Otherwise NULL and 0. */
+    const uint8_t *filter_block;
+    uint64_t probe_count;
+    uint16_t probe_bits[8];
 } siftkv_step;
 
 typedef void (*siftkv_step_fn)(void *context, const siftkv_step *step);

@@ -25,7 +25,7 @@ static const struct {
     FIELD(entry_count),   FIELD(file_count),        FIELD(run_count),       FIELD(disk_bytes),
     FIELD(filter_bytes),  FIELD(index_bytes),       FIELD(memtable_bytes),  FIELD(lookups),
     FIELD(filter_probes), FIELD(filter_rejections), FIELD(false_positives), FIELD(block_reads),
-    FIELD(bytes_written),
+    FIELD(bytes_written), FIELD(cache_bytes),       FIELD(cache_hits),
 };
 
 _Static_assert(sizeof(siftkv_stats) ==

@@ -16,6 +16,8 @@ extern "C" {
 #define SIFTKV_MAX_VALUE_SIZE ((size_t)256 << 20)
 #define SIFTKV_MAX_BATCH_SIZE ((size_t)1 << 30) /* keys, values and 32 bytes for each entry */
 
+#define SIFTKV_NEVER UINT64_MAX /* the expiry of an entry that has none */
+
 /* Answers are zero or positive. Failures are negative, and later versions may add more. */
 typedef enum {
     SIFTKV_OK = 0,
@@ -33,7 +35,8 @@ typedef enum {
     SIFTKV_CORRUPT = -9,       /* a file is damaged or missing; see siftkv_repair */
     SIFTKV_NEWER_FORMAT = -10, /* written by a later version of siftkv */
     SIFTKV_NO_STORE = -11,     /* the path holds no store, and none may be created there */
-    SIFTKV_CANCELLED = -12     /* a progress callback asked to stop */
+    SIFTKV_CANCELLED = -12,    /* a progress callback asked to stop */
+    SIFTKV_CONFLICT = -13 /* an expectation did not hold; nothing changed and writing goes on */
 } siftkv_status;
 
 /* The status's name without its prefix, such as "NOT_FOUND". The string is static. */

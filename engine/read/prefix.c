@@ -1,0 +1,47 @@
+/* A prefix that no key has is a miss too, and prefix filters answer most of those. */
+#include "engine/read/range.h"
+
+siftkv_status siftkv_prefix_end(siftkv_slice prefix, siftkv_buffer *end)
+{
+    REQUIRE(end);
+    TRY(check_slice(prefix));
+    return siftkv_buffer_assign_prefix_end(end, prefix);
+}
+
+static siftkv_status search_places(const siftkv *db, struct moment moment, siftkv_slice prefix,
+                                   struct places places, bool *found)
+{
+    siftkv_buffer end = {0};
+    struct iterator *merge = NULL;
+    siftkv_status status = siftkv_buffer_assign_prefix_end(&end, prefix);
+    const siftkv_slice to = buffer_slice(&end);
+    if (status >= 0) {
+        const struct key_range range = {&prefix, status == SIFTKV_END ? NULL : &to};
+        status = siftkv_merge_places(db, moment, range, places, &merge);
+    }
+    if (status == SIFTKV_OK) {
+        struct call_time time = db->time;
+        status = skip_dead_entries(merge, call_time_ms(&time), merge->seek(merge, NULL, FORWARD));
+        *found = status == SIFTKV_OK;
+    }
+    iterator_close(merge);
+    siftkv_buffer_free(&end);
+    return end_is_ok(status);
+}
+
+siftkv_status siftkv_has_prefix(siftkv *db, siftkv_slice prefix, bool *found)
+{
+    REQUIRE(found);
+    TRY(check_slice(prefix));
+    struct reader_slot *slot = NULL;
+    TRY(find_slot(db, &slot));
+    *found = false;
+    const struct moment moment = begin_read(db, slot);
+    struct places places;
+    siftkv_status status = siftkv_find_places_of_prefix(db, moment, prefix, &places);
+    if (status == SIFTKV_OK && (places.logs | places.runs) != 0) {
+        status = search_places(db, moment, prefix, places, found);
+    }
+    end_read(slot);
+    return status;
+}
