@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import pathlib
 import resource
 import shlex
@@ -50,6 +51,19 @@ class Large(CommandTest):
         self.assertLessEqual(max(map(len, lines)), 80)
         self.assertRegex(lines[2], "^run 0 .* 3,000,000 ")
         self.assertNotIn(".table", "".join(lines))
+
+    def test_a_store_is_mapped_for_a_long_list_and_a_cut_file_is_still_an_error(self):
+        keys = [b"%0200d" % (i * 7919**20) + b"x" * 200 for i in range(150000)]
+        pathlib.Path("list").write_bytes(as_lines(keys))
+        self.siftkv("load", "db", "list")
+        self.assertTrue(self.siftkv("has", "db", "list") == as_lines(keys))
+        process = self.start("has", "db", "list")
+        self.read_until(process.stdout.fileno(), b"\n")  # and now it waits for us to read on
+        self.assertIn(".table", pathlib.Path(f"/proc/{process.pid}/maps").read_text())
+        for table in pathlib.Path("db").glob("*.table"):
+            os.truncate(table, 0)
+        self.assertIn(b"cut short", process.communicate()[1])
+        self.assertEqual(process.returncode, 2)
 
     def test_an_endless_value_is_refused_at_the_limit(self):
         process = self.start("load", "db", "--format", "tsv")

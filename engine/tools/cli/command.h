@@ -21,6 +21,7 @@ typedef struct arguments arguments;
 
 typedef enum {
     STORE_READ,  /* read-only, beside any writer */
+    STORE_SIFT,  /* the same, to look up the keys of the file that the second operand names */
     STORE_WRITE, /* the store must exist */
     STORE_CREATE /* made if need be, and removed again if the work fails with nothing stored */
 } store_use;

@@ -233,6 +233,6 @@ const command has_command = {
             "printf %s hunter2 | sha1sum | cut -c-40 | siftkv has pwned.db --hex-keys --values",
             "tail -f queries.log | siftkv has blocked.db --domains --refresh",
         },
-    .use = STORE_READ,
+    .use = STORE_SIFT,
     .work = has,
 };

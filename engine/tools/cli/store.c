@@ -2,11 +2,15 @@
 
 #include "io/progress.h"
 #include "io/signals.h"
+#include "io/stream.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+enum { DEFAULT_CACHE_MIB = 32 };
 
 const char *const compression_names[] = {"none", "lz4", NULL};
 
@@ -97,10 +101,24 @@ static siftkv_status open_once(const char *path, store_use use, siftkv_options o
     return store->created ? siftkv_open(path, &options, &store->db) : status;
 }
 
+/* A hit through a mapping needs no system call. But a cold one reads far more than its block, which
+ * is wasted unless most of the store will be read anyway, and can stay in memory. */
+static bool is_worth_mapping(siftkv *db, const arguments *given)
+{
+    const char *path = given->operands[1];
+    const uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    siftkv_stats stats = SIFTKV_STATS_INIT;
+    struct stat file;
+    return !option_given(given, "cache-mib") &&
+           (is_standard_input(path) ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 &&
+           siftkv_read_stats(db, &stats) == SIFTKV_OK && stats.disk_bytes > DEFAULT_CACHE_MIB << 20 &&
+           stats.disk_bytes <= memory_bytes / 4 && (uint64_t)file.st_size >= stats.disk_bytes / 2;
+}
+
 static outcome open_store(const arguments *given, store_use use, opened_store *store)
 {
     siftkv_options options = SIFTKV_OPTIONS_INIT;
-    options.read_only = use == STORE_READ;
+    options.read_only = use == STORE_READ || use == STORE_SIFT;
     RETURN_IF_FAILED(read_file_options(given, &options));
     lock_wait wait;
     RETURN_IF_FAILED(lock_wait_start(&wait, given));
@@ -112,6 +130,12 @@ static outcome open_store(const arguments *given, store_use use, opened_store *s
         status = open_once(given->operands[0], use, options, store);
     } while ((status == SIFTKV_IO_ERROR && spare_try_count-- > 0) ||
              lock_wait_again(&wait, status));
+    if (status == SIFTKV_OK && use == STORE_SIFT && is_worth_mapping(store->db, given)) {
+        siftkv_close(store->db);
+        signals_report_bus_error();
+        options.access = SIFTKV_ACCESS_MMAP;
+        status = open_once(given->operands[0], use, options, store);
+    }
     return check(status);
 }
 

@@ -24,9 +24,11 @@ static outcome read_line(record_reader *reader, piece *line)
 
 outcome read_lines(record_reader *reader)
 {
+    const bool lines_are_keys = !reader->options->hex && reader->options->comment == NULL;
     outcome more;
     for (piece line; (more = input_next(reader->source, &line)) == DONE;) {
         RETURN_IF_FAILED(read_line(reader, &line));
+        RETURN_IF_FAILED(lines_are_keys ? add_plain_lines(reader) : DONE);
     }
     return more == FAILED ? FAILED : DONE;
 }

@@ -51,6 +51,20 @@ outcome add_record(record_reader *reader, record next)
     return kept && batch->count < RECORD_BATCH_MAX_COUNT ? DONE : flush_records(reader);
 }
 
+outcome add_plain_lines(record_reader *reader)
+{
+    record_batch *batch = &reader->batch;
+    const size_t count = input_next_plain_lines(reader->source, batch->keys + batch->count, RECORD_BATCH_MAX_COUNT - batch->count, SIFTKV_MAX_KEY_SIZE);
+    for (size_t i = batch->count; i < batch->count + count; i++) {
+        batch->values[i] = (siftkv_slice){0};
+        batch->texts[i] = batch->keys[i];
+        batch->numbers[i] = ++reader->record_number;
+    }
+    batch->count += count;
+    reader->counts.key_count += count;
+    return batch->count < RECORD_BATCH_MAX_COUNT ? DONE : flush_records(reader);
+}
+
 size_t spelled_key_limit(const record_reader *reader)
 {
     return (reader->options->hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE;
@@ -91,11 +105,10 @@ static void warn_of_spaces(record_reader *reader, siftkv_slice key)
     }
 }
 
-/* In UTF-8 the usual combining accents, U+0300 to U+033F, are this byte and one more. */
 static void warn_of_loose_accent(record_reader *reader, siftkv_slice key)
 {
     const char *mark =
-        !reader->warned_of_accent && key.size > 1 ? memchr(key.data, 0xcc, key.size - 1) : NULL;
+        !reader->warned_of_accent && key.size > 1 ? memchr(key.data, ACCENT_BYTE, key.size - 1) : NULL;
     if (mark != NULL && (mark[1] & 0xc0) == 0x80) {
         input_warn(reader->source, &reader->warned_of_accent,
                    "the key %s has an accent apart from its letter (NFD), and so differs from the "

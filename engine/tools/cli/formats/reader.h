@@ -92,6 +92,9 @@ outcome add_record(record_reader *reader, record next);
  * `advice` ends the message if it is not hex. */
 outcome add_spelled_record(record_reader *reader, record next, const char *advice);
 
+/* Adds the lines of input_next_plain_lines, if there are any, each as a key and its own text. */
+outcome add_plain_lines(record_reader *reader);
+
 /* Gives the sink what has been added. */
 outcome flush_records(record_reader *reader);
 

@@ -10,12 +10,15 @@ enum { INPUT_BUFFER_SIZE = 256 * 1024, INPUT_HEAD_SIZE = 32 * 1024 };
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* In UTF-8 the usual combining accents, U+0300 to U+033F, are this byte and one more. */
+enum { ACCENT_BYTE = 0xcc };
+
 typedef struct {
     stream bytes;
     uint64_t line_number;  /* of the latest piece; the first line is 1 */
     bool cr_may_end_lines; /* set before reading, for a format in which a bare CR is not data */
     bool saw_nul;          /* anywhere so far */
-    bool may_hold_strays;  /* false if no piece in the buffer has a CR or a byte-order mark */
+    bool may_hold_strays;  /* false if the buffer has no CR, byte-order mark or loose accent */
 
     /* Pieces stay valid until the buffer is filled again, which may also wait. This is called
      * first, if it is set. */
@@ -47,6 +50,10 @@ void input_close(input *source);
 
 /* Gives the next piece, or NOTHING at the end. */
 outcome input_next(input *source, piece *next);
+
+/* The lean way through a long list. Gives up to `capacity` whole lines from the buffer, and stops at
+ * the first that is empty, is longer than `longest`, or may need any other care. */
+size_t input_next_plain_lines(input *source, siftkv_slice *lines, size_t capacity, size_t longest);
 
 /* Between lines: shows what input_next will give. */
 outcome input_peek(input *source, piece *next);

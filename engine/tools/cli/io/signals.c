@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <unistd.h>
 
 static atomic_int caught;
 
@@ -28,6 +29,20 @@ void signals_catch(void)
     catch_unless_ignored(SIGHUP);
     catch_unless_ignored(SIGPIPE);
     signal(SIGXFSZ, SIG_IGN); /* the file size limit is then a failed write, like a full disk */
+}
+
+static void fail_at_once(int number)
+{
+    static const char message[] = "siftkv: a file of the store could not be read, or was cut short; "
+                                  "see 'siftkv verify --help'\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(2);
+}
+
+void signals_report_bus_error(void)
+{
+    signal(SIGBUS, fail_at_once);
 }
 
 bool stop_requested(void)

@@ -8,6 +8,10 @@
 /* Catches Ctrl-C, SIGTERM, SIGHUP and a closed pipe. */
 void signals_catch(void);
 
+/* Where a read would fail, a mapped file raises SIGBUS. After this call that too ends the process
+ * with a message and the status of a failure, but at once: use it only while nothing is written. */
+void signals_report_bus_error(void);
+
 /* Input, output and progress ask this themselves; a long loop that uses none of them must too. */
 bool stop_requested(void);
 
