@@ -324,6 +324,24 @@ static void an_open_environment_is_served_through_its_transactions(void **state)
     OK(siftkv_close(db));
 }
 
+static void an_export_counts_the_expiries_that_it_drops(void **state)
+{
+    (void)state;
+    siftkv *db = new_store("store", "a1d4");
+    OK(siftkv_put_until(db, siftkv_text("b"), siftkv_text("2"), SIFTKV_NEVER - 1));
+    OK(siftkv_flush(db));
+    OK(siftkv_put_until(db, siftkv_text("c"), siftkv_text("3"), SIFTKV_NEVER - 1));
+    OK(siftkv_put_until(db, siftkv_text("d"), siftkv_text("4"), 1));
+    uint64_t count = 0, dropped_count = 9;
+    const siftkv_lmdb_options *options = OPTIONS(.dropped_expiry_count = &dropped_count);
+    OK(siftkv_lmdb_export(db, "env", options, &count));
+    assert_true(count == 3 && dropped_count == 2);
+    assert_lmdb_holds("env", NULL, "a1b2c3");
+    assert_refused(siftkv_lmdb_export(db, NULL, options, NULL), SIFTKV_INVALID, "NULL");
+    assert_int_equal(dropped_count, 0);
+    OK(siftkv_close(db));
+}
+
 static void options_of_version_1_0_are_accepted_and_not_overrun(void **state)
 {
     (void)state;
@@ -363,6 +381,7 @@ int main(void)
         SCRATCH_TEST(a_data_file_is_a_path_and_other_files_are_left_alone),
         SCRATCH_TEST(a_short_file_is_refused_only_if_data_is_missing),
         SCRATCH_TEST(an_open_environment_is_served_through_its_transactions),
+        SCRATCH_TEST(an_export_counts_the_expiries_that_it_drops),
         SCRATCH_TEST(options_of_version_1_0_are_accepted_and_not_overrun),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

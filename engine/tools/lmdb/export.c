@@ -78,6 +78,7 @@ static siftkv_status copy_entries(transfer *work, siftkv_cursor *entries)
     siftkv_status status = SIFTKV_OK;
     while ((status = siftkv_cursor_next(entries, &key, &value)) == SIFTKV_OK) {
         TRY(siftkv_lmdb_report(work, work->done++));
+        work->dropped_expiry_count += siftkv_cursor_expiry(entries) != SIFTKV_NEVER;
         const int code = put_entry(work, value_of(key), value_of(value), &appending);
         if (code == MDB_INCOMPATIBLE) {
             return FAIL(SIFTKV_INVALID, "%s: key %s is the name of a database there", work->path,

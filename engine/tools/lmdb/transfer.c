@@ -120,11 +120,13 @@ siftkv_status siftkv_lmdb_start(transfer *work, siftkv *db, const char *path,
                                 const siftkv_lmdb_options *options)
 {
     *work = (transfer){.db = db, .path = path};
+    if (options != NULL) {
+        TRY(take_options(options, &work->options));
+    }
     if (db == NULL || path == NULL) {
         return FAIL(SIFTKV_INVALID, "the store or the path is NULL");
     }
-    TRY(check_lmdb_version());
-    return options != NULL ? take_options(options, &work->options) : SIFTKV_OK;
+    return check_lmdb_version();
 }
 
 siftkv_status siftkv_lmdb_start_in(transfer *work, siftkv *db, MDB_txn *txn, MDB_dbi dbi,
@@ -152,6 +154,9 @@ siftkv_status siftkv_lmdb_finish(const transfer *work, siftkv_status status, uin
 {
     if (count != NULL) {
         *count = status == SIFTKV_OK ? work->done : 0;
+    }
+    if (work->options.dropped_expiry_count != NULL) {
+        *work->options.dropped_expiry_count = status == SIFTKV_OK ? work->dropped_expiry_count : 0;
     }
     return status;
 }

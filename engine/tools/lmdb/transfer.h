@@ -41,6 +41,7 @@ typedef struct {
     MDB_txn *txn;
     MDB_dbi dbi;
     uint64_t done, total; /* entries */
+    uint64_t dropped_expiry_count;
 } transfer;
 
 /* Checks the caller's arguments, and starts a transfer that has no transaction yet. */
@@ -54,7 +55,7 @@ siftkv_status siftkv_lmdb_start_in(transfer *work, siftkv *db, MDB_txn *txn, MDB
 /* Tells the progress callback, for one `step` in some thousands. */
 siftkv_status siftkv_lmdb_report(const transfer *work, uint64_t step);
 
-/* Gives the caller the count, which is 0 after a failure, and returns `status`. */
+/* Gives the caller the counts, which are 0 after a failure, and returns `status`. */
 siftkv_status siftkv_lmdb_finish(const transfer *work, siftkv_status status, uint64_t *count);
 
 #endif

@@ -25,6 +25,9 @@ typedef struct {
     siftkv_load_mode mode;       /* whether the keys that the destination has are kept */
     siftkv_progress_fn progress; /* counts entries; returning false is SIFTKV_CANCELLED */
     void *context;               /* for `progress` */
+    /* LMDB has no expiry, so an exported entry stays there for good. Unless this is NULL, it is set
+     * to the number of entries that so lost theirs: 0 after an import or a failure. */
+    uint64_t *dropped_expiry_count;
 } siftkv_lmdb_options;
 
 /* clang-format off */
