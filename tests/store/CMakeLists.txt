@@ -1,4 +1,4 @@
-add_library(store_test_support STATIC checks.c fixture.c watched_disk.c)
+add_library(store_test_support STATIC checks.c fake_clock.c fixture.c watched_disk.c)
 target_include_directories(store_test_support PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(store_test_support PRIVATE -Wall -Wextra)
 target_link_libraries(store_test_support PUBLIC siftkv::siftkv_static PkgConfig::CMOCKA)

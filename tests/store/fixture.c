@@ -81,6 +81,13 @@ int fixture_set_up(void **state)
     return 0;
 }
 
+int timed_set_up(void **state)
+{
+    fixture_set_up(state);
+    fake_clock_init(&((fixture *)*state)->time);
+    return 0;
+}
+
 int fixture_tear_down(void **state)
 {
     fixture *const f = *state;
@@ -97,7 +104,8 @@ int fixture_tear_down(void **state)
 siftkv_status try_open(fixture *f, const path_name *path, const siftkv_options *options,
                        siftkv **db)
 {
-    const struct environment where = {&f->disk.fs, f->background_threads, NULL};
+    const struct environment where = {&f->disk.fs, f->background_threads,
+                                      f->time.clock.wall_ms ? &f->time.clock : NULL};
     return siftkv_open_in(where, path->text, options, db);
 }
 
@@ -117,6 +125,21 @@ void reopen_store(fixture *f)
 {
     close_store(f);
     open_store(f);
+}
+
+void pass_time(fixture *f, uint64_t ms)
+{
+    check(f->time.clock.wall_ms);
+    const bool has_threads = f->db && !f->options.read_only;
+    /* Work under way would count its delays from the new time, or from the old, by chance. */
+    if (has_threads) {
+        siftkv_await_background(f->db);
+    }
+    f->time.wall_ms += ms;
+    f->time.steady_ms += ms;
+    if (has_threads) {
+        siftkv_await_background(f->db);
+    }
 }
 
 siftkv *open_reader(fixture *f)

@@ -4,6 +4,7 @@
 
 #include "engine/seams.h"
 #include "tests/store/checks.h"
+#include "tests/store/fake_clock.h"
 #include "tests/store/watched_disk.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB, PATH_BYTES = 512 };
@@ -16,6 +17,7 @@ typedef struct {
     path_name scratch;
     path_name path; /* of the store, inside `scratch` */
     watched_disk disk;
+    fake_clock time; /* the store goes by it in a TIMED_TEST, and otherwise by the system's */
     /* A test sets these two before open_store. */
     siftkv_options options;
     bool background_threads;
@@ -26,6 +28,10 @@ typedef struct {
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
 int fixture_set_up(void **state);
 int fixture_tear_down(void **state);
+
+/* The same, where time stands still between calls of pass_time. */
+#define TIMED_TEST(test) cmocka_unit_test_setup_teardown(test, timed_set_up, fixture_tear_down)
+int timed_set_up(void **state);
 
 path_name path_in(const path_name *directory, const char *name);
 void remove_tree(const path_name *path);
@@ -41,6 +47,10 @@ siftkv_status try_open(fixture *f, const path_name *path, const siftkv_options *
 void open_store(fixture *f);
 void close_store(fixture *f);
 void reopen_store(fixture *f);
+
+/* Moves the wall clock and the steady one on, and returns once the threads of the writer `f->db`,
+ * if it is open, have done all that is then due. */
+void pass_time(fixture *f, uint64_t ms);
 
 /* A second, read-only handle, with the fixture's access mode. */
 siftkv *open_reader(fixture *f);
