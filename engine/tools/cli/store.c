@@ -106,13 +106,15 @@ static siftkv_status open_once(const char *path, store_use use, siftkv_options o
 static bool is_worth_mapping(siftkv *db, const arguments *given)
 {
     const char *path = given->operands[1];
-    const uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t memory_bytes =
+        (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     siftkv_stats stats = SIFTKV_STATS_INIT;
     struct stat file;
     return !option_given(given, "cache-mib") &&
            (is_standard_input(path) ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 &&
-           siftkv_read_stats(db, &stats) == SIFTKV_OK && stats.disk_bytes > DEFAULT_CACHE_MIB << 20 &&
-           stats.disk_bytes <= memory_bytes / 4 && (uint64_t)file.st_size >= stats.disk_bytes / 2;
+           siftkv_read_stats(db, &stats) == SIFTKV_OK &&
+           stats.disk_bytes > DEFAULT_CACHE_MIB << 20 && stats.disk_bytes <= memory_bytes / 4 &&
+           (uint64_t)file.st_size >= stats.disk_bytes / 2;
 }
 
 static outcome open_store(const arguments *given, store_use use, opened_store *store)

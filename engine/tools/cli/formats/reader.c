@@ -54,7 +54,9 @@ outcome add_record(record_reader *reader, record next)
 outcome add_plain_lines(record_reader *reader)
 {
     record_batch *batch = &reader->batch;
-    const size_t count = input_next_plain_lines(reader->source, batch->keys + batch->count, RECORD_BATCH_MAX_COUNT - batch->count, SIFTKV_MAX_KEY_SIZE);
+    const size_t count =
+        input_next_plain_lines(reader->source, batch->keys + batch->count,
+                               RECORD_BATCH_MAX_COUNT - batch->count, SIFTKV_MAX_KEY_SIZE);
     for (size_t i = batch->count; i < batch->count + count; i++) {
         batch->values[i] = (siftkv_slice){0};
         batch->texts[i] = batch->keys[i];
@@ -107,8 +109,9 @@ static void warn_of_spaces(record_reader *reader, siftkv_slice key)
 
 static void warn_of_loose_accent(record_reader *reader, siftkv_slice key)
 {
-    const char *mark =
-        !reader->warned_of_accent && key.size > 1 ? memchr(key.data, ACCENT_BYTE, key.size - 1) : NULL;
+    const char *mark = !reader->warned_of_accent && key.size > 1
+                           ? memchr(key.data, ACCENT_BYTE, key.size - 1)
+                           : NULL;
     if (mark != NULL && (mark[1] & 0xc0) == 0x80) {
         input_warn(reader->source, &reader->warned_of_accent,
                    "the key %s has an accent apart from its letter (NFD), and so differs from the "

@@ -94,7 +94,8 @@ static outcome refill(input *source)
     /* One search of the buffer is far cheaper than one of each line. */
     source->saw_nul |= memchr(room, '\0', size) != NULL;
     source->may_hold_strays = memchr(source->buffer, '\r', source->end) != NULL ||
-                              memchr(source->buffer, BYTE_ORDER_MARK[0], source->end) != NULL || memchr(source->buffer, ACCENT_BYTE, source->end) != NULL;
+                              memchr(source->buffer, BYTE_ORDER_MARK[0], source->end) != NULL ||
+                              memchr(source->buffer, ACCENT_BYTE, source->end) != NULL;
     return DONE;
 }
 
@@ -249,7 +250,9 @@ size_t input_next_plain_lines(input *source, siftkv_slice *lines, size_t capacit
     }
     const char *text = source->buffer + source->start, *end = source->buffer + source->end;
     size_t count = 0;
-    for (const char *stop; count < capacity && (stop = memchr(text, '\n', (size_t)(end - text))) != NULL; text = stop + 1) {
+    for (const char *stop;
+         count < capacity && (stop = memchr(text, '\n', (size_t)(end - text))) != NULL;
+         text = stop + 1) {
         const size_t size = (size_t)(stop - text);
         if (size == 0 || size > longest || (uint8_t)text[0] <= ' ' || (uint8_t)stop[-1] <= ' ') {
             break;

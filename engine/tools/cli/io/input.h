@@ -51,8 +51,8 @@ void input_close(input *source);
 /* Gives the next piece, or NOTHING at the end. */
 outcome input_next(input *source, piece *next);
 
-/* The lean way through a long list. Gives up to `capacity` whole lines from the buffer, and stops at
- * the first that is empty, is longer than `longest`, or may need any other care. */
+/* The lean way through a long list. Gives up to `capacity` whole lines from the buffer, and stops
+ * at the first that is empty, is longer than `longest`, or may need any other care. */
 size_t input_next_plain_lines(input *source, siftkv_slice *lines, size_t capacity, size_t longest);
 
 /* Between lines: shows what input_next will give. */

@@ -33,8 +33,9 @@ void signals_catch(void)
 
 static void fail_at_once(int number)
 {
-    static const char message[] = "siftkv: a file of the store could not be read, or was cut short; "
-                                  "see 'siftkv verify --help'\n";
+    static const char message[] =
+        "siftkv: a file of the store could not be read, or was cut short; "
+        "see 'siftkv verify --help'\n";
     (void)number;
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(2);
