@@ -17,16 +17,6 @@ target_include_directories(siftkv_bench_objects SYSTEM PRIVATE ${SIFTKV_XXHASH_I
 target_link_libraries(siftkv_bench_objects
   PUBLIC siftkv::siftkv_static siftkv::filter_static benchmark::benchmark lmdb m pthread dl)
 
-# Until the library has all of them, the newest calls and options are used only where they exist.
-set(header ${PROJECT_SOURCE_DIR}/engine/include/siftkv/siftkv.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
-file(READ ${header} interface)
-foreach(name cache_bytes ttl_ms SIFTKV_FILTER_FUSE siftkv_has_prefix siftkv_delete_range)
-  if(interface MATCHES ${name})
-    target_compile_definitions(siftkv_bench_objects PRIVATE HAVE_${name})
-  endif()
-endforeach()
-
 if(TARGET siftkv::lmdb_static)
   target_sources(siftkv_bench_objects PRIVATE suites/guard.c)
   target_compile_definitions(siftkv_bench_objects PRIVATE BENCH_GUARD)

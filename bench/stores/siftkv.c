@@ -23,23 +23,15 @@ static void *open_store(const char *path, const open_request *request)
     options.access = mode == OPEN_MAPPED   ? SIFTKV_ACCESS_MMAP
                      : mode == OPEN_DIRECT ? SIFTKV_ACCESS_DIRECT
                                            : SIFTKV_ACCESS_PREAD;
-#ifdef HAVE_cache_bytes
     options.cache_bytes = mode == OPEN_CACHED  ? SMALL_CACHE_BYTES
                           : settings->resident ? resident_bytes(request)
                                                : 0;
-#endif
     if (!options.read_only) {
-#ifdef HAVE_SIFTKV_FILTER_FUSE
         options.filtering = settings->dense_filter ? SIFTKV_FILTER_FUSE : SIFTKV_FILTER_DEFAULT;
-#endif
         options.filter_bits_per_key = settings->bits_per_key;
-#ifdef HAVE_siftkv_has_prefix
         options.prefix_size = settings->prefix_size;
-#endif
         options.write_buffer_bytes = request->write_buffer_bytes;
-#ifdef HAVE_ttl_ms
         options.ttl_ms = request->ttl_ms;
-#endif
     }
     siftkv *db;
     must(siftkv_open(path, &options, &db));
@@ -156,14 +148,8 @@ static void scan(void *reader, siftkv_slice from, uint64_t limit, scan_tally *ta
 
 static bool has_prefix(void *reader, siftkv_slice prefix)
 {
-    bool found = false;
-#ifdef HAVE_siftkv_has_prefix
+    bool found;
     must(siftkv_has_prefix(((const reader_state *)reader)->db, prefix, &found));
-#else
-    scan_tally tally = {0};
-    scan(reader, prefix, 1, &tally);
-    found = tally.last_word == key_word(prefix, 0);
-#endif
     return found;
 }
 

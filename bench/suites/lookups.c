@@ -128,12 +128,10 @@ static void note_reads(stopwatch *watch, siftkv *db, const siftkv_stats *before,
     const uint64_t reads = after.block_reads - before->block_reads;
     stopwatch_note(watch, "block_reads", share(reads, count));
     stopwatch_note(watch, "runs", (double)after.run_count);
-#ifdef HAVE_cache_bytes
     if (after.cache_bytes > 0) {
         stopwatch_note(watch, "cached_percent",
                        100 * share(after.cache_hits - before->cache_hits, reads));
     }
-#endif
 }
 
 void time_lookups(const trial *self, stopwatch *watch, key_span pool, lookup_fn look_up,

@@ -150,11 +150,9 @@ static double time_empty_scan(siftkv *db, siftkv_slice from, siftkv_slice to)
 
 static void delete_keys(siftkv *db, key_span doomed, bool in_batches)
 {
-    if (!in_batches) {
-#ifdef HAVE_siftkv_delete_range
+    if (!in_batches) { /* the key after the last one is the range's end */
         must(siftkv_delete_range(db, doomed.keys, doomed.keys + doomed.count));
         return;
-#endif
     }
     for (size_t i = 0; i < doomed.count; i += WRITE_BATCH_KEYS) {
         const key_span part = span_part(doomed, i, WRITE_BATCH_KEYS);

@@ -51,11 +51,7 @@ static uint32_t window_batches(void)
 
 static uint64_t clock_of(const stream *self)
 {
-#ifdef HAVE_ttl_ms
     return self->ageing == BY_WALL_CLOCK ? siftkv_now_ms() : self->batch_count;
-#else
-    return self->batch_count;
-#endif
 }
 
 static void delete_expired(const stream *self)
@@ -246,9 +242,7 @@ static void plan_window(void)
 {
     plan_disk(TURNOVERS * (double)window_batches() * NEW_IDS * (RANDOM_KEY_BYTES + VALUE_BYTES));
     trial model = {.row = "window", .run = run_window, .parameter = BY_WALL_CLOCK};
-#ifdef HAVE_ttl_ms
     enter(model, (recipe){0}, "siftkv");
-#endif
     model.parameter = BY_DELETES;
     enter(model, (recipe){0}, "siftkv-deletes");
     model.parameter = BY_BATCHES;

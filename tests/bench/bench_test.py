@@ -90,11 +90,12 @@ class BenchTest(unittest.TestCase):
                 self.assertIn(f"{row}/{store}", got)
         for name in ("shape/rocksdb", "scale-miss/10x", "bits-18/siftkv-fuse", "busy/leveldb",
                      "threads-2/lmdb", "compacted/leveldb", "prefix/rocksdb-prefix",
-                     "window/siftkv-deletes", "window/sqlite", "range/by-range",
+                     "window/siftkv", "window/siftkv-deletes", "window/sqlite", "range/by-range",
                      "limits-files/leveldb", "guard/guarded", "hit/siftkv-mmap", "filter/libbloom",
                      "filter/classic", "write/leveldb", "write/sqlite-tenth"):
             self.assertIn(name, got)
         self.assertAlmostEqual(got["compacted-rate/rocksdb"]["block_reads"], 0.01, delta=0.005)
+        self.assertLess(got["compacted-rate/siftkv-fuse-14"]["block_reads"], 0.003)
         self.assertEqual(got["window/lmdb"]["alive"], 2800)
         self.assertEqual(got["filter-add/hash-set"]["false_positive_percent"], 0)
         self.assertEqual(got["scale-load/10x"]["keys"], 10_000)
