@@ -50,7 +50,8 @@ class Commands(CommandTest):
 
     def test_only_commands_that_add_keys_create_a_store(self):
         for words in ("get db k", "has db", "scan db", "dump db", "explain db k", "stats db",
-                      "verify db", "repair db", "compact db", "delete db k", "backup db copy"):
+                      "verify db", "repair db", "compact db", "delete db k", "backup db copy",
+                      "count db", "delete db --prefix k"):
             self.fails("db", *words.split())
             self.assertEqual(os.listdir(), [], words)
 
@@ -140,7 +141,7 @@ class Commands(CommandTest):
         self.assertEqual(set(stats), set(
             "lookups filter_probes filter_rejections false_positives block_reads bytes_written "
             "entry_count file_count run_count disk_bytes filter_bytes index_bytes memtable_bytes "
-            "files".split()))
+            "cache_bytes cache_hits files".split()))
         self.assertEqual((stats["entry_count"], len(stats["files"])), (5001, stats["file_count"]))
         oldest = stats["files"][-1]
         self.assertAlmostEqual(oldest["filter_bits_per_key"], 10, delta=0.5)
@@ -156,6 +157,38 @@ class Commands(CommandTest):
         self.assertNotRegex(picture, "lookups|block_reads|in the log")
         self.siftkv("put", "db", "a", "b")
         self.assertIn(b"\n1 entry is still in the log", self.siftkv("stats", "db"))
+
+    def test_explain_draws_the_block_and_the_bit_that_said_no(self):
+        keys = numbered(401)
+        self.siftkv("load", "db", stdin=as_lines(keys[::2]))
+        verdicts = set()
+        for index, key in enumerate(keys[:20]):
+            text = self.siftkv("explain", "db", key, "--bits", status=index % 2).decode()
+            cells = "".join(re.findall(r"^ +\d+((?: [.+YN]{8}){8})$", text, re.M)).replace(" ", "")
+            tested = [int(bit) for bit in re.search("Bits tested:(.*)", text).group(1).split()]
+            self.assertEqual(len(cells), 512)
+            self.assertEqual({bit for bit, cell in enumerate(cells) if cell in "YN"}, set(tested))
+            clear = [bit for bit in tested if cells[bit] == "N"]
+            self.assertEqual(bool(clear), "rejected by the filter" in text)
+            self.assertIn(f"Bit {clear[0]} says no" if clear else "All are set", text)
+            verdicts.add(bool(clear))
+        self.assertEqual(verdicts, {True, False})
+
+    def test_fuse_and_prefix_filters_are_remembered_and_shown(self):
+        def filters():
+            return {(file["filtering"], file["prefix_size"]) for file in self.stats()["files"]}
+
+        keys = numbered(50000)
+        self.siftkv("load", "db", "--filter", "fuse", "--prefix-size", "9", stdin=as_lines(keys))
+        self.siftkv("compact", "db", "--bits-per-key", "14")
+        self.assertEqual(filters(), {("fuse", 9)})
+        self.assertRegex(self.siftkv("stats", "db"), rb"a fuse in 1 of 1 file.\n.*prefixes of 9 b")
+        self.assertRegex(self.siftkv("explain", "db", keys[7], "--bits"),
+                         rb"found \(fuse filter\)\n.*no block of bits")
+        self.assertEqual(self.siftkv("count", "db", "--prefix", "key000001"), b"10\n")
+        self.siftkv("compact", "db", "--filter", "bloom", "--prefix-size", "0")
+        self.assertEqual(filters(), {("bloom", 0)})
+        self.fails("cannot go with --filter", *"compact db --filter fuse --bits-per-key 0".split())
 
     def test_compact_rewrites_under_new_options(self):
         entries = dict.fromkeys(numbered(2000), b"v" * 100)

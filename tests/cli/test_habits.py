@@ -19,8 +19,8 @@ class Help(CommandTest):
         overview = self.siftkv("--help").decode()
         names = re.findall(r"^  ((?:filter )?[a-z-]+) +[A-Z]", overview, re.M)
         self.assertEqual(set(names), {
-            *"load dump put get delete has dedup scan explain stats verify repair compact backup "
-             "import-lmdb export-lmdb".split(),
+            *"load dump put get delete has dedup scan count explain stats verify repair compact "
+             "backup import-lmdb export-lmdb".split(),
             *(f"filter {word}" for word in ("size", "build", "query", "info"))})
         shown = subprocess.run(["man", "--warnings", "-l", os.environ["SIFTKV_MANUAL"]], text=True,
                                capture_output=True, env={**os.environ, "LC_ALL": "C.UTF-8"})
@@ -61,6 +61,8 @@ class Help(CommandTest):
         for line, expected in [("de", "delete dedup"), ("fi", "filter"), ("filter q", "query"),
                                ("has db --a", "--absent"), ("dump db --format ", "mdb ldb"),
                                ("load db --format = c", "csv"), ("filter build --ra", "--rate"),
+                               ("cou", "count"), ("compact db --filter ", "bloom fuse"),
+                               ("has db --format j", "jsonl"), ("put db --t", "--ttl"),
                                ("get ", ""), ("get db -- --", "")]:
             script = ('source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1));'
                       '_siftkv "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}";'
@@ -87,7 +89,8 @@ class Streams(CommandTest):
 
         self.fill({b"kept": b""})
         for store in "db", "new":
-            self.fails("too large", "load", store, stdin=MANY, preexec_fn=limit_file_size)
+            self.fails("too large.*'siftkv delete'", "load", store, stdin=MANY,
+                       preexec_fn=limit_file_size)
         self.assertEqual((os.listdir(), self.contents()), (["db"], {b"kept": b""}))
 
     def test_a_closed_pipe_is_quiet(self):

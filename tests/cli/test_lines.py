@@ -64,7 +64,8 @@ class Lines(CommandTest):
         ]:
             self.loads(b"apple\npear\n", "", CLEAN)
             for flags in [], ["--format", "hosts"]:
-                self.fails(f"(.*\n)?.*{name}.*--force", "load", "db", "--replace", *flags, stdin=text)
+                self.fails(f"(.*\n)?.*{name}.*--force", "load", "db", "--replace", *flags,
+                           stdin=text)
             self.assertEqual(self.contents(), CLEAN)
             self.siftkv("load", "db", stdin=text)
             self.assertRegex(self.said, f"warning: .*{name}")

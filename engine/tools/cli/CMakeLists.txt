@@ -10,7 +10,8 @@ target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static
 
 add_library(siftkv_cli_commands STATIC
   command.c commands.c filter_file.c help.c lists.c lookup.c range.c spelled.c store.c suggestion.c
-  dedup.c delete.c dump.c explain.c filter.c has.c lmdb.c load.c one_key.c scan.c stats.c upkeep.c)
+  count.c dedup.c delete.c dump.c explain.c filter.c has.c lmdb.c load.c one_key.c scan.c stats.c
+  upkeep.c)
 target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static)
 
 add_executable(siftkv_cli main.c)

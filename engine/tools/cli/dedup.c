@@ -67,7 +67,7 @@ static outcome pass_new_records(void *context, const record_batch *batch)
     }
     RETURN_IF_FAILED(print_records_where(&state->printer, batch, seen, false));
     RETURN_IF_FAILED(output_flush());
-    return check(siftkv_write(state->store.db, state->fresh));
+    return check_adding(siftkv_write(state->store.db, state->fresh));
 }
 
 static outcome dedup(siftkv *db, const arguments *given)
@@ -88,16 +88,18 @@ const command dedup_command = {
     .summary = "Print the records never seen before, and remember them",
     .description =
         "Creates the store if need be. Each record whose key is new is printed whole, after any "
-        "header. The exit status is 1 if none was new.\n"
+        "header. The exit status is 1 if none was new. With --ttl a key counts as new again that "
+        "long after it was printed, whatever repeats came between.\n"
         "A key is remembered only after its record is written out, so after a failure or a stop "
         "some may come again. But a record in a pipe counts as written, even if its reader dies. "
         "To handle each at least once, list the new ones with has --absent, consume them, "
         "and only then load them, as in the last example, whose first line creates the store.\n",
-    .options = {FORMAT_OPTION, HEX_KEY_OPTIONS, RECORD_OPTIONS, WAIT_OPTION},
+    .options = {FORMAT_OPTION, HEX_KEY_OPTIONS, RECORD_OPTIONS, TTL_OPTION, CACHE_OPTION,
+                WAIT_OPTION},
     .examples =
         {
             "siftkv dedup seen.db today.txt > new.txt",
-            "tail -f events.jsonl | siftkv dedup seen.db --format jsonl --key-field id",
+            "tail -f events.jsonl | siftkv dedup seen.db --format jsonl --key-field id --ttl 24h",
             "siftkv load seen.db /dev/null &&\n"
             "    siftkv has seen.db urls.txt --absent > new.txt &&\n"
             "    wget -i new.txt && siftkv load seen.db new.txt",

@@ -37,24 +37,55 @@ static outcome delete_listed_keys(siftkv *db, const arguments *given)
     return result;
 }
 
+static outcome delete_range(siftkv *db, const arguments *given)
+{
+    key_range range = {0};
+    outcome result = read_range(given, &range);
+    if (result == DONE) {
+        result = refuse_if_swapped(&range);
+    }
+    if (result == DONE) {
+        result = check(siftkv_delete_range(db, &range.from, range_end(&range)));
+    }
+    range_free(&range);
+    return result;
+}
+
 static outcome run_delete(const arguments *given)
 {
-    const bool one = given->operands[1] != NULL, listed = option_given(given, "keys-from");
-    if (one + listed != 1) {
-        return FAIL("delete needs KEY or --keys-from, and only one of them");
+    static const char *const bounds[] = {"prefix", "from", "to"};
+    bool ranged = false;
+    for (size_t i = 0; i < COUNT_OF(bounds); i++) {
+        const char *bound = option_text(given, bounds[i]);
+        if (bound != NULL && *bound == '\0') {
+            return FAIL("--%s is empty, as from a variable that is not set, so nothing is deleted",
+                        bounds[i]);
+        }
+        ranged |= bound != NULL;
+    }
+    const bool single = given->operands[1] != NULL, listed = option_given(given, "keys-from");
+    if (single + listed + ranged != 1) {
+        return FAIL("delete needs KEY, or a range (--prefix, --from, --to), or --keys-from, and "
+                    "only one of the three");
     }
     RETURN_IF_FAILED(listed ? DONE : refuse_list_options(given, "--keys-from"));
-    return with_store(given, STORE_WRITE, one ? delete_key : delete_listed_keys);
+    return with_store(given, STORE_WRITE,
+                      single   ? delete_key
+                      : listed ? delete_listed_keys
+                               : delete_range);
 }
 
 const command delete_command = {
     .name = "delete",
     .operands = {"STORE", "[KEY]"},
     .summary = "Remove one key, a range, or the keys of a list",
-    .description = "Deleting a key that is not there succeeds. A list is deleted as it is read, so "
-                   "after a bad record the keys above it are gone.\n",
+    .description =
+        "Deleting a key that is not there succeeds. A range goes all at once, and quickly however "
+        "large it is; its bounds may not be empty. A list is deleted as it is read, so "
+        "after a bad record the keys above it are gone.\n",
     .options =
         {
+            RANGE_OPTIONS,
             {.name = "keys-from",
              .value = "FILE",
              .help = "The keys of this list; - is standard input."},
@@ -66,6 +97,8 @@ const command delete_command = {
     .examples =
         {
             "siftkv delete notes.db greeting",
+            "siftkv delete events.db --to 2024-01",
+            "siftkv delete users.db --prefix session/",
             "siftkv delete blocked.db --keys-from allowed.txt --format hosts",
         },
     .run = run_delete,

@@ -10,7 +10,7 @@ static const char *const format_names[] = {"mdb", "ldb", NULL};
 enum { ENTRIES_PER_REPORT = 1024, LMDB_MAX_KEY_SIZE = 511, LMDB_ENTRY_OVERHEAD = 16 };
 
 typedef struct {
-    uint64_t count, bytes, unfit_count;
+    uint64_t count, bytes, unfit_count, expiring_count;
 } tally;
 
 typedef void (*entry_fn)(siftkv_slice key, siftkv_slice value);
@@ -47,6 +47,7 @@ static outcome walk(siftkv_cursor *cursor, uint64_t expected_count, entry_fn pri
         print_entry(key, value);
         seen->bytes += key.size + value.size;
         seen->unfit_count += key.size == 0 || key.size > LMDB_MAX_KEY_SIZE;
+        seen->expiring_count += siftkv_cursor_expiry(cursor) != SIFTKV_NEVER;
         if (++seen->count % ENTRIES_PER_REPORT == 0) {
             progress_report(NULL, seen->count, expected_count);
         }
@@ -76,31 +77,40 @@ static uint64_t generous_map_size(const tally *seen)
     return (needed / step + 2) * step;
 }
 
-static outcome dump_mdb(siftkv *db)
+static outcome dump_mdb(siftkv *db, tally *seen)
 {
     /* The size on disk says too little, since files are compressed. */
-    tally seen;
-    RETURN_IF_FAILED(print_all(db, "Measuring", print_nothing, &seen));
-    if (seen.unfit_count > 0) {
+    RETURN_IF_FAILED(print_all(db, "Measuring", print_nothing, seen));
+    if (seen->unfit_count > 0) {
         note("mdb_load will not take this dump, because of %s outside LMDB's 1 to %d bytes; "
              "siftkv load will",
-             counted(seen.unfit_count, "key").text, LMDB_MAX_KEY_SIZE);
+             counted(seen->unfit_count, "key").text, LMDB_MAX_KEY_SIZE);
     }
     print("VERSION=3\nformat=bytevalue\ntype=btree\nmapsize=%" PRIu64 "\nHEADER=END\n",
-          generous_map_size(&seen));
-    RETURN_IF_FAILED(print_all(db, "Dumping", print_mdb_entry, &seen));
+          generous_map_size(seen));
+    RETURN_IF_FAILED(print_all(db, "Dumping", print_mdb_entry, seen));
     print_text("DATA=END\n");
+    return DONE;
+}
+
+static outcome dump_ldb(siftkv *db, tally *seen)
+{
+    RETURN_IF_FAILED(print_all(db, "Dumping", print_ldb_entry, seen));
+    print("Keys in range: %" PRIu64 "\n", seen->count);
     return DONE;
 }
 
 static outcome dump(siftkv *db, const arguments *given)
 {
-    if (option_choice(given, "format") == FORMAT_MDB) {
-        return dump_mdb(db);
-    }
     tally seen;
-    RETURN_IF_FAILED(print_all(db, "Dumping", print_ldb_entry, &seen));
-    print("Keys in range: %" PRIu64 "\n", seen.count);
+    RETURN_IF_FAILED(
+        (option_choice(given, "format") == FORMAT_MDB ? dump_mdb : dump_ldb)(db, &seen));
+    RETURN_IF_FAILED(output_flush());
+    if (seen.expiring_count > 0) {
+        note("warning: a dump cannot hold an expiry, and it was dropped from %s; siftkv backup "
+             "keeps it",
+             counted(seen.expiring_count, "key").text);
+    }
     return DONE;
 }
 
@@ -108,7 +118,8 @@ const command dump_command = {
     .name = "dump",
     .operands = {"STORE"},
     .summary = "Print the whole store for load, mdb_load or ldb",
-    .description = "Both formats hold any bytes. The dump shows one moment, even beside a writer, "
+    .description = "Both formats hold any bytes, but no expiry. The dump shows one moment, even "
+                   "beside a writer, "
                    "and its last line is written only if all the rest was.\n",
     .options =
         {

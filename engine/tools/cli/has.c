@@ -151,9 +151,10 @@ static outcome report_counters(const lookup *asked, uint64_t elapsed_ns)
          grouped(stats.filter_rejections).text,
          counted(stats.false_positives, "false positive").text,
          absent_count > 0 ? 100.0 * (double)stats.false_positives / (double)absent_count : 0.0);
-    note("%.3f s in all, and %.3f s in lookups: %s ns each", (double)elapsed_ns / 1e9,
+    note("%.3f s in all, and %.3f s in lookups: %s ns each, with %s", (double)elapsed_ns / 1e9,
          (double)asked->elapsed_ns / 1e9,
-         grouped(stats.lookups > 0 ? asked->elapsed_ns / stats.lookups : 0).text);
+         grouped(stats.lookups > 0 ? asked->elapsed_ns / stats.lookups : 0).text,
+         counted(stats.cache_hits, "cache hit").text);
     return DONE;
 }
 
@@ -222,6 +223,7 @@ const command has_command = {
             {.name = "no-filters", .help = "Leave the filters out: the same answers, more slowly."},
             {.name = "stats",
              .help = "Report lookups, false positives, block reads and the time at the end."},
+            CACHE_OPTION,
             FORMAT_OPTION,
             HEX_OPTIONS,
             RECORD_OPTIONS,

@@ -15,11 +15,18 @@ static outcome copy(siftkv *db, const arguments *given, copy_fn run, const char 
     options.mode = option_given(given, "replace") ? SIFTKV_LOAD_REPLACE : SIFTKV_LOAD_MERGE;
     options.progress = progress_report;
     progress_start("Copying");
-    uint64_t count = 0;
-    if (run(db, given->operands[1], &options, &count) < 0) {
-        return FAIL("%s", siftkv_lmdb_last_error());
+    uint64_t count = 0, dropped_expiry_count = 0;
+    options.dropped_expiry_count = &dropped_expiry_count;
+    const siftkv_status status = run(db, given->operands[1], &options, &count);
+    if (status < 0) {
+        const bool store_is_full = status == SIFTKV_NO_SPACE && run == siftkv_lmdb_import;
+        return FAIL("%s%s", siftkv_lmdb_last_error(), store_is_full ? "; " NO_SPACE_ADVICE : "");
     }
     note("%s %s", verb, counted(count, "key").text);
+    if (dropped_expiry_count > 0) {
+        note("warning: LMDB cannot hold an expiry, and it was dropped from %s",
+             counted(dropped_expiry_count, "key").text);
+    }
     return DONE;
 }
 

@@ -13,7 +13,8 @@ static outcome add_batch(void *context, const record_batch *batch)
 {
     const load_job *job = context;
     for (size_t i = 0; i < batch->count; i++) {
-        RETURN_IF_FAILED(check(siftkv_loader_add(job->loader, batch->keys[i], batch->values[i])));
+        RETURN_IF_FAILED(
+            check_adding(siftkv_loader_add(job->loader, batch->keys[i], batch->values[i])));
     }
     return DONE;
 }
@@ -39,14 +40,14 @@ static outcome fill_and_commit(load_job *job, siftkv *db, const arguments *given
 {
     const bool replace = option_given(given, "replace");
     job->at_stake = replace && !store_is_empty(db) ? given->operands[0] : NULL;
-    RETURN_IF_FAILED(check(
+    RETURN_IF_FAILED(check_adding(
         siftkv_loader_open(db, replace ? SIFTKV_LOAD_REPLACE : SIFTKV_LOAD_MERGE, &job->loader)));
     char *const *path = given->operands + 1;
     do {
         RETURN_IF_FAILED(add_file(job, given, *path));
     } while (*path != NULL && *++path != NULL);
     progress_start("Storing");
-    RETURN_IF_FAILED(check(siftkv_loader_commit(job->loader)));
+    RETURN_IF_FAILED(check_adding(siftkv_loader_commit(job->loader)));
     if (!option_given(given, "quiet")) {
         uint64_t key_count = siftkv_loader_key_count(job->loader);
         note("%s read, %s stored, %s", counted(job->line_count, "line").text,
@@ -88,6 +89,7 @@ const command load_command = {
             {.name = "no-count",
              .help = "ldb: accept input with no closing count, as from ldb scan."},
             FILE_OPTIONS,
+            TTL_OPTION,
             WAIT_OPTION,
             {.name = "quiet", .help = "Do not report the lines read, keys stored and duplicates."},
         },

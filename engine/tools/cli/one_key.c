@@ -9,8 +9,8 @@ static outcome put(siftkv *db, const arguments *given)
     siftkv_slice key, value;
     RETURN_IF_FAILED(take_bytes(given, AS_KEY, given->operands[1], &key));
     RETURN_IF_FAILED(take_bytes(given, AS_VALUE, given->operands[2], &value));
-    return check(option_given(given, "if-absent") ? siftkv_put_if_absent(db, key, value)
-                                                  : siftkv_put(db, key, value));
+    return check_adding(option_given(given, "if-absent") ? siftkv_put_if_absent(db, key, value)
+                                                         : siftkv_put(db, key, value));
 }
 
 static outcome get(siftkv *db, const arguments *given)
@@ -43,9 +43,11 @@ const command put_command = {
         {
             {.name = "if-absent", .help = "If the key is there, leave it and exit with status 1."},
             HEX_OPTIONS,
+            TTL_OPTION,
             WAIT_OPTION,
         },
     .examples = {"siftkv put notes.db greeting hello", "siftkv put notes.db --hex 00ff 0a0b",
+                 "siftkv put locks.db nightly me --if-absent --ttl 15m",
                  "siftkv put notes.db -- -40 cold"},
     .use = STORE_CREATE,
     .work = put,

@@ -3,7 +3,6 @@
 #include "io/encoding.h"
 #include "spelled.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool is_below(siftkv_slice a, siftkv_slice b)
@@ -13,23 +12,14 @@ static bool is_below(siftkv_slice a, siftkv_slice b)
     return order < 0 || (order == 0 && a.size < b.size);
 }
 
-/* Ends the range after the keys that start with `prefix`. */
+/* Ends the range after the keys that start with `prefix`, if any key can follow them. */
 static outcome end_after(key_range *range, siftkv_slice prefix)
 {
-    size_t size = prefix.size;
-    while (size > 0 && ((const uint8_t *)prefix.data)[size - 1] == UINT8_MAX) {
-        size--;
+    const outcome found = check(siftkv_prefix_end(prefix, &range->after_prefix));
+    if (found != DONE) {
+        return found;
     }
-    if (size == 0) {
-        return DONE;
-    }
-    range->after_prefix.data = malloc(size);
-    if (range->after_prefix.data == NULL) {
-        return FAIL("out of memory");
-    }
-    memcpy(range->after_prefix.data, prefix.data, size);
-    range->after_prefix.data[size - 1] = (char)(range->after_prefix.data[size - 1] + 1);
-    siftkv_slice end = {range->after_prefix.data, size};
+    siftkv_slice end = {range->after_prefix.data, range->after_prefix.size};
     if (!range->has_end || is_below(end, range->to)) {
         range->to = end;
         range->has_end = true;
@@ -80,6 +70,13 @@ outcome read_range(const arguments *given, key_range *range)
         range->to = range->from;
     }
     return DONE;
+}
+
+outcome refuse_if_swapped(const key_range *range)
+{
+    return range->swapped ? FAIL("--from is above --to; a range runs from the lower key up to the "
+                                 "higher, in the order of bytes")
+                          : DONE;
 }
 
 void range_free(key_range *range)

@@ -16,6 +16,8 @@ typedef struct {
 outcome read_range(const arguments *given, key_range *range);
 void range_free(key_range *range);
 
+outcome refuse_if_swapped(const key_range *range);
+
 /* The upper bound as the store takes it, so NULL for none. */
 const siftkv_slice *range_end(const key_range *range);
 

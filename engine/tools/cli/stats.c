@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* With the lines around them, this many rows fit a screen of 24. */
-enum { BAR_WIDTH = 24, MAX_ROW_COUNT = 9 };
+enum { BAR_WIDTH = 24, MAX_ROW_COUNT = 8 };
 
 /* The fields after these count a handle's work, and so are zero for this command. */
 enum { SIZE_FIELD_COUNT = 7 };
@@ -51,6 +51,11 @@ static void print_file_json(void *context, const siftkv_file_info *file)
           file->disk_bytes, file->filter_bytes, file->index_bytes);
     print(", \"probe_count\": %" PRIu64 ", \"filter_bits_per_key\": %.6g, \"expected_rate\": %.6g",
           file->probe_count, file->filter_bits_per_key, file->expected_rate);
+    const char *kind = file->filtering == SIFTKV_FILTER_FUSE    ? "fuse"
+                       : file->filtering == SIFTKV_FILTER_BLOOM ? "bloom"
+                                                                : "none";
+    print(", \"filtering\": \"%s\", \"prefix_size\": %" PRIu64 ", \"expiring_count\": %" PRIu64,
+          kind, file->prefix_size, file->expiring_count);
     print_text(", \"smallest_key_hex\": \"");
     print_hex(file->smallest_key, false);
     print_text("\", \"largest_key_hex\": \"");
@@ -82,9 +87,11 @@ typedef struct {
 typedef struct {
     totals *runs;
     uint64_t next_run;
-    double largest_run;   /* its entries fill the bar */
-    double drawn;         /* entries of the present run's files so far */
-    uint64_t filed_count; /* entries in all files */
+    double largest_run;                   /* its entries fill the bar */
+    double drawn;                         /* entries of the present run's files so far */
+    uint64_t filed_count, expiring_count; /* entries in all files */
+    uint64_t fuse_file_count;
+    uint64_t prefix_size, prefix_file_count; /* the newest size, and the files that have it */
     bool unicode;
 } drawing;
 
@@ -107,6 +114,11 @@ static void measure_file(void *context, const siftkv_file_info *file)
     drawing *picture = context;
     add_file(&picture->runs[file->run], file);
     picture->filed_count += file->entry_count;
+    picture->expiring_count += file->expiring_count;
+    picture->fuse_file_count += file->filtering == SIFTKV_FILTER_FUSE;
+    picture->prefix_size = picture->prefix_size > 0 ? picture->prefix_size : file->prefix_size;
+    picture->prefix_file_count +=
+        file->prefix_size > 0 && file->prefix_size == picture->prefix_size;
     picture->largest_run = fmax(picture->largest_run, picture->runs[file->run].entries);
 }
 
@@ -202,8 +214,25 @@ static outcome draw_runs(siftkv *db, drawing *picture, const siftkv_stats *stats
     for (uint64_t run = 0; run < stats->run_count; run++) {
         reads += rate_of(&picture->runs[run]);
     }
-    print("\nA miss within the range of every run is expected to read %.4f blocks.\n", reads);
+    print("A miss within the range of every run is expected to read %.4f blocks.\n", reads);
     return DONE;
+}
+
+static void print_features(const drawing *picture, uint64_t file_count)
+{
+    const phrase files = counted(file_count, "file");
+    if (picture->fuse_file_count > 0) {
+        print("The filter is a fuse in %s of %s.\n", grouped(picture->fuse_file_count).text,
+              files.text);
+    }
+    if (picture->prefix_file_count > 0) {
+        print("The filter holds prefixes of %s in %s of %s.\n",
+              counted(picture->prefix_size, "byte").text, grouped(picture->prefix_file_count).text,
+              files.text);
+    }
+    if (picture->expiring_count > 0) {
+        print("Entries with an expiry in the runs: %s.\n", grouped(picture->expiring_count).text);
+    }
 }
 
 static void print_sizes(const siftkv_stats *stats)
@@ -223,6 +252,7 @@ static outcome draw_store(siftkv *db, drawing *picture, const siftkv_stats *stat
     RETURN_IF_FAILED(check(siftkv_list_files(db, measure_file, picture)));
     if (stats->run_count > 0) {
         RETURN_IF_FAILED(draw_runs(db, picture, stats));
+        print_features(picture, stats->file_count);
     }
     if (stats->entry_count > picture->filed_count) {
         const uint64_t count = stats->entry_count - picture->filed_count;

@@ -10,26 +10,56 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_CACHE_MIB = 32 };
+enum { DEFAULT_CACHE_MIB = 32, MAX_CACHE_MIB = 1 << 20 };
 
 const char *const compression_names[] = {"none", "lz4", NULL};
+const char *const filter_names[] = {"bloom", "fuse", NULL};
 
-static outcome read_file_options(const arguments *given, siftkv_options *options)
+static outcome read_filter_options(const arguments *given, siftkv_options *options)
+{
+    static const siftkv_filtering kinds[] = {SIFTKV_FILTER_BLOOM, SIFTKV_FILTER_FUSE};
+    if (option_given(given, "filter")) {
+        options->filtering = kinds[option_choice(given, "filter")];
+    }
+    uint64_t prefix_size = 0;
+    RETURN_IF_FAILED(option_integer(given, "prefix-size", 0, SIFTKV_MAX_KEY_SIZE, &prefix_size));
+    if (option_given(given, "prefix-size")) {
+        options->prefix_size = prefix_size > 0 ? prefix_size : SIFTKV_PREFIX_NONE;
+    }
+    double bits = 0;
+    RETURN_IF_FAILED(option_real(given, "bits-per-key", &bits));
+    if (bits != 0 && (bits < 1 || bits > 64)) {
+        return FAIL("--bits-per-key takes 1 to 64, or 0 for no filters, not %g", bits);
+    }
+    /* Bits alone turn filters on, and keep the kind that the store remembers. */
+    options->filter_bits_per_key = bits;
+    if (bits == 0 && option_given(given, "bits-per-key")) {
+        if (option_given(given, "filter") || prefix_size > 0) {
+            return FAIL("--bits-per-key 0 turns filters off, so it cannot go with --%s",
+                        prefix_size > 0 ? "prefix-size" : "filter");
+        }
+        options->filtering = SIFTKV_FILTER_NONE;
+    }
+    return DONE;
+}
+
+static outcome read_store_options(const arguments *given, siftkv_options *options)
 {
     static const siftkv_compression codecs[] = {SIFTKV_COMPRESSION_NONE, SIFTKV_COMPRESSION_LZ4};
     if (option_given(given, "compression")) {
         options->compression = codecs[option_choice(given, "compression")];
     }
-    if (option_given(given, "bits-per-key")) {
-        double bits = 0;
-        RETURN_IF_FAILED(option_real(given, "bits-per-key", &bits));
-        if (bits != 0 && (bits < 1 || bits > 64)) {
-            return FAIL("--bits-per-key takes 1 to 64, or 0 for no filters, not %g", bits);
-        }
-        options->filtering = bits == 0 ? SIFTKV_FILTER_NONE : SIFTKV_FILTER_BLOOM;
-        options->filter_bits_per_key = bits;
-    }
-    return DONE;
+    uint64_t cache_mib = DEFAULT_CACHE_MIB;
+    RETURN_IF_FAILED(option_integer(given, "cache-mib", 0, MAX_CACHE_MIB, &cache_mib));
+    options->cache_bytes = cache_mib << 20;
+    RETURN_IF_FAILED(option_duration(given, "ttl", &options->ttl_ms));
+    return read_filter_options(given, options);
+}
+
+outcome check_adding(siftkv_status status)
+{
+    return status == SIFTKV_NO_SPACE ? FAIL("%s; " NO_SPACE_ADVICE, siftkv_last_error())
+                                     : check(status);
 }
 
 bool store_is_empty(siftkv *db)
@@ -121,7 +151,7 @@ static outcome open_store(const arguments *given, store_use use, opened_store *s
 {
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = use == STORE_READ || use == STORE_SIFT;
-    RETURN_IF_FAILED(read_file_options(given, &options));
+    RETURN_IF_FAILED(read_store_options(given, &options));
     lock_wait wait;
     RETURN_IF_FAILED(lock_wait_start(&wait, given));
     /* Another command's failed first load may take the directory away while we open it. That is an

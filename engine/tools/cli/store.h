@@ -4,9 +4,14 @@
 
 #include "command.h"
 
-/* Opens the store, under --bits-per-key and --compression if they are given, runs `work` and closes
+/* Opens the store, under those of the options below that are given, runs `work` and closes
  * it. The store reports to the progress bar, and Ctrl-C cancels its long calls. */
 outcome with_store(const arguments *given, store_use use, store_work_fn work);
+
+/* As check, for a call that adds keys: on a full disk it also says how to get room. */
+outcome check_adding(siftkv_status status);
+
+#define NO_SPACE_ADVICE "'siftkv delete' can remove keys even on a full disk"
 
 /* Whether it has no entries at all, not even deletions. */
 bool store_is_empty(siftkv *db);
@@ -21,7 +26,7 @@ outcome lock_wait_start(lock_wait *wait, const arguments *given);
 /* Whether to try again after `status`: pauses a little if that is LOCKED and there is time left. */
 bool lock_wait_again(const lock_wait *wait, siftkv_status status);
 
-extern const char *const compression_names[];
+extern const char *const compression_names[], *const filter_names[];
 
 /* FILE_OPTIONS are for a command that decides how files are written. */
 /* clang-format off */
@@ -29,8 +34,20 @@ extern const char *const compression_names[];
     {.name = "bits-per-key", .value = "N", \
      .help = "Filter size, 1 to 64, or 0 for no filters. The store remembers it; a new one has " \
              "10, which lets 1% of misses reach the disk."}, \
+    {.name = "filter", .value = "K", .choices = filter_names, \
+     .help = "With fuse, a fifth as many misses read the oldest run, and each costs a little " \
+             "more. The store remembers it; a new one has bloom."}, \
+    {.name = "prefix-size", .value = "N", \
+     .help = "Filters also hold each prefix of N bytes, so that an absent --prefix reads " \
+             "nothing. The store remembers it; 0 is none, as in a new one."}, \
     {.name = "compression", .value = "C", .choices = compression_names, \
      .help = "Block compression. The store remembers it; a new one has none."}
+#define TTL_OPTION \
+    {.name = "ttl", .value = "DURATION", \
+     .help = "Keys written now expire after this long, such as 500ms, 90s, 15m, 24h or 7d."}
+#define CACHE_OPTION \
+    {.name = "cache-mib", .value = "N", \
+     .help = "Memory for blocks that are read often: 32 MiB by default, and 0 for none."}
 #define WAIT_OPTION \
     {.name = "wait", .value = "DURATION", \
      .help = "Wait this long for another writer to finish, such as 90s, instead of failing."}
