@@ -12,7 +12,11 @@ enum {
     ROUNDS = 24,
     STEPS_IN_ROUND = 900,
     MAX_GROUP = 150, /* keys in one call; more than one stage of a batched lookup */
-    MAX_VALUE_SIZE = 12 * KIB,
+    LARGE_VALUE_SIZE = 12 * KIB,
+    /* A value above 64 KiB has a block of its own, which a cursor puts off reading. */
+    LEAST_HUGE_VALUE_SIZE = 63 * KIB,
+    MAX_VALUE_SIZE = 70 * KIB,
+    HUGE_VALUES_IN_ROUND = 120,
     MAX_STRETCH = 700,
     MAX_STRETCHED_BYTES = 6,
     MAX_LONG_KEY_SIZE = MAX_SHORT_KEY_SIZE + MAX_STRETCH * MAX_STRETCHED_BYTES,
@@ -51,14 +55,16 @@ typedef struct {
     uint64_t random;
     size_t stretch, usual_value_size;
     uint64_t key_space;
-    bool shares_prefix;
+    uint64_t huge_value_odds, huge_value_count; /* one in so many, or 0 for none; and so far */
+    bool shares_prefix, uses_expiry;
     uint32_t next_in_sequence;
     oracle truth;
     handle handles[HANDLE_COUNT];
     cursor_model cursors[CURSOR_COUNT];
     siftkv_loader *loader;
     siftkv_load_mode load_mode;
-    oracle loaded;
+    oracle loaded; /* its time stays at 0, for what has expired must still overwrite */
+    _Atomic uint64_t zero_ms;
     bool cancels, was_cancelled;
     test_key keys[MAX_GROUP];
     uint8_t value_pool[2 * MAX_VALUE_SIZE]; /* noise, then text that LZ4 can shrink */
@@ -178,9 +184,99 @@ static size_t any_keys(world *w, siftkv_slice keys[MAX_GROUP])
 
 static siftkv_slice any_value(world *w)
 {
-    const size_t size = below(w, 1 + (one_in(w, 150) ? MAX_VALUE_SIZE : w->usual_value_size));
+    size_t size = below(w, 1 + (one_in(w, 150) ? LARGE_VALUE_SIZE : w->usual_value_size));
+    if (w->huge_value_odds > 0 && w->huge_value_count < HUGE_VALUES_IN_ROUND &&
+        one_in(w, w->huge_value_odds)) {
+        w->huge_value_count++;
+        size = LEAST_HUGE_VALUE_SIZE + below(w, MAX_VALUE_SIZE - LEAST_HUGE_VALUE_SIZE);
+    }
     return (siftkv_slice){size > 0 ? w->value_pool + below(w, sizeof w->value_pool - size) : NULL,
                           size};
+}
+
+/* An expiry for a write to name, or 0 for none. The clock moves in like steps, so that it often
+ * stands just at an expiry or just before one. */
+static uint64_t any_expiry(world *w)
+{
+    if (!w->uses_expiry || one_in(w, 2)) {
+        return 0;
+    }
+    const uint64_t now_ms = w->f->time.wall_ms;
+    return one_in(w, 4) ? PICK(w, 1, now_ms - 1, now_ms, SIFTKV_NEVER - 1, SIFTKV_NEVER)
+                        : now_ms + PICK(w, 1, 2, 3, 100, 101, 3000, 20000);
+}
+
+/* The expiry that a write gets if it names this one. */
+static uint64_t given_expiry(const world *w, uint64_t named_ms)
+{
+    const uint64_t ttl_ms = w->f->options.ttl_ms;
+    if (named_ms > 0) {
+        return named_ms;
+    }
+    return ttl_ms == 0 || ttl_ms == UINT64_MAX ? SIFTKV_NEVER : w->f->time.wall_ms + ttl_ms;
+}
+
+/* The same keys in the oracle's terms and in the store's. It uses the first two of w->keys. */
+typedef struct {
+    short_key brief_from, brief_to;
+    const siftkv_slice *from, *to; /* NULL is no bound */
+} test_range;
+
+static const short_key *upper_bound(const test_range *range)
+{
+    return range->to ? &range->brief_to : NULL;
+}
+
+static test_range prefix_range(world *w)
+{
+    short_key prefix = any_short_key(w);
+    prefix.size -= below(w, one_in(w, 2) ? prefix.size + 1 : MIN(prefix.size + 1, (size_t)2));
+    test_range range = {prefix, prefix, &stretch_key(w, prefix, &w->keys[0])->slice, NULL};
+    short_key *const end = &range.brief_to;
+    while (end->size > 0 && ++end->bytes[end->size - 1] == 0) {
+        end->size--;
+    }
+    siftkv_buffer bytes = {0};
+    check_status(end->size > 0 ? SIFTKV_OK : SIFTKV_END, siftkv_prefix_end(*range.from, &bytes));
+    if (end->size > 0) {
+        check(bytes.data && bytes.size <= MAX_LONG_KEY_SIZE);
+        w->keys[1].slice =
+            (siftkv_slice){memcpy(w->keys[1].bytes, bytes.data, bytes.size), bytes.size};
+        range.to = &w->keys[1].slice;
+    }
+    siftkv_buffer_free(&bytes);
+    return range;
+}
+
+/* Its ends may be swapped. */
+static test_range any_range(world *w)
+{
+    if (one_in(w, 3)) {
+        return prefix_range(w);
+    }
+    const test_key *const from = one_in(w, 3) ? NULL : any_key(w, 0);
+    const test_key *const to = one_in(w, 3) ? NULL : any_key(w, 1);
+    return (test_range){from ? from->brief : (short_key){0}, to ? to->brief : (short_key){0},
+                        from ? &from->slice : NULL, to ? &to->slice : NULL};
+}
+
+/* From a key to one that is stored a little above it, if there is any. */
+static test_range narrow_range(world *w)
+{
+    const test_key *const from = any_key(w, 0);
+    short_key to = from->brief;
+    for (uint64_t left = below(w, 40); left > 0 && moment_first_from(&w->truth.now, &to, &to);
+         left--) {
+        if (left > 1 || one_in(w, 2)) {
+            append(&to, 0);
+        }
+    }
+    return (test_range){from->brief, to, &from->slice, &stretch_key(w, to, &w->keys[1])->slice};
+}
+
+static bool is_swapped(const test_range *range)
+{
+    return range->to && short_key_compare(&range->brief_from, &range->brief_to) > 0;
 }
 
 static handle *any_handle_before(world *w, role end)
@@ -200,13 +296,20 @@ static siftkv_access any_access(world *w)
                 SIFTKV_ACCESS_DIRECT);
 }
 
+static size_t any_cache_bytes(world *w)
+{
+    return PICK(w, 0, 0, 1, 20 * KIB, 300 * KIB, 16 * MIB);
+}
+
 /* ---- Writes ---- */
 
 static void put_key(world *w, const test_key *key)
 {
     const siftkv_slice value = any_value(w);
-    check_ok(siftkv_put(w->f->db, key->slice, value));
-    oracle_put(&w->truth, &key->brief, value);
+    const uint64_t expiry_ms = any_expiry(w);
+    check_ok(expiry_ms > 0 ? siftkv_put_until(w->f->db, key->slice, value, expiry_ms)
+                           : siftkv_put(w->f->db, key->slice, value));
+    oracle_put(&w->truth, &key->brief, value, given_expiry(w, expiry_ms));
 }
 
 static void delete_key(world *w, const test_key *key)
@@ -232,7 +335,7 @@ static void do_put_sequence(world *w)
     }
 }
 
-static void do_delete_range(world *w)
+static void do_delete_sequence(world *w)
 {
     short_key key = any_short_key(w);
     for (uint64_t left = below(w, 300); left > 0 && moment_first_from(&w->truth.now, &key, &key);
@@ -241,12 +344,24 @@ static void do_delete_range(world *w)
     }
 }
 
-static bool oracle_put_if_absent(oracle *truth, const short_key *key, siftkv_slice value)
+static void do_delete_range(world *w)
+{
+    const test_range range = one_in(w, 6) ? any_range(w) : narrow_range(w);
+    check_status(is_swapped(&range) ? SIFTKV_INVALID : SIFTKV_OK,
+                 siftkv_delete_range(w->f->db, range.from, range.to));
+    for (short_key key = range.brief_from;
+         moment_first_from(&w->truth.now, &key, &key) &&
+         (!range.to || short_key_compare(&key, &range.brief_to) < 0);) {
+        oracle_delete(&w->truth, &key);
+    }
+}
+
+static bool oracle_put_if_absent(world *w, const short_key *key, siftkv_slice value)
 {
     siftkv_slice stored;
-    const bool absent = !moment_get(&truth->now, key, &stored);
+    const bool absent = !moment_get(&w->truth.now, key, &stored);
     if (absent) {
-        oracle_put(truth, key, value);
+        oracle_put(&w->truth, key, value, given_expiry(w, 0));
     }
     return absent;
 }
@@ -255,7 +370,7 @@ static void do_put_if_absent(world *w)
 {
     const test_key *const key = any_key(w, 0);
     const siftkv_slice value = any_value(w);
-    check_status(oracle_put_if_absent(&w->truth, &key->brief, value) ? SIFTKV_OK : SIFTKV_EXISTS,
+    check_status(oracle_put_if_absent(w, &key->brief, value) ? SIFTKV_OK : SIFTKV_EXISTS,
                  siftkv_put_if_absent(w->f->db, key->slice, value));
 }
 
@@ -272,8 +387,22 @@ static void do_put_many_if_absent(world *w)
     check_ok(
         siftkv_put_many_if_absent(w->f->db, keys, has_values ? values : NULL, count, inserted));
     for (size_t i = 0; i < count; i++) {
-        check_equal(inserted[i], oracle_put_if_absent(&w->truth, &w->keys[i].brief, values[i]));
+        check_equal(inserted[i], oracle_put_if_absent(w, &w->keys[i].brief, values[i]));
     }
+}
+
+/* Adds an expectation, nearly always a true one, and tells whether it holds. */
+static bool expect_key(world *w, siftkv_batch *batch, const test_key *key)
+{
+    siftkv_slice stored;
+    const bool present = moment_get(&w->truth.now, &key->brief, &stored);
+    const bool lies = one_in(w, 10);
+    const bool names_value = lies ? !present || one_in(w, 2) : present;
+    if (lies && present) {
+        stored = stored.size > 0 ? (siftkv_slice){stored.data, stored.size - 1} : siftkv_text("x");
+    }
+    check_ok(siftkv_batch_expect(batch, key->slice, names_value ? &stored : NULL));
+    return !lies;
 }
 
 static void do_write_batch(world *w)
@@ -282,22 +411,42 @@ static void do_write_batch(world *w)
     check_ok(siftkv_batch_new(&batch));
     if (one_in(w, 4)) {
         check_ok(siftkv_batch_delete(batch, any_key(w, 0)->slice));
+        check_ok(siftkv_batch_expect(batch, any_key(w, 0)->slice, &(siftkv_slice){"no", 2}));
         siftkv_batch_clear(batch);
     }
     siftkv_slice keys[MAX_GROUP];
     const size_t count = any_keys(w, keys);
+    const bool is_conditional = one_in(w, 2);
+    bool holds = true;
+    struct {
+        enum { NO_WRITE, DELETE, PUT } kind;
+        siftkv_slice value;
+        uint64_t expiry_ms;
+    } writes[MAX_GROUP] = {0};
     for (size_t i = 0; i < count; i++) {
-        if (one_in(w, 3)) {
+        if (is_conditional && one_in(w, 3)) {
+            holds &= expect_key(w, batch, &w->keys[i]);
+        } else if (one_in(w, 3)) {
+            writes[i].kind = DELETE;
             check_ok(siftkv_batch_delete(batch, keys[i]));
-            oracle_delete(&w->truth, &w->keys[i].brief);
         } else {
-            const siftkv_slice value = any_value(w);
-            check_ok(siftkv_batch_put(batch, keys[i], value));
-            oracle_put(&w->truth, &w->keys[i].brief, value);
+            writes[i].kind = PUT;
+            const siftkv_slice value = writes[i].value = any_value(w);
+            const uint64_t expiry_ms = writes[i].expiry_ms = any_expiry(w);
+            check_ok(expiry_ms > 0 ? siftkv_batch_put_until(batch, keys[i], value, expiry_ms)
+                                   : siftkv_batch_put(batch, keys[i], value));
         }
     }
-    check_ok(siftkv_write(w->f->db, batch));
-    if (one_in(w, 8)) {
+    check_status(holds ? SIFTKV_OK : SIFTKV_CONFLICT, siftkv_write(w->f->db, batch));
+    for (size_t i = 0; holds && i < count; i++) {
+        if (writes[i].kind == DELETE) {
+            oracle_delete(&w->truth, &w->keys[i].brief);
+        } else if (writes[i].kind == PUT) {
+            oracle_put(&w->truth, &w->keys[i].brief, writes[i].value,
+                       given_expiry(w, writes[i].expiry_ms));
+        }
+    }
+    if (!is_conditional && one_in(w, 4)) {
         check_ok(siftkv_write(w->f->db, batch));
     }
     siftkv_batch_free(batch);
@@ -326,6 +475,10 @@ static void do_lookup(world *w)
         check_status(SIFTKV_NOT_FOUND, siftkv_get(through->db, key->slice, &value));
         check(!value.data);
     }
+    uint64_t expiry_ms = 0;
+    check_status(present ? SIFTKV_OK : SIFTKV_NOT_FOUND,
+                 siftkv_get_expiry(through->db, key->slice, &expiry_ms));
+    check_equal(expiry_ms, moment_expiry(through->seen, &key->brief));
     siftkv_step_outcome last = SIFTKV_STEP_ABSENT;
     check_status(present ? SIFTKV_OK : SIFTKV_NOT_FOUND,
                  siftkv_explain(through->db, key->slice, note_last_step, &last));
@@ -350,6 +503,28 @@ static void do_lookup_many(world *w)
         check_bytes(slice_of(&values[i]), expected);
         siftkv_buffer_free(&values[i]);
     }
+}
+
+static void do_has_prefix(world *w)
+{
+    const handle *const through = any_handle(w);
+    const test_range range = prefix_range(w);
+    short_key first;
+    const bool present = moment_first_from(through->seen, &range.brief_from, &first) &&
+                         (!range.to || short_key_compare(&first, &range.brief_to) < 0);
+    bool found = !present;
+    check_ok(siftkv_has_prefix(through->db, *range.from, &found));
+    check_equal(found, present);
+}
+
+static void do_count(world *w)
+{
+    const handle *const through = any_handle(w);
+    const test_range range = any_range(w);
+    uint64_t count = 0;
+    check_status(is_swapped(&range) ? SIFTKV_INVALID : SIFTKV_OK,
+                 siftkv_count(through->db, range.from, range.to, &count));
+    check_equal(count, moment_count(through->seen, &range.brief_from, upper_bound(&range)));
 }
 
 /* ---- Cursors ---- */
@@ -394,6 +569,7 @@ static bool step_cursor(world *w, cursor_model *model, bool forward)
         check(moment_get(model->seen, &expected_key, &expected_value));
         check_bytes(key, stretch_key(w, expected_key, &w->keys[0])->slice);
         check_bytes(value, expected_value);
+        check_equal(siftkv_cursor_expiry(model->cursor), moment_expiry(model->seen, &expected_key));
     }
     return moved;
 }
@@ -415,14 +591,12 @@ static void open_cursor(world *w, cursor_model *model)
 {
     close_cursor(model);
     const handle *const through = any_handle(w);
-    const test_key *const from = one_in(w, 2) ? any_key(w, 0) : NULL;
-    const test_key *const to = one_in(w, 2) ? any_key(w, 1) : NULL;
-    check_ok(siftkv_cursor_open(through->db, from ? &from->slice : NULL, to ? &to->slice : NULL,
-                                &model->cursor));
-    model->seen = oracle_keep(&w->truth, through->seen);
-    model->from = from ? from->brief : (short_key){0};
-    model->to = to ? to->brief : (short_key){0};
-    model->has_to = to != NULL;
+    const test_range range = one_in(w, 6) ? narrow_range(w) : any_range(w);
+    check_ok(siftkv_cursor_open(through->db, range.from, range.to, &model->cursor));
+    model->seen = oracle_freeze(&w->truth, through->seen);
+    model->from = range.brief_from;
+    model->to = range.brief_to;
+    model->has_to = range.to != NULL;
 }
 
 static void do_use_cursor(world *w)
@@ -488,7 +662,7 @@ static void do_snapshot(world *w)
     close_handles_from(w, which);
     const handle *const parent = any_handle_before(w, which);
     check_ok(siftkv_snapshot(parent->db, &w->handles[which].db));
-    w->handles[which].seen = oracle_keep(&w->truth, parent->seen);
+    w->handles[which].seen = oracle_freeze(&w->truth, parent->seen);
 }
 
 static void do_refresh(world *w)
@@ -500,6 +674,7 @@ static void do_refresh(world *w)
     } else {
         close_handles_from(w, READER);
         w->f->options.access = any_access(w);
+        w->f->options.cache_bytes = any_cache_bytes(w);
         reader->db = open_reader(w->f);
     }
     reader->seen = oracle_keep(&w->truth, &w->truth.now);
@@ -577,15 +752,20 @@ static void commit_load(world *w)
     if (!went_through(w, siftkv_loader_commit(w->loader))) {
         return;
     }
-    check_equal(siftkv_loader_key_count(w->loader), moment_key_count(&w->loaded.now));
     if (w->load_mode == SIFTKV_LOAD_REPLACE) {
         oracle_clear(&w->truth);
     }
+    uint64_t alive_count = 0;
+    uint64_t once_alive_count = 0; /* also those that have expired since they were added */
     for (short_key key = {0}; moment_first_from(&w->loaded.now, &key, &key); append(&key, 0)) {
         siftkv_slice value;
         check(moment_get(&w->loaded.now, &key, &value));
-        oracle_put(&w->truth, &key, value);
+        const uint64_t expiry_ms = moment_expiry(&w->loaded.now, &key);
+        oracle_put(&w->truth, &key, value, expiry_ms);
+        alive_count += expiry_ms > w->f->time.wall_ms;
+        once_alive_count += expiry_ms > 1;
     }
+    check_range(siftkv_loader_key_count(w->loader), alive_count, once_alive_count);
 }
 
 /* A load stays open across other calls. */
@@ -600,8 +780,12 @@ static void do_load(world *w)
         const short_key brief =
             in_order ? sequence_key(w, w->next_in_sequence++) : any_short_key(w);
         const siftkv_slice value = any_value(w);
-        check_ok(siftkv_loader_add(w->loader, stretch_key(w, brief, &w->keys[0])->slice, value));
-        oracle_put(&w->loaded, &brief, value);
+        const siftkv_slice key = stretch_key(w, brief, &w->keys[0])->slice;
+        const uint64_t named_ms = any_expiry(w);
+        check_ok(named_ms > 0 ? siftkv_loader_add_until(w->loader, key, value, named_ms)
+                              : siftkv_loader_add(w->loader, key, value));
+        const uint64_t expiry_ms = given_expiry(w, named_ms);
+        oracle_put(&w->loaded, &brief, value, expiry_ms > w->f->time.wall_ms ? expiry_ms : 1);
     }
     if (one_in(w, 2)) {
         if (!one_in(w, 6)) {
@@ -616,7 +800,7 @@ static void do_compact(world *w)
     prepare_progress(w, w->f->db);
     if (went_through(w, siftkv_compact(w->f->db))) {
         const siftkv_stats stats = stats_of(w->f->db);
-        check_equal(stats.entry_count, moment_key_count(&w->truth.now));
+        check_equal(stats.entry_count, moment_count(&w->truth.now, NULL, NULL));
         check_equal(stats.run_count, stats.entry_count > 0);
         siftkv_buffer largest = {0};
         check_listing(w->f->db, &largest);
@@ -641,7 +825,10 @@ static void do_backup(world *w)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.must_exist = true;
     options.read_only = one_in(w, 2);
-    handle copy = {.seen = source->seen};
+    /* The copy of a snapshot has its entries, but not its time. */
+    moment entries = *source->seen;
+    entries.now_ms = &w->f->time.wall_ms;
+    handle copy = {.seen = &entries};
     prepare_progress(w, source->db);
     if (!went_through(w, siftkv_backup(source->db, path.text))) {
         check_status(SIFTKV_NO_STORE, try_open(w->f, &path, &options, &copy.db));
@@ -676,6 +863,11 @@ static void do_background_step(world *w)
     }
 }
 
+static void do_pass_time(world *w)
+{
+    pass_time(w->f, PICK(w, 1, 1, 1, 2, 100, 100, 3000));
+}
+
 static void do_tune_lookups(world *w)
 {
     siftkv *const db = any_handle(w)->db;
@@ -702,11 +894,15 @@ static void open_writer(world *w)
     options->sync_writes = one_in(w, 5);
     options->write_buffer_bytes = PICK(w, 256, 1000, 3000, 3000, 10000, 10000, 40000, 200000);
     options->filtering = PICK(w, SIFTKV_FILTER_DEFAULT, SIFTKV_FILTER_NONE, SIFTKV_FILTER_BLOOM,
-                              SIFTKV_FILTER_BLOOM);
+                              SIFTKV_FILTER_FUSE, SIFTKV_FILTER_FUSE);
     options->compression =
         PICK(w, SIFTKV_COMPRESSION_DEFAULT, SIFTKV_COMPRESSION_NONE, SIFTKV_COMPRESSION_LZ4);
     options->filter_bits_per_key =
-        options->filtering == SIFTKV_FILTER_BLOOM ? (double)PICK(w, 0, 1, 2, 10, 64) : 0;
+        options->filtering >= SIFTKV_FILTER_BLOOM ? (double)PICK(w, 0, 1, 2, 10, 20, 64) : 0;
+    options->prefix_size = PICK(w, 0, 0, SIFTKV_PREFIX_NONE, 1, 2, 3, w->stretch, w->stretch + 1,
+                                w->stretch + 2, w->stretch + 10);
+    options->ttl_ms = w->uses_expiry ? PICK(w, 0, 0, 0, 2, 200, 10000, UINT64_MAX) : 0;
+    options->cache_bytes = any_cache_bytes(w);
     open_store(w->f);
     w->handles[WRITER] = (handle){w->f->db, &w->truth.now};
 }
@@ -730,14 +926,15 @@ static const struct {
     void (*run)(world *w);
     uint64_t weight;
 } actions[] = {
-    {do_put, 200},         {do_delete, 80},        {do_put_sequence, 5},
-    {do_delete_range, 4},  {do_put_if_absent, 50}, {do_put_many_if_absent, 20},
-    {do_write_batch, 40},  {do_lookup, 200},       {do_lookup_many, 40},
-    {do_use_cursor, 100},  {do_check_contents, 4}, {do_snapshot, 12},
-    {do_refresh, 20},      {do_load, 8},           {do_compact, 2},
-    {do_backup, 2},        {do_upkeep, 15},        {do_background_step, 40},
-    {do_tune_lookups, 10}, {do_list_files, 8},     {do_verify, 2},
-    {do_reopen, 5},
+    {do_put, 200},           {do_delete, 80},        {do_put_sequence, 5},
+    {do_delete_sequence, 4}, {do_put_if_absent, 50}, {do_put_many_if_absent, 20},
+    {do_write_batch, 40},    {do_lookup, 200},       {do_lookup_many, 40},
+    {do_use_cursor, 100},    {do_check_contents, 4}, {do_snapshot, 12},
+    {do_refresh, 20},        {do_load, 8},           {do_compact, 2},
+    {do_backup, 2},          {do_upkeep, 15},        {do_background_step, 40},
+    {do_tune_lookups, 10},   {do_list_files, 8},     {do_verify, 2},
+    {do_reopen, 5},          {do_delete_range, 8},   {do_has_prefix, 80},
+    {do_count, 20},          {do_pass_time, 20},
 };
 
 /* Each round leans on some actions and leaves others out, so that rare states get to build up. */
@@ -768,14 +965,16 @@ static void start_round(world *w, fixture *f, uint64_t seed)
     w->usual_value_size = PICK(w, 1, 20, 20, 200);
     w->key_space = PICK(w, 30, 500, 4000);
     w->shares_prefix = one_in(w, 2);
+    w->uses_expiry = !one_in(w, 3);
+    w->huge_value_odds = PICK(w, 0, 0, 0, 100, 10);
     random_bytes(&w->random, w->value_pool, MAX_VALUE_SIZE);
     for (size_t i = MAX_VALUE_SIZE; i < sizeof w->value_pool; i++) {
         w->value_pool[i] = (uint8_t)('a' + i / 16 % 26);
     }
     f->background_threads = one_in(w, 3);
     f->options.hash_seed = 1 + below(w, UINT64_MAX);
-    oracle_open(&w->truth, path_in(&f->scratch, "truth").text);
-    oracle_open(&w->loaded, path_in(&f->scratch, "loaded").text);
+    oracle_open(&w->truth, path_in(&f->scratch, "truth").text, &f->time.wall_ms);
+    oracle_open(&w->loaded, path_in(&f->scratch, "loaded").text, &w->zero_ms);
     open_writer(w);
 }
 
@@ -807,6 +1006,6 @@ static void every_call_agrees_with_lmdb(void **state)
 int main(int argument_count, char **arguments)
 {
     start_tests(argument_count, arguments);
-    const struct CMUnitTest tests[] = {STORE_TEST(every_call_agrees_with_lmdb)};
+    const struct CMUnitTest tests[] = {TIMED_TEST(every_call_agrees_with_lmdb)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

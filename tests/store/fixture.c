@@ -147,6 +147,7 @@ siftkv *open_reader(fixture *f)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = true;
     options.access = f->options.access;
+    options.cache_bytes = f->options.cache_bytes;
     siftkv *reader = NULL;
     check_ok(try_open(f, &f->path, &options, &reader));
     return reader;

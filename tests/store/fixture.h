@@ -52,7 +52,7 @@ void reopen_store(fixture *f);
  * if it is open, have done all that is then due. */
 void pass_time(fixture *f, uint64_t ms);
 
-/* A second, read-only handle, with the fixture's access mode. */
+/* A second, read-only handle, with the fixture's access mode and size of cache. */
 siftkv *open_reader(fixture *f);
 
 siftkv_stats stats_of(siftkv *db);
