@@ -329,7 +329,7 @@ int main(void)
         cmocka_unit_test(an_older_manifest_never_hides_later_writes),
         cmocka_unit_test(damage_to_a_synced_record_is_not_taken_for_a_torn_tail),
     };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = RUN_TESTS(tests);
     report_count(damage_count, "damaged stores checked and repaired");
     return failed;
 }

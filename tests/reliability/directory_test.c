@@ -403,5 +403,5 @@ int main(void)
         SCRATCH_TEST(a_group_can_share_a_store),
         SCRATCH_TEST(what_one_group_may_read_does_not_pass_to_another),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

@@ -142,5 +142,5 @@ int main(void)
         DISK_TEST(a_failed_sync_drops_its_pages_even_if_the_next_one_succeeds),
         DISK_TEST(a_file_takes_room_until_it_is_unlinked_and_closed),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

@@ -1,4 +1,7 @@
 /* Fails the Nth I/O call or allocation of each scenario, for every N, once and from then on. */
+#include <errno.h>
+#include <string.h>
+
 #include "tests/reliability/faults.h"
 #include "tests/reliability/harness.h"
 #include "tests/reliability/workload.h"
@@ -101,6 +104,33 @@ static void a_failed_recovery_loses_nothing(void **state)
     explore("open batch*3 sync batch*2 put", "open put sync close");
 }
 
+static int refuse_tables(void *context, disk_call call, const char *name)
+{
+    (void)context;
+    return call == CALL_CREATE && strstr(name, ".table") ? EIO : 0;
+}
+
+static void a_close_that_fails_still_syncs_the_log(void **state)
+{
+    (void)state;
+    describe_case("the flush of a close fails");
+    workload hurt = workload_new(test_seed());
+    hurt.options.sync_writes = false;
+    hurt.options.write_buffer_bytes = 1024;
+    hurt.largest_value_size = 24;
+    workload_run(&hurt, "open");
+    for (path_list logs = {0}; logs.count < 2; disk_find(hurt.disk, STORE_PATH, ".wal", &logs)) {
+        workload_run(&hurt, "put");
+    }
+    hurt.tolerated = SIFTKV_IO_ERROR;
+    disk_set_hook(hurt.disk, refuse_tables, NULL);
+    workload_run(&hurt, "close");
+    REQUIRE(hurt.failure_count == 1, "the close did not fail");
+    promise_synced(&hurt.promise);
+    promise_check_after_power_cut(&hurt.promise, hurt.disk, NULL);
+    workload_free(&hurt);
+}
+
 static void a_failed_flush_loses_nothing(void **state)
 {
     (void)state;
@@ -161,6 +191,7 @@ int main(void)
         cmocka_unit_test(a_failed_creation_can_be_tried_again),
         cmocka_unit_test(a_failed_write_is_whole_or_absent),
         cmocka_unit_test(a_failed_recovery_loses_nothing),
+        cmocka_unit_test(a_close_that_fails_still_syncs_the_log),
         cmocka_unit_test(a_failed_flush_loses_nothing),
         cmocka_unit_test(a_failed_compaction_loses_nothing),
         cmocka_unit_test(a_failed_load_is_whole_or_absent),
@@ -170,7 +201,7 @@ int main(void)
         cmocka_unit_test(a_failed_read_is_not_taken_for_damage),
         cmocka_unit_test(random_workloads_survive_every_fault),
     };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = RUN_TESTS(tests);
     for (fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++) {
         print_message("%s: %zu\n", fault_name(kind), fault_counts[kind]);
     }

@@ -38,6 +38,11 @@ size_t test_rounds(void)
     return rounds;
 }
 
+void select_tests(void)
+{
+    cmocka_set_test_filter(getenv("SIFTKV_TEST_NAME"));
+}
+
 /* SplitMix64. */
 uint64_t random_next(uint64_t *state)
 {

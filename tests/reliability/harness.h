@@ -16,6 +16,10 @@
 uint64_t test_seed(void);
 size_t test_rounds(void);
 
+/* Runs the tests, or only those that the pattern in SIFTKV_TEST_NAME matches. */
+#define RUN_TESTS(tests) (select_tests(), cmocka_run_group_tests(tests, NULL, NULL))
+void select_tests(void);
+
 uint64_t random_next(uint64_t *state);
 size_t random_below(uint64_t *state, size_t bound);
 

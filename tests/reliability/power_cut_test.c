@@ -276,7 +276,7 @@ int main(void)
         cmocka_unit_test(a_sync_does_not_vouch_for_a_write_that_came_after_it_began),
         cmocka_unit_test(random_workloads_lose_nothing),
     };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = RUN_TESTS(tests);
     print_message("%zu crash points; %zu states were crashed again in recovery\n",
                   crash_point_count, second_crash_count);
     report_count(distinct_states.count, "distinct crash states recovered");

@@ -1,5 +1,7 @@
 #include "tests/reliability/promise.h"
 
+#include <stdio.h>
+
 #include "engine/seams.h"
 #include "tests/reliability/harness.h"
 
@@ -79,7 +81,10 @@ void promise_check(promise *made, disk *where)
     if (made->backup_path[0] == '\0') {
         return;
     }
-    if (disk_has(where, made->backup_path)) {
+    char sign[2 * NAME_CAPACITY];
+    snprintf(sign, sizeof sign, "%s%s", made->backup_path,
+             made->backup_fills_directory ? "/siftkv.manifest" : "");
+    if (disk_has(where, sign)) {
         REQUIRE(read_store(where, made->backup_path, &found), "the backup is there in part");
         REQUIRE(contents_equal(&found, &made->backup), "the backup holds something else");
     } else {

@@ -19,6 +19,7 @@ typedef struct {
     char backup_path[NAME_CAPACITY]; /* of the latest backup that was begun, or empty */
     contents backup;
     bool backup_exists;
+    bool backup_fills_directory; /* that was there before, so only its manifest shows it whole */
 } promise;
 
 #define PROMISE_INIT ((promise){.count = 1})

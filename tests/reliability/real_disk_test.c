@@ -263,6 +263,7 @@ static void the_real_sync_reaches_the_kernel(void **state)
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(fs->sync(fs, ends[1]), -EINVAL);
+    assert_int_equal(fs->sync_all(fs, -1), -EBADF);
     close(ends[0]);
     close(ends[1]);
 }
@@ -276,5 +277,5 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_write_cut_short_by_the_file_size_limit_loses_nothing,
                                         make_directory, remove_directory),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

@@ -535,5 +535,5 @@ int main(void)
         cmocka_unit_test(a_repair_survives_every_failed_call),
         cmocka_unit_test(verify_and_repair_can_be_cancelled),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

@@ -104,5 +104,5 @@ int main(void)
         cmocka_unit_test(settings_are_read_from_the_tables),
         cmocka_unit_test(the_receipt_follows_a_change_of_settings),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

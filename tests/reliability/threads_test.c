@@ -283,5 +283,5 @@ int main(void)
         cmocka_unit_test(faults_in_background_threads_lose_and_leak_nothing),
         cmocka_unit_test(verify_finds_nothing_beside_a_busy_writer),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

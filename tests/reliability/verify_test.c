@@ -253,5 +253,5 @@ int main(void)
         SAMPLE_TEST(every_damaged_file_is_named),
         cmocka_unit_test(a_forged_store_that_passes_verify_is_consistent),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests);
 }

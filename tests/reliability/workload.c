@@ -244,6 +244,15 @@ static siftkv_status back_up(workload *self, siftkv *db, const contents *view)
     snprintf(made->backup_path, sizeof made->backup_path, "backup-%u", ++self->backup_count);
     made->backup = *view;
     made->backup_exists = false;
+    made->backup_fills_directory = false;
+    if (pick(self, 3) == 0) {
+        struct file_system *fs = disk_file_system(self->disk);
+        made->backup_fills_directory = true;
+        faults_pause(true);
+        REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, made->backup_path, 0777) == 0,
+                "no directory");
+        faults_pause(false);
+    }
     siftkv_status status = siftkv_backup(db, made->backup_path);
     made->backup_exists = status == SIFTKV_OK;
     return status;
