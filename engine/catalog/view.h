@@ -16,6 +16,14 @@ struct settings {
     size_t prefix_size; /* 0 for none */
 };
 
+static inline bool settings_equal(const struct settings *a, const struct settings *b)
+{
+    return a->store_id == b->store_id && a->hash_seed == b->hash_seed &&
+           a->has_filters == b->has_filters && a->has_fuse == b->has_fuse &&
+           a->has_lz4 == b->has_lz4 && a->filter_bits_per_key == b->filter_bits_per_key &&
+           a->prefix_size == b->prefix_size;
+}
+
 struct view {
     /* The bounds of all parts cut the keys into segments. Within one, every key has the same
      * candidate tables, so a single search serves all the runs:

@@ -96,7 +96,5 @@ bool siftkv_settings_update(struct settings *settings, const siftkv_options *opt
         settings->prefix_size =
             options->prefix_size == SIFTKV_PREFIX_NONE ? 0 : options->prefix_size;
     }
-    return settings->has_filters != before.has_filters || settings->has_fuse != before.has_fuse ||
-           settings->has_lz4 != before.has_lz4 || settings->prefix_size != before.prefix_size ||
-           settings->filter_bits_per_key != before.filter_bits_per_key;
+    return !settings_equal(settings, &before);
 }

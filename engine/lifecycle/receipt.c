@@ -42,19 +42,15 @@ static bool has_part_since_cut(const struct view *receipt, const struct view *li
     return false;
 }
 
-static bool has_settings_of(const struct view *receipt, const struct view *listed)
-{
-    const struct settings *const old = &receipt->remembered;
-    const struct settings *const now = &listed->remembered;
-    return old->store_id == now->store_id && old->has_filters == now->has_filters &&
-           old->has_lz4 == now->has_lz4 && old->filter_bits_per_key == now->filter_bits_per_key;
-}
-
-/* `receipt` may be NULL. */
+/* `receipt` may be NULL. A later format than the store's would put off siftkv 1.0 for nothing. */
 static bool is_stale(const struct view *receipt, const struct view *listed)
 {
-    return !proves_all(receipt, listed) ||
-           (receipt && (has_part_since_cut(receipt, listed) || !has_settings_of(receipt, listed)));
+    if (!proves_all(receipt, listed)) {
+        return true;
+    }
+    return receipt && (has_part_since_cut(receipt, listed) ||
+                       !settings_equal(&receipt->remembered, &listed->remembered) ||
+                       siftkv_view_format(receipt) > siftkv_view_format(listed));
 }
 
 /* From the disk, because the view may hold settings that were never committed. */

@@ -55,8 +55,9 @@ siftkv_status siftkv_identify_store(struct repair *repair, struct settings *foun
 struct inference {
     struct settings *found;
     size_t table_count;
-    /* A filter is a whole number of blocks, so it shows the bits a key only as a range. Smaller
-     * runs are given extra bits, so the leanest filter is the one that shows the setting. */
+    /* A Bloom filter is rounded up to whole blocks and a fuse down to whole bits a slot, so each
+     * shows the bits a key only as a range. Smaller runs are given extra bits, so the leanest
+     * filter is the one to go by. */
     double fewest_bits, most_bits;
 };
 
@@ -74,6 +75,22 @@ static siftkv_status look_for_lz4(struct description *file, bool *has_lz4)
     return status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
 }
 
+static void narrow_bits(struct inference *inference, const struct table_info *table)
+{
+    const double hash_count = (double)(table->entry_count + table->prefix_count);
+    const double bits = 8 * (double)table_filter_bytes(table) / hash_count;
+    if (table_has_fuse(table)) {
+        inference->fewest_bits = fmin(inference->fewest_bits, bits);
+        inference->most_bits =
+            fmin(inference->most_bits, bits + bits / table->fuse.fingerprint_bits);
+    } else if (bits < inference->most_bits) {
+        const double fewest = bits - BLOCKED_BLOCK_BITS / hash_count;
+        inference->fewest_bits =
+            inference->found->has_fuse ? fmin(inference->fewest_bits, fewest) : fewest;
+        inference->most_bits = bits;
+    }
+}
+
 static siftkv_status infer_from_table(struct repair *repair, struct description *file,
                                       void *context)
 {
@@ -82,15 +99,17 @@ static siftkv_status infer_from_table(struct repair *repair, struct description 
     if (!describes_table_of(file, inference->found)) {
         return SIFTKV_OK;
     }
+    /* The newest table decides, but only large ones of the oldest run ever get a fuse. */
     const struct table_info *const table = &file->table;
+    struct settings *const found = inference->found;
     inference->table_count++;
-    inference->found->has_filters = table_has_filter(table); /* the newest table decides */
-    const double bits = 8 * (double)table_filter_bytes(table) / (double)table->entry_count;
-    if (table_has_filter(table) && bits < inference->most_bits) {
-        inference->most_bits = bits;
-        inference->fewest_bits = bits - BLOCKED_BLOCK_BITS / (double)table->entry_count;
+    found->has_filters = table_has_filter(table);
+    found->has_fuse = found->has_filters && (found->has_fuse || table_has_fuse(table));
+    found->prefix_size = table->prefix_size;
+    if (found->has_filters) {
+        narrow_bits(inference, table);
     }
-    return look_for_lz4(file, &inference->found->has_lz4);
+    return look_for_lz4(file, &found->has_lz4);
 }
 
 /* The default if that fits, or else the roundest number that does. */
@@ -108,13 +127,17 @@ static double choose_bits(const struct inference *inference, double usual)
 
 static void report_settings(struct repair *repair, const struct settings *found, const char *source)
 {
-    char filters[96] = "no filters";
+    char filters[48] = "no filters";
+    char prefixes[48] = "";
     if (found->has_filters) {
-        (void)snprintf(filters, sizeof filters, "Bloom filters of %.3g bits a key",
-                       found->filter_bits_per_key);
+        (void)snprintf(filters, sizeof filters, "%s filters of %.3g bits a key",
+                       found->has_fuse ? "fuse" : "Bloom", found->filter_bits_per_key);
     }
-    REPORT(&repair->observer, SIFTKV_FINDING_REBUILT, "%s: settings taken from %s: %s, and %s",
-           repair->store->home.path.data, source, filters,
+    if (found->prefix_size > 0) {
+        (void)snprintf(prefixes, sizeof prefixes, ", prefixes of %zu bytes", found->prefix_size);
+    }
+    REPORT(&repair->observer, SIFTKV_FINDING_REBUILT, "%s: settings taken from %s: %s%s, and %s",
+           repair->store->home.path.data, source, filters, prefixes,
            found->has_lz4 ? "LZ4" : "no compression");
 }
 
@@ -126,9 +149,11 @@ siftkv_status siftkv_recover_settings(struct repair *repair, struct settings *fo
         report_settings(repair, found, record == repair->receipt ? RECEIPT_NAME : MANIFEST_NAME);
         return SIFTKV_OK;
     }
-    struct inference inference = {.found = found, .most_bits = INFINITY};
+    struct inference inference = {.found = found, .fewest_bits = INFINITY, .most_bits = INFINITY};
     TRY(siftkv_describe_each_file(repair, infer_from_table, &inference));
-    found->filter_bits_per_key = choose_bits(&inference, found->filter_bits_per_key);
+    if (isfinite(inference.most_bits)) {
+        found->filter_bits_per_key = choose_bits(&inference, found->filter_bits_per_key);
+    }
     report_settings(repair, found, inference.table_count > 0 ? "the sorted files" : "the defaults");
     return SIFTKV_OK;
 }

@@ -49,7 +49,8 @@ static void read_memtable(struct log_file *log)
         RULE(memtable_may_hold(&log->entries, hash));
         RULE(siftkv_memtable_find(&log->entries, limit, scanned->key, hash, &found));
         RULE(found.is_tombstone == scanned->is_tombstone &&
-             keys_equal(found.value, scanned->value));
+             keys_equal(found.value, scanned->value) && found.expiry_ms == scanned->expiry_ms);
+        RULE(found.expiry_ms == NO_EXPIRY || log->info.takes_expiry);
         RULE(siftkv_buffer_assign(&last_key, scanned->key) == SIFTKV_OK);
     }
     RULE(status == SIFTKV_END);
@@ -66,6 +67,7 @@ static void replay(const struct log_info *info, siftkv_slice bytes, uint64_t syn
     RULE(siftkv_directory_open(disk_file_system(where), NULL, ".", false, &root) == SIFTKV_OK);
     RULE(siftkv_log_new(info, &log) == SIFTKV_OK);
     RULE(siftkv_open_log_in(&root, log, OPEN_READ) == SIFTKV_OK);
+    siftkv_log_filter_prefixes(log, synced_size % 4);
 
     const siftkv_status status = siftkv_log_replay(log, synced_size);
     input_was_accepted = status == SIFTKV_OK && log->sound_size == bytes.size;
@@ -106,18 +108,24 @@ static void add_frame(struct encoder *out, frame_kind kind, siftkv_slice payload
     encode_bytes(out, payload.data, payload.size);
 }
 
-void make_seeds(seed_fn emit)
+static void emit_logs(seed_fn emit, bool takes_expiry)
 {
+    struct log_info info = seed_info;
+    info.takes_expiry = takes_expiry;
     siftkv_buffer input = {0};
     siftkv_buffer piece = {0};
     struct encoder out = {.buffer = &input};
     encode_fixed(&out, LOG_HEADER_SIZE, 1);
-    RULE(siftkv_log_encode_header(&piece, &seed_info) == SIFTKV_OK);
+    RULE(siftkv_log_encode_header(&piece, &info) == SIFTKV_OK);
     add_frame(&out, FRAME_LOG_HEADER, frame_at((uint8_t *)piece.data, 0).payload);
 
     const struct entry entries[] = {
-        {.key = siftkv_text("pear"), .value = siftkv_text("green"), .is_tombstone = false},
-        {.key = siftkv_text(""), .value = siftkv_text(""), .is_tombstone = false},
+        {.key = siftkv_text("pear"),
+         .value = siftkv_text("green"),
+         .expiry_ms = takes_expiry ? 5000 : NO_EXPIRY},
+        {.key = siftkv_text(""),
+         .value = siftkv_text(""),
+         .expiry_ms = takes_expiry ? 1 : NO_EXPIRY},
         {.key = siftkv_text("pear"), .value = siftkv_text(""), .is_tombstone = true}};
     for (size_t i = 0; i < 3; i++) {
         struct encoder record = {.buffer = &piece};
@@ -134,4 +142,10 @@ void make_seeds(seed_fn emit)
     }
     siftkv_buffer_free(&piece);
     siftkv_buffer_free(&input);
+}
+
+void make_seeds(seed_fn emit)
+{
+    emit_logs(emit, false);
+    emit_logs(emit, true);
 }

@@ -45,6 +45,8 @@ static void check_view(struct view *decoded)
     RULE(siftkv_manifest_encode(decoded, &bytes) == SIFTKV_OK);
     RULE(decode(&bytes, decoded, &again) == SIFTKV_OK);
     RULE(again->run_count == decoded->run_count && again->log_count == decoded->log_count);
+    RULE(settings_equal(&again->remembered, &decoded->remembered));
+    RULE(siftkv_view_format(again) == siftkv_view_format(decoded));
     siftkv_view_release(again);
     siftkv_buffer_free(&bytes);
 }
@@ -79,8 +81,8 @@ static void add_log(struct view *draft)
     siftkv_log_release(log);
 }
 
-static void add_table(struct view *draft, const char *smallest, const char *largest,
-                      struct key_range range)
+static struct table_info *add_table(struct view *draft, const char *smallest, const char *largest,
+                                    struct key_range range)
 {
     const struct table_info info = {.number = draft->next_file_number++,
                                     .entry_count = 9,
@@ -95,7 +97,8 @@ static void add_table(struct view *draft, const char *smallest, const char *larg
     struct table_file *file = NULL;
     RULE(siftkv_table_file_new(&info, 400, &file) == SIFTKV_OK);
     RULE(siftkv_run_add(&draft->runs[draft->run_count - 1], file, range) == SIFTKV_OK);
-    siftkv_table_file_release(file);
+    siftkv_table_file_release(file); /* the run keeps it */
+    return &file->contents.info;
 }
 
 static void emit_view(const struct view *of, seed_fn emit)
@@ -124,6 +127,21 @@ void make_seeds(seed_fn emit)
     draft->runs[draft->run_count++].is_draining = true;
     add_table(draft, "cherry", "melon", (struct key_range){.from = &middle});
     add_log(draft);
+    emit_view(draft, emit);
+
+    draft->remembered.has_fuse = true;
+    draft->remembered.prefix_size = 3;
+    draft->logs[0]->info.takes_expiry = true;
+    struct table_info *info = add_table(draft, "nut", "pear", (struct key_range){0});
+    info->format = FORMAT_2;
+    info->expiry = (struct expiry_summary){4, 100, 900, {100, 200, 900, SIFTKV_NEVER}};
+    info->prefix_size = 3;
+    info->prefix_count = 5;
+    emit_view(draft, emit);
+
+    info->bloom = (blocked_shape){0};
+    info->fuse =
+        (fuse_shape){.salt = 1, .segment_bits = 2, .segment_count = 6, .fingerprint_bits = 9};
     emit_view(draft, emit);
     siftkv_view_release(draft);
 }

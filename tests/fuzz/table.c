@@ -66,7 +66,8 @@ static void walk(struct table *of, struct iterator *entries, direction way, bool
             struct entry found;
             status = answer_or_damage(siftkv_table_find(of, buffer_slice(&key), &reader, &found));
             RULE(!is_sound || status == SIFTKV_OK);
-            RULE(!is_sound || keys_equal(found.value, entries->current->value));
+            RULE(!is_sound || (keys_equal(found.value, entries->current->value) &&
+                               found.expiry_ms == entries->current->expiry_ms));
         }
     }
     RULE(!is_sound || (status == SIFTKV_END && count == of->info.entry_count));
@@ -86,7 +87,12 @@ static void read_table(struct table *of)
     const siftkv_status checked = answer_or_damage(siftkv_table_check(of));
     const bool is_sound = input_was_accepted = checked == SIFTKV_OK;
     const uint8_t *filter = NULL;
-    answer_or_damage(siftkv_table_filter(of, &filter));
+    if (answer_or_damage(siftkv_table_filter(of, &filter)) == SIFTKV_OK && filter) {
+        /* Whatever shape the footer claims, a probe must stay inside the filter. */
+        for (uint64_t i = 0; i < 16; i++) {
+            (void)siftkv_table_filter_test(&of->info, filter, i * UINT64_C(0x9E3779B97F4A7C15));
+        }
+    }
     struct iterator *entries = NULL;
     RULE(siftkv_table_iterate(of, &entries) == SIFTKV_OK);
     walk(of, entries, FORWARD, is_sound, is_sound);
@@ -138,7 +144,7 @@ static siftkv_status append(struct sink *to, const void *data, size_t size)
     return buffer_append(&((memory_sink *)to)->bytes, data, size);
 }
 
-static void emit_table(seed_fn emit, struct table_style style, size_t entry_count)
+static void emit_table(seed_fn emit, struct table_style style, size_t entry_count, bool expires)
 {
     memory_sink out = {.base = {append}};
     struct table_writer writer = {.sink = &out.base, .style = style};
@@ -150,10 +156,12 @@ static void emit_table(seed_fn emit, struct table_style style, size_t entry_coun
         const bool deleted = i % 5 == 3;
         const struct entry added = {.key = siftkv_text(key),
                                     .value = siftkv_text(deleted ? "" : "vvvvvv"),
+                                    .expiry_ms = expires && i % 5 < 2 ? 1000 + 99 * i : NO_EXPIRY,
                                     .is_tombstone = deleted};
         RULE(siftkv_table_writer_add(&writer, &added) == SIFTKV_OK);
     }
     RULE(siftkv_table_writer_finish(&writer) == SIFTKV_OK);
+    RULE(table_has_fuse(&writer.info) == style.prefers_fuse);
     emit(out.bytes.data, out.bytes.size);
 
     uint8_t *file = (uint8_t *)out.bytes.data + 1;
@@ -166,9 +174,20 @@ static void emit_table(seed_fn emit, struct table_style style, size_t entry_coun
 
 void make_seeds(seed_fn emit)
 {
-    emit_table(emit, (struct table_style){.block_size = 4096}, 1);
-    emit_table(emit, (struct table_style){.block_size = 40, .filter_bits_per_key = 10}, 12);
-    emit_table(emit, (struct table_style){.block_size = 4096}, 36);
-    emit_table(emit, (struct table_style){.block_size = 200, .filter_bits_per_key = 4, .lz4 = true},
-               36);
+    const struct table_style plain = {.block_size = 4096};
+    const struct table_style bloom = {.block_size = 40, .filter_bits_per_key = 10};
+    const struct table_style lz4 = {.block_size = 200, .filter_bits_per_key = 4, .lz4 = true};
+    const struct table_style prefixes = {
+        .block_size = 80, .filter_bits_per_key = 10, .prefix_size = 6};
+    /* With this many bits, a fuse pays even for a table that is small enough to fuzz. */
+    const struct table_style fuse = {
+        .block_size = 4096, .filter_bits_per_key = 48, .prefers_fuse = true, .prefix_size = 6};
+    emit_table(emit, plain, 1, false);
+    emit_table(emit, bloom, 12, false);
+    emit_table(emit, plain, 36, false);
+    emit_table(emit, lz4, 36, false);
+    emit_table(emit, plain, 20, true);
+    emit_table(emit, lz4, 36, true);
+    emit_table(emit, prefixes, 12, false);
+    emit_table(emit, fuse, 60, true);
 }

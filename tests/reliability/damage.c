@@ -5,12 +5,15 @@
 #include <string.h>
 
 #include "engine/seams.h"
+#include "tests/reliability/forgery.h"
 #include "tests/reliability/harness.h"
 
 workload make_sample(uint64_t seed, sample_style style, const char *script)
 {
     workload maker = workload_new(seed);
-    maker.options.filtering = SIFTKV_FILTER_BLOOM;
+    maker.uses_format_2 = style.uses_format_2;
+    maker.options.filtering = style.uses_format_2 ? SIFTKV_FILTER_FUSE : SIFTKV_FILTER_BLOOM;
+    maker.options.prefix_size = style.uses_format_2 ? strlen("key-00") : 0;
     maker.options.write_buffer_bytes = style.write_buffer_bytes;
     if (style.compression != SIFTKV_COMPRESSION_DEFAULT) {
         maker.options.compression = style.compression;
@@ -53,6 +56,19 @@ findings repair_on(disk *where)
 void require_finding(const findings *found, const char *words)
 {
     REQUIRE(strstr(found->text, words), "no finding says \"%s\":\n%s", words, found->text);
+}
+
+const char *require_fuse(disk *where)
+{
+    static path_list tables;
+    disk_find(where, STORE_PATH, ".table", &tables);
+    for (size_t i = 0; i < tables.count; i++) {
+        struct table_info info = footer_of(where, tables.paths[i]);
+        if (table_has_fuse(&info)) {
+            return tables.paths[i];
+        }
+    }
+    violation(__FILE__, __LINE__, "no sorted file has a fuse filter");
 }
 
 const char *file_name_of(const char *path)
@@ -144,7 +160,7 @@ bool is_set_aside(disk *where, siftkv_slice bytes)
 static void check_warnings(const findings *found, const contents *promised, const contents *held)
 {
     for (size_t key = 0; key < KEY_COUNT; key++) {
-        uint32_t version = held->versions[key];
+        uint64_t version = held->versions[key];
         if (version != promised->versions[key]) {
             siftkv_finding_kind needed =
                 version ? SIFTKV_FINDING_MAY_HAVE_RETURNED : SIFTKV_FINDING_MAY_BE_LOST;

@@ -11,6 +11,7 @@
 typedef struct {
     size_t write_buffer_bytes, value_size;
     siftkv_compression compression; /* the default leaves it to the seed */
+    bool uses_format_2;             /* expiry, prefix filters, and fuses where tables are large */
 } sample_style;
 
 /* The store that `script` leaves, with filters. The process is killed at the end of the script. */
@@ -27,6 +28,9 @@ findings repair_on(disk *where);
 
 /* A violation unless some message holds `words`. */
 void require_finding(const findings *found, const char *words);
+
+/* A violation unless some sorted file has a fuse filter. Gives the first. */
+const char *require_fuse(disk *where);
 
 const char *file_name_of(const char *path);
 void flip_bit(disk *where, const char *path, size_t offset, unsigned bit);

@@ -11,10 +11,13 @@
 /* A log that a clean close has synced. The kill keeps that close from merging the runs. */
 #define CLOSED_LOG " kill open put delete put close"
 #define LAYERED "open batch*4 compact delete*3 flush batch delete flush" CLOSED_LOG
+#define CUT_AND_EXPIRING                                                                           \
+    "open batch*4 delete-range put-briefly*2 flush tick kill open put-briefly put close"
 #define LOADED "open batch load commit delete*2 flush" CLOSED_LOG
 
-static const sample_style tiny = {4096, SMALLEST_VALUE_SIZE, SIFTKV_COMPRESSION_NONE};
-static const sample_style compressed = {4096, 40, SIFTKV_COMPRESSION_LZ4};
+static const sample_style tiny = {4096, SMALLEST_VALUE_SIZE, SIFTKV_COMPRESSION_NONE, false};
+static const sample_style compressed = {4096, 40, SIFTKV_COMPRESSION_LZ4, false};
+static const sample_style format_2 = {1 << 20, SMALLEST_VALUE_SIZE, SIFTKV_COMPRESSION_NONE, true};
 static const sample_style many_blocks = {.write_buffer_bytes = 65536, .value_size = 400};
 
 static size_t damage_count;
@@ -142,6 +145,21 @@ static void a_flipped_bit_is_found_in_every_byte(void **state)
     damage_each_file(many_blocks, "open batch*12 compact batch*4 flush close", flip_bits, 211);
 }
 
+static void flip_bits_if_it_has_a_fuse(workload *sample, const char *path, size_t stride)
+{
+    if (strcmp(path, require_fuse(sample->disk)) == 0) {
+        flip_bits(sample, path, stride);
+    }
+}
+
+static void a_flipped_bit_is_found_in_format_2(void **state)
+{
+    (void)state;
+    damage_each_file(format_2, CUT_AND_EXPIRING, flip_bits, 1);
+    damage_each_file(format_2, "open batch*4 ballast compact close", flip_bits_if_it_has_a_fuse,
+                     499);
+}
+
 static void a_file_cut_at_any_length_is_found(void **state)
 {
     (void)state;
@@ -152,6 +170,7 @@ static void zeroed_sectors_are_found(void **state)
 {
     (void)state;
     damage_each_file(tiny, LAYERED, zero_stretches, 32);
+    damage_each_file(format_2, CUT_AND_EXPIRING, zero_stretches, 32);
     damage_each_file(many_blocks, "open batch*12 flush put close", zero_stretches, 512);
 }
 
@@ -271,8 +290,9 @@ static void an_older_manifest_never_hides_later_writes(void **state)
         running.options.sync_writes = true;
         running.after_step = put_back_each_older_manifest;
         running.context = &history;
-        workload_run(&running, "open put reopen batch*5 flush-step delete flush load commit put "
-                               "load-replacing commit batch compact delete close");
+        workload_run(&running,
+                     "open put reopen batch*5 flush-step delete flush load commit put "
+                     "load-replacing commit batch delete-range tick compact delete close");
         workload_free(&running);
         for (size_t i = 0; i < history.count; i++) {
             free((void *)history.manifests[i].data);
@@ -288,6 +308,7 @@ static void damage_to_a_synced_record_is_not_taken_for_a_torn_tail(void **state)
     workload running = workload_new(test_seed());
     running.options.write_buffer_bytes = 65536;
     running.options.sync_writes = true;
+    workload_choose_format(&running, false); /* a first expiry would start a new log */
     running.largest_value_size = 24;
     workload_run(&running, "open put batch delete put");
     path_list logs;
@@ -320,6 +341,7 @@ int main(void)
     faults_watch_memory();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flipped_bit_is_found_in_every_byte),
+        cmocka_unit_test(a_flipped_bit_is_found_in_format_2),
         cmocka_unit_test(a_file_cut_at_any_length_is_found),
         cmocka_unit_test(zeroed_sectors_are_found),
         cmocka_unit_test(a_deleted_file_is_found),

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,8 @@ typedef struct mapping {
 
 struct disk {
     struct file_system fs; /* first, so that a pointer to it is a pointer to the disk */
+    struct clock clock;
+    atomic_uint now_ms;
     pthread_mutex_t mutex;
     node_tree tree;
     open_file *files[DESCRIPTOR_LIMIT];
@@ -460,6 +463,11 @@ static int link_file(struct file_system *fs, int from_directory, const char *fro
 
 /* ---- The disk as a whole ---- */
 
+static uint64_t wall_ms(struct clock *clock)
+{
+    return ((disk *)((char *)clock - offsetof(disk, clock)))->now_ms;
+}
+
 static disk *disk_of(node_tree tree, const disk *original)
 {
     disk *self = calloc(1, sizeof *self);
@@ -490,6 +498,9 @@ static disk *disk_of(node_tree tree, const disk *original)
         .unlink = unlink_file,
     };
     pthread_mutex_init(&self->mutex, NULL);
+    self->clock = *siftkv_system_clock();
+    self->clock.wall_ms = wall_ms;
+    self->now_ms = original ? original->now_ms : START_MS;
     self->tree = tree;
     self->refuses_links = original && original->refuses_links;
     self->capacity = original ? original->capacity : UNLIMITED;
@@ -522,6 +533,21 @@ void disk_set_hook(disk *self, disk_hook hook, void *context)
     self->hook = hook;
     self->hook_context = context;
     leave(self, 0);
+}
+
+struct clock *disk_clock(disk *self)
+{
+    return &self->clock;
+}
+
+uint32_t disk_now_ms(disk *self)
+{
+    return self->now_ms;
+}
+
+void disk_pass_time(disk *self, uint32_t ms)
+{
+    self->now_ms += ms;
 }
 
 void disk_refuse_links(disk *self)

@@ -8,6 +8,7 @@
 
 #include <siftkv/types.h>
 
+#include "engine/os/clock.h"
 #include "engine/os/file_system.h"
 
 typedef struct disk disk;
@@ -42,6 +43,13 @@ disk *disk_new(void);
 void disk_free(disk *self);
 struct file_system *disk_file_system(disk *self);
 void disk_set_hook(disk *self, disk_hook hook, void *context);
+
+/* The clock of the disk's machine. Its wall time starts at START_MS, moves only when it is told to,
+ * and survives a crash. */
+enum { START_MS = 1000 };
+struct clock *disk_clock(disk *self);
+uint32_t disk_now_ms(disk *self);
+void disk_pass_time(disk *self, uint32_t ms);
 
 /* From now on, here and in copies, link fails with EXDEV. */
 void disk_refuse_links(disk *self);

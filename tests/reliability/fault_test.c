@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tests/reliability/damage.h"
 #include "tests/reliability/faults.h"
 #include "tests/reliability/harness.h"
 #include "tests/reliability/workload.h"
@@ -115,6 +116,7 @@ static void a_close_that_fails_still_syncs_the_log(void **state)
     (void)state;
     describe_case("the flush of a close fails");
     workload hurt = workload_new(test_seed());
+    workload_choose_format(&hurt, false);
     hurt.options.sync_writes = false;
     hurt.options.write_buffer_bytes = 1024;
     hurt.largest_value_size = 24;
@@ -151,11 +153,38 @@ static void a_failed_load_is_whole_or_absent(void **state)
     explore("open batch flush put close", "open load-replacing commit put sync close");
 }
 
+static void a_failed_range_delete_is_whole_or_absent(void **state)
+{
+    (void)state;
+    explore("open batch*3 flush close", "open put delete-range put sync close");
+}
+
+static void a_failed_check_of_an_expectation_is_no_conflict(void **state)
+{
+    (void)state;
+    explore("open batch*3 flush close", "open swap*2 tick swap*2 sync close");
+}
+
 static void a_failed_backup_is_whole_or_absent(void **state)
 {
     (void)state;
     explore("open batch*2 flush close", "open put backup put sync close");
     explore("open batch*2 flush put", "follow backup-reader close");
+}
+
+/* A fuse that finds no memory gives way to a Bloom filter. */
+static void a_failed_fuse_filter_is_never_a_miss(void **state)
+{
+    (void)state;
+    const fault_kind kinds[] = {FAULT_IO_ERROR, FAULT_NO_MEMORY};
+    const sample_style style = {
+        .write_buffer_bytes = 1 << 20, .value_size = 4, .uses_format_2 = true};
+    workload prepared = make_sample(test_seed(), style, "open batch*3 ballast compact put close");
+    require_fuse(prepared.disk);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        fail_every_call(&prepared, "open read compact close", (fault_plan){.kind = kinds[i]});
+    }
+    workload_free(&prepared);
 }
 
 static void a_failed_read_is_never_a_miss_or_an_early_end(void **state)
@@ -195,7 +224,10 @@ int main(void)
         cmocka_unit_test(a_failed_flush_loses_nothing),
         cmocka_unit_test(a_failed_compaction_loses_nothing),
         cmocka_unit_test(a_failed_load_is_whole_or_absent),
+        cmocka_unit_test(a_failed_range_delete_is_whole_or_absent),
+        cmocka_unit_test(a_failed_check_of_an_expectation_is_no_conflict),
         cmocka_unit_test(a_failed_backup_is_whole_or_absent),
+        cmocka_unit_test(a_failed_fuse_filter_is_never_a_miss),
         cmocka_unit_test(a_failed_read_is_never_a_miss_or_an_early_end),
         cmocka_unit_test(a_failed_refresh_keeps_the_old_view),
         cmocka_unit_test(a_failed_read_is_not_taken_for_damage),

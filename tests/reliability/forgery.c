@@ -63,8 +63,8 @@ struct table_info footer_of(disk *where, const char *path)
     struct frame footer = find_frame(where, path, FRAME_FOOTER);
     struct decoder in = decoder_of(footer.payload);
     struct table_info info;
-    MUST(siftkv_table_info_decode(&in, &(struct source){.name = path}, FORMAT_1, footer.offset,
-                                  &info));
+    MUST(siftkv_table_info_decode(&in, &(struct source){.name = path},
+                                  (format_version)format_of(where, path), footer.offset, &info));
     REQUIRE(decoded_all(&in), "the footer of %s does not decode", path);
     return info;
 }
@@ -76,6 +76,14 @@ struct view *decode_manifest(disk *where, const char *path)
     struct view *listed = NULL;
     MUST(siftkv_manifest_decode(&from, NULL, &listed));
     return listed;
+}
+
+uint64_t format_of(disk *where, const char *path)
+{
+    struct frame labelled = strstr(path, ".table") ? find_frame(where, path, FRAME_TAIL)
+                                                   : frame_at(disk_get(where, path).data, 0);
+    return load_fixed((const uint8_t *)labelled.payload.data + LABEL_SIZE - sizeof(uint32_t),
+                      sizeof(uint32_t));
 }
 
 bool has_cut_table(const struct view *listed)

@@ -22,6 +22,9 @@ struct table_info footer_of(disk *where, const char *path);
 /* What the manifest says, for the caller to release. */
 struct view *decode_manifest(disk *where, const char *path);
 
+/* The format version in the label of a sorted file, a log or a manifest. */
+uint64_t format_of(disk *where, const char *path);
+
 /* Whether compaction has so far taken only a part of some sorted file. */
 bool has_cut_table(const struct view *listed);
 

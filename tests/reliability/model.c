@@ -1,5 +1,6 @@
 #include "tests/reliability/model.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "tests/reliability/harness.h"
 
 static char key_texts[KEY_COUNT][48];
+static const siftkv_slice model_end = {BALLAST_PREFIX, sizeof BALLAST_PREFIX - 1};
 
 /* The first key is empty, and some are longer than any fixed-width prefix. */
 static void make_keys(void)
@@ -30,7 +32,7 @@ uint32_t make_version(uint32_t serial, size_t value_size)
     return serial * VALUE_CAPACITY + (uint32_t)value_size;
 }
 
-siftkv_slice value_of(size_t key, uint32_t version, char storage[VALUE_CAPACITY])
+siftkv_slice value_of(size_t key, uint64_t version, char storage[VALUE_CAPACITY])
 {
     size_t size = version % VALUE_CAPACITY;
     memset(storage, (int)('A' + key), size);
@@ -40,13 +42,31 @@ siftkv_slice value_of(size_t key, uint32_t version, char storage[VALUE_CAPACITY]
     return (siftkv_slice){storage, size};
 }
 
+uint64_t expiring_version(uint32_t version, uint32_t expiry_ms)
+{
+    return (uint64_t)expiry_ms << 32 | version;
+}
+
+uint64_t expiry_of(uint64_t version)
+{
+    return version >> 32 ? version >> 32 : SIFTKV_NEVER;
+}
+
+void contents_expire(contents *held, uint32_t now_ms)
+{
+    for (size_t i = 0; i < KEY_COUNT; i++) {
+        held->versions[i] *= expiry_of(held->versions[i]) > now_ms;
+    }
+}
+
 bool contents_equal(const contents *one, const contents *other)
 {
     return memcmp(one, other, sizeof *one) == 0;
 }
 
-static uint32_t version_of(size_t key, siftkv_slice value)
+static uint64_t version_of(size_t key, siftkv_slice value, uint64_t expiry_ms)
 {
+    REQUIRE(expiry_ms == SIFTKV_NEVER || expiry_ms <= UINT32_MAX, "key %zu has a wild expiry", key);
     REQUIRE(value.size >= SMALLEST_VALUE_SIZE, "key %zu has a value that is too short", key);
     uint32_t version = 0;
     for (size_t i = 0; i < SMALLEST_VALUE_SIZE; i++) {
@@ -54,7 +74,7 @@ static uint32_t version_of(size_t key, siftkv_slice value)
     }
     char storage[VALUE_CAPACITY];
     REQUIRE(slices_equal(value, value_of(key, version, storage)), "key %zu has wrong bytes", key);
-    return version;
+    return expiry_ms == SIFTKV_NEVER ? version : expiring_version(version, (uint32_t)expiry_ms);
 }
 
 contents read_contents(siftkv *db)
@@ -64,13 +84,13 @@ contents read_contents(siftkv *db)
     siftkv_slice key;
     siftkv_slice value;
     siftkv_status status;
-    MUST(siftkv_cursor_open(db, NULL, NULL, &cursor));
+    MUST(siftkv_cursor_open(db, NULL, &model_end, &cursor));
     for (size_t i = 0; (status = siftkv_cursor_next(cursor, &key, &value)) == SIFTKV_OK; i++) {
         while (i < KEY_COUNT && !slices_equal(key, key_at(i))) {
             i++;
         }
         REQUIRE(i < KEY_COUNT, "the scan gave a key that is unknown or out of order");
-        found.versions[i] = version_of(i, value);
+        found.versions[i] = version_of(i, value, siftkv_cursor_expiry(cursor));
     }
     EXPECT(SIFTKV_END, status);
     siftkv_cursor_close(cursor);
@@ -92,11 +112,18 @@ static bool answered(checker *check, siftkv_status status)
     return status >= 0;
 }
 
+static void check_version(const checker *check, size_t key, uint64_t version)
+{
+    REQUIRE(version == check->expected->versions[key],
+            "key %zu has version %" PRIx64 ", not %" PRIx64, key, version,
+            check->expected->versions[key]);
+}
+
+/* For the calls that do not tell the expiry. */
 static void check_answer(const checker *check, size_t key, bool found, siftkv_slice value)
 {
-    uint32_t version = found ? version_of(key, value) : 0;
-    REQUIRE(version == check->expected->versions[key], "key %zu has version %u, not %u", key,
-            version, check->expected->versions[key]);
+    uint64_t expiry_ms = expiry_of(check->expected->versions[key]);
+    check_version(check, key, found ? version_of(key, value, expiry_ms) : 0);
 }
 
 static void check_gets(checker *check)
@@ -107,8 +134,54 @@ static void check_gets(checker *check)
         if (answered(check, status)) {
             check_answer(check, i, status == SIFTKV_OK, (siftkv_slice){value.data, value.size});
         }
+        uint64_t expected = expiry_of(check->expected->versions[i]);
+        uint64_t expiry_ms = 0;
+        if (expected != SIFTKV_NEVER &&
+            answered(check, siftkv_get_expiry(check->db, key_at(i), &expiry_ms))) {
+            REQUIRE(expiry_ms == expected, "key %zu has another expiry", i);
+        }
     }
     siftkv_buffer_free(&value);
+}
+
+static size_t count_present(const contents *held, size_t first, size_t end)
+{
+    size_t count = 0;
+    for (size_t i = first; i < end; i++) {
+        count += held->versions[i] != 0;
+    }
+    return count;
+}
+
+/* "key-07" is the prefix of one key, and "key-0" that of ten. */
+static void check_prefixes(checker *check)
+{
+    for (size_t i = 1; i < KEY_COUNT; i++) {
+        bool found = false;
+        if (answered(check,
+                     siftkv_has_prefix(check->db, (siftkv_slice){key_at(i).data, 6}, &found))) {
+            REQUIRE(found == (check->expected->versions[i] != 0), "the prefix of key %zu is wrong",
+                    i);
+        }
+    }
+    for (size_t first = 0; first < KEY_COUNT; first += 10) {
+        char end[] = {'k', 'e', 'y', '-', (char)('1' + first / 10)};
+        siftkv_slice from = {key_at(first + 1).data, sizeof end};
+        uint64_t count = 0;
+        if (answered(check,
+                     siftkv_count(check->db, &from, &(siftkv_slice){end, sizeof end}, &count))) {
+            REQUIRE(count == count_present(check->expected, first ? first : 1, first + 10),
+                    "the count of the ten keys from %zu is wrong", first);
+        }
+    }
+}
+
+static void check_count(checker *check)
+{
+    uint64_t count = 0;
+    if (answered(check, siftkv_count(check->db, NULL, &model_end, &count))) {
+        REQUIRE(count == count_present(check->expected, 0, KEY_COUNT), "the count is wrong");
+    }
 }
 
 static void check_get_many(checker *check)
@@ -146,7 +219,7 @@ static void check_steps(checker *check, siftkv_cursor *cursor, bool forward)
         EXPECT(n < KEY_COUNT ? SIFTKV_OK : SIFTKV_END, status);
         if (n < KEY_COUNT) {
             REQUIRE(slices_equal(key, key_at(i)), "the scan did not give key %zu in its turn", i);
-            check_answer(check, i, true, value);
+            check_version(check, i, version_of(i, value, siftkv_cursor_expiry(cursor)));
         }
     }
 }
@@ -154,7 +227,7 @@ static void check_steps(checker *check, siftkv_cursor *cursor, bool forward)
 static void check_scans(checker *check)
 {
     siftkv_cursor *cursor = NULL;
-    if (answered(check, siftkv_cursor_open(check->db, NULL, NULL, &cursor))) {
+    if (answered(check, siftkv_cursor_open(check->db, NULL, &model_end, &cursor))) {
         check_steps(check, cursor, true);
         if (answered(check, siftkv_cursor_seek_end(cursor))) {
             check_steps(check, cursor, false);
@@ -166,7 +239,8 @@ static void check_scans(checker *check)
 siftkv_status check_contents(siftkv *db, const contents *expected, siftkv_status tolerated)
 {
     /* Whichever comes first loads the indexes and filters, so the order varies with the data. */
-    void (*const ways[])(checker *) = {check_gets, check_get_many, check_scans};
+    void (*const ways[])(checker *) = {check_gets, check_get_many, check_scans, check_prefixes,
+                                       check_count};
     size_t first = 0;
     for (size_t i = 0; i < KEY_COUNT; i++) {
         first += expected->versions[i];

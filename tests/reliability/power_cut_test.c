@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/reliability/damage.h"
 #include "tests/reliability/faults.h"
+#include "tests/reliability/forgery.h"
 #include "tests/reliability/harness.h"
 #include "tests/reliability/workload.h"
 
@@ -81,12 +83,37 @@ static void check_nothing_is_left_over(const workload *recovered)
             tables.count, (size_t)stats.file_count);
 }
 
+/* siftkv 1.0 must refuse a store by its manifest, or else be able to read all that is listed.
+ * Verify has seen to it that no file holds more than its own label admits. */
+static void check_formats(const workload *crashed)
+{
+    if (!disk_has(crashed->disk, MANIFEST_PATH)) {
+        return;
+    }
+    uint64_t format = format_of(crashed->disk, MANIFEST_PATH);
+    REQUIRE(format == FORMAT_1 || crashed->uses_format_2, "the store needlessly left format 1");
+    struct view *listed = decode_manifest(crashed->disk, MANIFEST_PATH);
+    path_list files;
+    disk_find(crashed->disk, STORE_PATH, "", &files);
+    for (size_t i = 0; i < files.count; i++) {
+        file_kind kind = LOG_FILE;
+        uint64_t number = 0;
+        if (siftkv_parse_name(file_name_of(files.paths[i]), &kind, &number) &&
+            view_lists(listed, kind, number)) {
+            REQUIRE(format_of(crashed->disk, files.paths[i]) <= format,
+                    "%s is of a later format than the manifest", files.paths[i]);
+        }
+    }
+    siftkv_view_release(listed);
+}
+
 static void check_recovery(workload *crashed, uint64_t *random)
 {
     uint64_t before = disk_hash(crashed->disk);
     promise_check(&crashed->promise, crashed->disk);
     workload_run(crashed, "verify");
     REQUIRE(disk_hash(crashed->disk) == before, "reading changed the store");
+    check_formats(crashed);
 
     /* The writer must recover just what the reader saw, and make it durable. */
     crashed->promise.count = crashed->promise.returned + 1;
@@ -171,19 +198,90 @@ static void compactions_lose_nothing_and_bring_nothing_back(void **state)
             "open batch flush compaction-step*3 delete sync idle delete*3 compact close", 3);
 }
 
-/* The base is so large that the runs above it are first merged among themselves. */
+/* The base is so large that the runs above it are merged among themselves, and stay above it. */
+static void merge_above_a_large_run(const char *layers, bool uses_format_2)
+{
+    for (size_t i = 0; i < 3 * test_rounds(); i++) {
+        describe_case("\"%s\" above a large run, workload %zu", layers, i);
+        workload running = workload_new(test_seed() + i);
+        workload_choose_format(&running, uses_format_2);
+        running.options.write_buffer_bytes = 1 << 20;
+        running.options.compression = SIFTKV_COMPRESSION_NONE;
+        running.smallest_value_size = running.largest_value_size = 20;
+        workload_run(&running, "open load fill*9 commit ballast compact");
+        workload_run(&running, layers);
+        siftkv_stats before = SIFTKV_STATS_INIT;
+        MUST(siftkv_read_stats(running.db, &before));
+        workload merged = workload_after_process_death(&running);
+        workload_run(&merged, "open compaction-step");
+        siftkv_stats after = SIFTKV_STATS_INIT;
+        MUST(siftkv_read_stats(merged.db, &after));
+        REQUIRE(after.run_count > 1 && after.run_count < before.run_count,
+                "the first step is not a merge above the oldest run");
+        workload_free(&merged);
+        crash_everywhere(&running, "compaction-step read idle read close", true);
+    }
+}
+
 static void deletions_outlive_a_merge_above_the_values_that_they_hide(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < 6 * test_rounds(); i++) {
-        describe_case("deletions above a large run, workload %zu", i);
-        workload running = workload_new(test_seed() + i);
-        running.options.write_buffer_bytes = 1 << 16;
-        running.options.compression = SIFTKV_COMPRESSION_NONE;
-        running.smallest_value_size = running.largest_value_size = 200;
-        workload_run(&running, "open load fill*9 commit delete*3 flush delete*3 flush");
-        crash_everywhere(&running, "compaction-step read idle read close", true);
+    merge_above_a_large_run("delete*3 flush delete*3 flush", false);
+}
+
+static void expired_entries_go_on_hiding_older_versions(void **state)
+{
+    (void)state;
+    merge_above_a_large_run("put-briefly*3 flush put-briefly*3 flush put flush tick", true);
+}
+
+/* Runs `setup` in format 1, so that the script is what makes the change. */
+static void explore_format_2(const char *setup, const char *script, siftkv_filtering filtering,
+                             size_t prefix_size)
+{
+    for (size_t i = 0; i < test_rounds(); i++) {
+        describe_case("\"%s\" in format 1, then \"%s\", workload %zu", setup, script, i);
+        workload running = workload_new(test_seed() + i + prefix_size);
+        workload_choose_format(&running, false);
+        running.options.write_buffer_bytes = 1 << 20;
+        workload_run(&running, setup);
+        running.uses_format_2 = true;
+        running.options.filtering = filtering;
+        running.options.prefix_size = prefix_size;
+        crash_everywhere(&running, script, false);
     }
+}
+
+static void the_manifest_turns_to_format_2_before_any_file_that_it_lists(void **state)
+{
+    (void)state;
+    const siftkv_filtering bloom = SIFTKV_FILTER_BLOOM;
+    explore_format_2("open batch", "put-briefly sync flush tick compact close", bloom, 0);
+    explore_format_2("open batch close", "open load commit close", bloom, 0);
+    explore_format_2("open batch kill", "open delete flush read close", bloom, 6);
+    explore_format_2("open batch ballast close", "open compact read close", SIFTKV_FILTER_FUSE, 0);
+}
+
+static void tombstones_are_in_the_filters_by_key_and_by_prefix(void **state)
+{
+    (void)state;
+    for (size_t prefix_size = 5; prefix_size <= 6; prefix_size++) {
+        explore_format_2("open load fill*9 commit close", "open delete*6 flush read close",
+                         SIFTKV_FILTER_BLOOM, prefix_size);
+    }
+}
+
+static void range_deletes_are_synced_and_all_or_nothing(void **state)
+{
+    (void)state;
+    explore("open load fill commit batch flush",
+            "open batch delete-range put follow delete-range compaction-step read close", 3);
+}
+
+static void conditional_writes_keep_the_promises_of_plain_ones(void **state)
+{
+    (void)state;
+    explore("open batch*3 flush", "open swap*3 sync tick swap*3 flush swap close", 2);
 }
 
 static void loads_are_all_or_nothing(void **state)
@@ -242,6 +340,7 @@ static void a_sync_does_not_vouch_for_a_write_that_came_after_it_began(void **st
     workload running = workload_new(test_seed());
     running.options.write_buffer_bytes = 1 << 16;
     running.options.sync_writes = false;
+    workload_choose_format(&running, false); /* a first expiry would start a new log */
     workload_run(&running, "open put");
     disk_set_hook(running.disk, put_during_sync, &running);
     MUST(siftkv_sync(running.db));
@@ -268,6 +367,11 @@ int main(void)
         cmocka_unit_test(flushes_lose_nothing),
         cmocka_unit_test(compactions_lose_nothing_and_bring_nothing_back),
         cmocka_unit_test(deletions_outlive_a_merge_above_the_values_that_they_hide),
+        cmocka_unit_test(expired_entries_go_on_hiding_older_versions),
+        cmocka_unit_test(the_manifest_turns_to_format_2_before_any_file_that_it_lists),
+        cmocka_unit_test(tombstones_are_in_the_filters_by_key_and_by_prefix),
+        cmocka_unit_test(range_deletes_are_synced_and_all_or_nothing),
+        cmocka_unit_test(conditional_writes_keep_the_promises_of_plain_ones),
         cmocka_unit_test(loads_are_all_or_nothing),
         cmocka_unit_test(backups_appear_whole_or_not_at_all),
         cmocka_unit_test(new_directories_are_durable_under_a_parent_that_cannot_be_listed),

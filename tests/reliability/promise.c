@@ -42,9 +42,18 @@ bool promise_settle(promise *made, const contents *found)
     return false;
 }
 
+void promise_expire(promise *made, uint32_t now_ms)
+{
+    for (size_t i = 0; i < made->count; i++) {
+        contents_expire(&made->states[i], now_ms);
+    }
+    contents_expire(&made->backup, now_ms);
+}
+
 siftkv_status open_on(disk *where, const char *path, const siftkv_options *options, siftkv **db)
 {
-    return siftkv_open_in((struct environment){.fs = disk_file_system(where)}, path, options, db);
+    struct environment machine = {.fs = disk_file_system(where), .clock = disk_clock(where)};
+    return siftkv_open_in(machine, path, options, db);
 }
 
 siftkv_status open_reader_on(disk *where, const char *path, siftkv **db)

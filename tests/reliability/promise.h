@@ -34,6 +34,8 @@ void promise_synced(promise *made);
 /* Whether `found` is the present state or a later one. If so, it is the present state from now. */
 bool promise_settle(promise *made, const contents *found);
 
+void promise_expire(promise *made, uint32_t now_ms);
+
 /* Opens a store on a simulated disk, without threads. */
 siftkv_status open_on(disk *where, const char *path, const siftkv_options *options, siftkv **db);
 siftkv_status open_reader_on(disk *where, const char *path, siftkv **db);

@@ -95,7 +95,7 @@ static int keep_states(void *context, disk_call call, const char *name)
 static bool has_every_value_of_a_promised_state(const promise *made, const contents *held)
 {
     for (size_t i = made->returned; i < made->count; i++) {
-        const uint32_t *versions = made->states[i].versions;
+        const uint64_t *versions = made->states[i].versions;
         size_t key = 0;
         while (key < KEY_COUNT && (versions[key] == 0 || versions[key] == held->versions[key])) {
             key++;
@@ -148,10 +148,12 @@ static void a_manifest_lost_in_a_crash_costs_no_acknowledged_write(void **state)
     for (size_t round = 0; round < test_rounds(); round++) {
         workload running = workload_new(test_seed() + round);
         running.options.write_buffer_bytes = 512;
+        workload_choose_format(&running, true);
         workload_run(&running, "open batch*4 compact delete*3 flush");
         state_list kept = {.running = &running};
         disk_set_hook(running.disk, keep_states, &kept);
-        workload_run(&running, "batch compact load commit delete load-replacing commit put close");
+        workload_run(&running, "batch compact load commit delete delete-range put-briefly "
+                               "delete-range load-replacing commit put close");
         workload_free(&running);
         for (size_t i = 0; i < kept.count; i++) {
             describe_case("crash state %zu of round %zu without its manifest", i, round);
@@ -250,6 +252,50 @@ static void a_half_written_table_does_not_discredit_the_manifest(void **state)
     REQUIRE(!strstr(found.text, MANIFEST_NAME), "repair rebuilt the manifest:\n%s", found.text);
     REQUIRE(is_set_aside(sample.disk, siftkv_text("half")), "the unlisted file is gone");
     workload_free(&sample);
+}
+
+/* No compaction runs here, so every cut is a range delete's, and nothing at all may differ. */
+static void a_lost_manifest_brings_back_no_range_that_was_deleted(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 10 * test_rounds(); i++) {
+        describe_case("range deletes, workload %zu", i);
+        const sample_style style = {
+            .write_buffer_bytes = 4096, .value_size = 4, .uses_format_2 = i % 2};
+        workload sample = make_sample(
+            test_seed() + i, style,
+            "open batch*3 flush batch*3 delete-range put*3 flush put*3 delete-range put sync");
+        contents before = *promise_present(&sample.promise);
+        disk_remove(sample.disk, MANIFEST_PATH);
+        check_repair(&sample);
+        require_unchanged_contents(&sample, &before);
+        workload_free(&sample);
+    }
+}
+
+/* Repair does not read the clock, which on a machine in trouble may well be wrong. */
+static void repair_keeps_expiries_and_what_they_hide_stays_hidden(void **state)
+{
+    (void)state;
+    const sample_style style = {
+        .write_buffer_bytes = 1 << 20, .value_size = 4, .uses_format_2 = true};
+    for (size_t rebuilds = 0; rebuilds < 2; rebuilds++) {
+        describe_case("expiries in a table and a log, %s", rebuilds ? "rebuilt" : "mended");
+        workload sample = make_sample(
+            test_seed(), style, "open load fill commit put-briefly*3 flush put-briefly*3 sync");
+        path_list tables;
+        disk_find(sample.disk, STORE_PATH, ".table", &tables);
+        const char *newest = tables.paths[tables.count - 1];
+        flip_bit(sample.disk, rebuilds ? MANIFEST_PATH : newest,
+                 rebuilds ? 0 : footer_of(sample.disk, newest).index_offset, 0);
+        contents before = *promise_present(&sample.promise);
+        check_repair(&sample);
+        require_unchanged_contents(&sample, &before);
+        workload_run(&sample, "tick");
+        REQUIRE(!contents_equal(promise_present(&sample.promise), &before), "nothing expired");
+        workload_run(&sample, "open read compact read");
+        workload_free(&sample);
+    }
 }
 
 static void a_load_that_cannot_be_proved_committed_is_set_aside(void **state)
@@ -394,7 +440,7 @@ static repair_case make_repair_case(size_t number)
 {
     const sample_style style = {.write_buffer_bytes = 8192, .value_size = 4};
     repair_case made = {.damaged = make_sample(test_seed() + number, style,
-                                               "open load commit batch flush delete*2 flush "
+                                               "open load commit batch delete-range delete*2 flush "
                                                "put sync put sync put sync")};
     path_list files;
     disk_find(made.damaged.disk, STORE_PATH, ".table", &files);
@@ -526,6 +572,8 @@ int main(void)
         cmocka_unit_test(a_manifest_lost_in_a_crash_costs_no_acknowledged_write),
         cmocka_unit_test(a_table_lost_after_a_crash_costs_only_its_own_range),
         cmocka_unit_test(a_half_written_table_does_not_discredit_the_manifest),
+        cmocka_unit_test(a_lost_manifest_brings_back_no_range_that_was_deleted),
+        cmocka_unit_test(repair_keeps_expiries_and_what_they_hide_stays_hidden),
         cmocka_unit_test(a_load_that_cannot_be_proved_committed_is_set_aside),
         cmocka_unit_test(a_damaged_filter_index_or_footer_costs_nothing),
         cmocka_unit_test(a_damaged_block_costs_only_its_own_keys),

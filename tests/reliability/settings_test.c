@@ -8,17 +8,23 @@
 
 typedef struct {
     siftkv_filtering filtering;
-    double bits_per_key;
     siftkv_compression compression;
+    double bits_per_key;
+    size_t prefix_size;
     const char *words; /* of repair's finding */
 } choice;
 
+#define PLAIN SIFTKV_COMPRESSION_NONE
+#define LZ4 SIFTKV_COMPRESSION_LZ4
+
 static const choice choices[] = {
-    {SIFTKV_FILTER_BLOOM, 10, SIFTKV_COMPRESSION_NONE,
-     "Bloom filters of 10 bits a key, and no compression"},
-    {SIFTKV_FILTER_BLOOM, 16, SIFTKV_COMPRESSION_LZ4, "Bloom filters of 16 bits a key, and LZ4"},
-    {SIFTKV_FILTER_BLOOM, 6.5, SIFTKV_COMPRESSION_NONE, "Bloom filters of 6.5 bits a key"},
-    {SIFTKV_FILTER_NONE, 0, SIFTKV_COMPRESSION_LZ4, "no filters, and LZ4"},
+    {SIFTKV_FILTER_BLOOM, PLAIN, 10, 0, "Bloom filters of 10 bits a key, and no compression"},
+    {SIFTKV_FILTER_BLOOM, LZ4, 16, 0, "Bloom filters of 16 bits a key, and LZ4"},
+    {SIFTKV_FILTER_BLOOM, PLAIN, 6.5, 0, "Bloom filters of 6.5 bits a key"},
+    {SIFTKV_FILTER_NONE, LZ4, 10, 0, "no filters, and LZ4"},
+    {SIFTKV_FILTER_FUSE, PLAIN, 10, 0, "fuse filters of 10 bits a key, and no"},
+    {SIFTKV_FILTER_BLOOM, PLAIN, 12, 7, "Bloom filters of 12 bits a key, prefixes of 7 bytes"},
+    {SIFTKV_FILTER_FUSE, LZ4, 16, 7, "fuse filters of 16 bits a key, prefixes of 7 bytes"},
 };
 
 static siftkv *open_with(disk *where, const choice *chosen)
@@ -27,6 +33,7 @@ static siftkv *open_with(disk *where, const choice *chosen)
     options.filtering = chosen->filtering;
     options.filter_bits_per_key = chosen->bits_per_key;
     options.compression = chosen->compression;
+    options.prefix_size = chosen->prefix_size ? chosen->prefix_size : SIFTKV_PREFIX_NONE;
     siftkv *db = NULL;
     MUST(open_on(where, STORE_PATH, &options, &db));
     return db;
@@ -55,11 +62,8 @@ static void lose_manifest_and_check(disk *where, const choice *chosen, const cha
     require_finding(&found, source);
     require_finding(&found, chosen->words);
     struct view *after = decode_manifest(where, MANIFEST_PATH);
-    const struct settings *old = &before->remembered;
-    const struct settings *now = &after->remembered;
-    REQUIRE(old->has_filters == now->has_filters && old->has_lz4 == now->has_lz4 &&
-                old->filter_bits_per_key == now->filter_bits_per_key,
-            "the settings changed:\n%s", found.text);
+    REQUIRE(settings_equal(&before->remembered, &after->remembered), "the settings changed:\n%s",
+            found.text);
     siftkv_view_release(before);
     siftkv_view_release(after);
     disk_free(where);

@@ -13,6 +13,7 @@
 #include "tests/reliability/workload.h"
 
 enum { WRITER_COUNT = 3, KEYS_PER_WRITER = 2, SECONDS_BEFORE_A_HANG = 120 };
+enum { COUNTER_KEY = 10, FIRST_SWEPT_KEY = 20, SWEPT_KEY_COUNT = 3 };
 
 typedef struct team team;
 
@@ -30,10 +31,22 @@ struct team {
     disk *disk;
     siftkv *db;
     bool sync_writes;
+    bool counts; /* each batch also adds one to a shared counter, by an expectation */
+    atomic_uint swept_serial;
     uint32_t last_serial;
     writer writers[WRITER_COUNT];
     atomic_int running_count;
 };
+
+static void add_increment(siftkv *db, siftkv_batch *batch)
+{
+    char storage[VALUE_CAPACITY];
+    uint32_t count = (uint32_t)read_contents(db).versions[COUNTER_KEY] / VALUE_CAPACITY;
+    siftkv_slice seen = value_of(COUNTER_KEY, make_version(count, 8), storage);
+    MUST(siftkv_batch_expect(batch, key_at(COUNTER_KEY), count > 0 ? &seen : NULL));
+    MUST(siftkv_batch_put(batch, key_at(COUNTER_KEY),
+                          value_of(COUNTER_KEY, make_version(count + 1, 8), storage)));
+}
 
 static siftkv_status write_serial(const writer *self, uint32_t serial)
 {
@@ -43,6 +56,9 @@ static siftkv_status write_serial(const writer *self, uint32_t serial)
     for (size_t key = self->index; key < WRITER_COUNT * KEYS_PER_WRITER; key += WRITER_COUNT) {
         siftkv_slice value = value_of(key, make_version(serial, 60), storage);
         MUST(siftkv_batch_put(batch, key_at(key), value));
+    }
+    if (self->team->counts) {
+        add_increment(self->team->db, batch);
     }
     siftkv_status status = siftkv_write(self->team->db, batch);
     siftkv_batch_free(batch);
@@ -56,7 +72,9 @@ static void *run_writer(void *context)
     self->thread_id = gettid();
     for (uint32_t serial = 1; serial <= all->last_serial && self->status == SIFTKV_OK; serial++) {
         self->begun_serial = serial;
-        self->status = write_serial(self, serial);
+        do {
+            self->status = write_serial(self, serial);
+        } while (self->status == SIFTKV_CONFLICT);
         bool syncs = !all->sync_writes && serial % 3 == 0;
         if (self->status == SIFTKV_OK && syncs) {
             self->status = siftkv_sync(all->db);
@@ -76,7 +94,7 @@ static void open_team(team *all, bool sync_writes, uint32_t last_serial)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.write_buffer_bytes = 1024;
     options.sync_writes = sync_writes;
-    struct environment where = {disk_file_system(all->disk), true, NULL};
+    struct environment where = {disk_file_system(all->disk), true, disk_clock(all->disk)};
     MUST(siftkv_open_in(where, STORE_PATH, &options, &all->db));
 }
 
@@ -105,6 +123,8 @@ static void check_power_cut(team *all, uint64_t *random)
     for (size_t i = 0; i < WRITER_COUNT; i++) {
         synced[i] = all->writers[i].synced_serial;
     }
+    uint32_t swept_serial = all->swept_serial;
+    uint32_t write_count = 0;
     disk *cut = disk_after_power_cut(all->disk, random);
     siftkv *db = NULL;
     MUST(open_reader_on(cut, STORE_PATH, &db));
@@ -114,6 +134,13 @@ static void check_power_cut(team *all, uint64_t *random)
         REQUIRE(held.versions[i] == held.versions[i + WRITER_COUNT], "a batch is there in part");
         REQUIRE(serial >= synced[i], "writer %zu synced %u, and %u is left", i, synced[i], serial);
         REQUIRE(serial <= all->writers[i].begun_serial, "a write came before it was made");
+        write_count += serial;
+    }
+    REQUIRE(!all->counts || held.versions[COUNTER_KEY] / VALUE_CAPACITY == write_count,
+            "the counter has missed an increment");
+    for (size_t key = FIRST_SWEPT_KEY; key < FIRST_SWEPT_KEY + SWEPT_KEY_COUNT; key++) {
+        uint32_t version = (uint32_t)held.versions[key];
+        REQUIRE(!version || version / VALUE_CAPACITY > swept_serial, "a deleted range is back");
     }
     MUST(siftkv_close(db));
     disk_free(cut);
@@ -147,6 +174,53 @@ static void shared_syncs_cover_every_writer_that_they_acknowledge(void **state)
         join_writers(&all, SIFTKV_OK);
         check_power_cut(&all, NULL);
         MUST(siftkv_close(all.db));
+        disk_free(all.disk);
+    }
+}
+
+/* Each range delete meets whatever flush or compaction is under way. */
+static void *run_sweeper(void *context)
+{
+    team *all = context;
+    char storage[VALUE_CAPACITY];
+    siftkv_slice from = key_at(FIRST_SWEPT_KEY);
+    for (uint32_t serial = 1; serial == 1 || all->running_count > 0; serial++) {
+        for (size_t key = FIRST_SWEPT_KEY; key < FIRST_SWEPT_KEY + SWEPT_KEY_COUNT; key++) {
+            siftkv_slice value = value_of(key, make_version(serial, 400), storage);
+            uint64_t expiry_ms = key % 2 ? SIFTKV_NEVER : disk_now_ms(all->disk) + 1;
+            MUST(siftkv_put_until(all->db, key_at(key), value, expiry_ms));
+        }
+        disk_pass_time(all->disk, serial % 2);
+        MUST(siftkv_delete_range(all->db, &from, NULL));
+        all->swept_serial = serial;
+        uint64_t count = 1;
+        MUST(siftkv_count(all->db, &from, NULL, &count));
+        REQUIRE(count == 0, "a range that was just deleted has keys");
+    }
+    return NULL;
+}
+
+static void increments_and_range_deletes_survive_power_cuts_side_by_side(void **state)
+{
+    (void)state;
+    uint64_t random = test_seed();
+    for (size_t round = 0; round < 2 * test_rounds(); round++) {
+        describe_case("power cuts beside expectations and range deletes, round %zu", round);
+        team all;
+        open_team(&all, round % 2 == 0, 40);
+        all.counts = true;
+        disk_set_hook(all.disk, yield_before_each_change, NULL);
+        start_writers(&all);
+        pthread_t sweeper;
+        REQUIRE(pthread_create(&sweeper, NULL, run_sweeper, &all) == 0, "no thread");
+        do {
+            check_power_cut(&all, random_below(&random, 2) ? &random : NULL);
+            sched_yield();
+        } while (all.running_count > 0);
+        join_writers(&all, SIFTKV_OK);
+        pthread_join(sweeper, NULL);
+        MUST(siftkv_close(all.db));
+        check_power_cut(&all, NULL);
         disk_free(all.disk);
     }
 }
@@ -248,7 +322,8 @@ static void faults_in_background_threads_lose_and_leak_nothing(void **state)
         hurt.options.write_buffer_bytes = 256;
         hurt.tolerated = fault_status(plan.kind);
         faults_begin(hurt.disk, plan);
-        workload_run(&hurt, "open batch*8 sync load batch*4 commit batch*4 idle read close");
+        workload_run(&hurt, "open batch*8 sync load batch*4 tick commit swap delete-range batch*4 "
+                            "tick idle read close");
         faults_end(hurt.disk);
         promise_check_after_power_cut(&hurt.promise, hurt.disk, &random);
         promise_check(&hurt.promise, hurt.disk);
@@ -278,6 +353,7 @@ int main(void)
     faults_watch_memory();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shared_syncs_cover_every_writer_that_they_acknowledge),
+        cmocka_unit_test(increments_and_range_deletes_survive_power_cuts_side_by_side),
         cmocka_unit_test(writers_that_wait_for_a_flush_wake_when_it_fails),
         cmocka_unit_test(writers_that_wait_for_a_compaction_wake_when_it_fails),
         cmocka_unit_test(faults_in_background_threads_lose_and_leak_nothing),

@@ -16,7 +16,7 @@ typedef struct {
 static int set_up(void **state)
 {
     static sample made;
-    const sample_style style = {1 << 20, 200, SIFTKV_COMPRESSION_NONE};
+    const sample_style style = {1 << 20, 200, SIFTKV_COMPRESSION_NONE, false};
     made.store =
         make_sample(1, style, "open batch*30 compact delete put flush kill open put batch close");
     disk_find(made.store.disk, STORE_PATH, ".table", &made.tables);
@@ -63,6 +63,45 @@ static void a_filter_that_lacks_a_key_is_found_and_rebuilt(void **state)
                 (siftkv_slice){zeros, sizeof zeros});
     expect_damage(forged->store.disk, forged->table, "filter");
     expect_repair_to_lose_nothing(forged);
+}
+
+static const sample_style format_2 = {1 << 20, 4, SIFTKV_COMPRESSION_NONE, true};
+
+static void a_fuse_that_lacks_a_key_is_found_and_rebuilt(void **state)
+{
+    (void)state;
+    static const uint8_t zeros[1024];
+    sample forged = {.store = make_sample(1, format_2, "open batch*9 ballast compact close")};
+    const char *path = require_fuse(forged.store.disk);
+    struct frame filter = find_frame(forged.store.disk, path, FRAME_FILTER);
+    forge_bytes(forged.store.disk, path, filter.offset + FRAME_HEADER_SIZE,
+                (siftkv_slice){zeros, sizeof zeros});
+    expect_damage(forged.store.disk, path, "filter");
+    expect_repair_to_lose_nothing(&forged);
+    require_fuse(forged.store.disk);
+    workload_free(&forged.store);
+}
+
+/* Cursors skip a table by its prefixes, and counts and compaction go by its expiries. */
+static void wrong_prefixes_and_expiries_are_found(void **state)
+{
+    (void)state;
+    const char *const causes[] = {"filter", "expir", "expir", "expir"};
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        sample forged = {.store = make_sample(1, format_2, "open batch*9 compact close")};
+        disk_find(forged.store.disk, STORE_PATH, ".table", &forged.tables);
+        const char *path = forged.tables.paths[0];
+        struct table_info info = footer_of(forged.store.disk, path);
+        REQUIRE(info.expiry.earliest_ms + 1 < info.expiry.latest_ms, "too few entries expire");
+        info.prefix_size -= i == 0;
+        info.expiry.count -= i == 1;
+        info.expiry.earliest_ms += i == 2;
+        info.expiry.latest_ms -= i == 3;
+        forge_table_info(forged.store.disk, path, MANIFEST_PATH, &info);
+        expect_damage(forged.store.disk, path, causes[i]);
+        expect_repair_to_lose_nothing(&forged);
+        workload_free(&forged.store);
+    }
 }
 
 /* The second block starts with a whole key, which is made lower than those of the first. */
@@ -156,19 +195,30 @@ static void every_damaged_file_is_named(void **state)
     require_finding(&found, file_name_of(logs.paths[0]));
 }
 
-/* Returns the first failure, or SIFTKV_NOT_FOUND if a lookup disagrees with the scan. */
+/* Returns the first failure, or SIFTKV_NOT_FOUND if a lookup or the count disagrees with the scan.
+ */
 static siftkv_status compare_lookups_with_scan(siftkv *db)
 {
     siftkv_cursor *cursor = NULL;
     siftkv_buffer found = {0};
     siftkv_slice key;
     siftkv_slice value;
+    uint64_t scanned_count = 0;
     siftkv_status status = siftkv_cursor_open(db, NULL, NULL, &cursor);
     while (status == SIFTKV_OK && (status = siftkv_cursor_next(cursor, &key, &value)) == 0) {
         status = siftkv_get(db, key, &found);
-        if (status == SIFTKV_OK && !slices_equal(value, buffer_slice(&found))) {
+        bool has_prefix = false;
+        if (status == SIFTKV_OK) {
+            status = siftkv_has_prefix(db, key, &has_prefix);
+        }
+        if (status == SIFTKV_OK && (!has_prefix || !slices_equal(value, buffer_slice(&found)))) {
             status = SIFTKV_NOT_FOUND;
         }
+        scanned_count++;
+    }
+    uint64_t count = 0;
+    if (status == SIFTKV_END && (status = siftkv_count(db, NULL, NULL, &count)) == SIFTKV_OK) {
+        status = count == scanned_count ? SIFTKV_OK : SIFTKV_NOT_FOUND;
     }
     siftkv_cursor_close(cursor);
     siftkv_buffer_free(&found);
@@ -224,8 +274,9 @@ static void forge_each_payload_byte(workload *store, const char *path)
 static void a_forged_store_that_passes_verify_is_consistent(void **state)
 {
     (void)state;
-    const sample_style style = {.write_buffer_bytes = 4096, .value_size = 4};
-    for (size_t round = 0; round < test_rounds(); round++) {
+    for (size_t round = 0; round < 2 * test_rounds(); round++) {
+        const sample_style style = {
+            .write_buffer_bytes = 4096, .value_size = 4, .uses_format_2 = round % 2};
         workload store =
             make_sample(test_seed() + round, style,
                         "open batch*2 compact delete put flush kill open put delete close");
@@ -245,6 +296,8 @@ int main(void)
     faults_watch_memory();
     const struct CMUnitTest tests[] = {
         SAMPLE_TEST(a_filter_that_lacks_a_key_is_found_and_rebuilt),
+        cmocka_unit_test(a_fuse_that_lacks_a_key_is_found_and_rebuilt),
+        cmocka_unit_test(wrong_prefixes_and_expiries_are_found),
         SAMPLE_TEST(keys_out_of_order_are_found),
         SAMPLE_TEST(wrong_counts_are_found),
         SAMPLE_TEST(a_key_range_that_leaves_keys_out_is_found),

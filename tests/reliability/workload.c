@@ -8,7 +8,7 @@
 #include "tests/reliability/faults.h"
 #include "tests/reliability/harness.h"
 
-enum { LARGEST_BATCH = 8, KEYS_IN_A_FILL = 14 };
+enum { LARGEST_BATCH = 8, KEYS_IN_A_FILL = 14, BALLAST_COUNT = 4000, LONGEST_LIFE_MS = 8 };
 
 static size_t pick(workload *self, size_t bound)
 {
@@ -19,6 +19,15 @@ static uint32_t new_version(workload *self)
 {
     size_t limit = pick(self, 12) == 0 ? self->largest_value_size : 24;
     return make_version(++self->write_count, self->smallest_value_size + pick(self, limit));
+}
+
+static uint64_t new_version_that_may_expire(workload *self)
+{
+    uint32_t version = new_version(self);
+    if (!self->uses_format_2 || pick(self, 3) != 0) {
+        return version;
+    }
+    return expiring_version(version, disk_now_ms(self->disk) + 1 + pick(self, LONGEST_LIFE_MS));
 }
 
 /* Reads with no fault in the way, to learn which of the allowed states the handle is in. */
@@ -65,13 +74,22 @@ static siftkv_status finish_sync(workload *self, siftkv_status status)
 
 /* ---- Writes ---- */
 
-static siftkv_status put(workload *self)
+static siftkv_status put_version(workload *self, size_t key, uint64_t version)
 {
     char storage[VALUE_CAPACITY];
-    size_t key = pick(self, KEY_COUNT);
-    uint32_t version = promise_begin_write(&self->promise)->versions[key] = new_version(self);
+    promise_begin_write(&self->promise)->versions[key] = version;
     siftkv_slice value = value_of(key, version, storage);
-    return finish_blind_write(self, siftkv_put(self->db, key_at(key), value));
+    uint64_t expiry_ms = expiry_of(version);
+    return finish_blind_write(self,
+                              expiry_ms == SIFTKV_NEVER
+                                  ? siftkv_put(self->db, key_at(key), value)
+                                  : siftkv_put_until(self->db, key_at(key), value, expiry_ms));
+}
+
+static siftkv_status put(workload *self)
+{
+    size_t key = pick(self, KEY_COUNT);
+    return put_version(self, key, new_version_that_may_expire(self));
 }
 
 /* Prefers a key that is there, since only that deletion can be seen to fail. */
@@ -91,6 +109,91 @@ static siftkv_status delete_key(workload *self)
     return finish_blind_write(self, siftkv_delete(self->db, key_at(key)));
 }
 
+/* Overwrites a key with an entry that the next tick ends. */
+static siftkv_status put_briefly(workload *self)
+{
+    REQUIRE(self->uses_format_2, "this workload must stay in format 1");
+    size_t key = pick_present_key(self);
+    return put_version(self, key, expiring_version(new_version(self), disk_now_ms(self->disk) + 1));
+}
+
+/* The ends are keys, or lie just above one, or are open. */
+static siftkv_status delete_range(workload *self)
+{
+    size_t first = pick(self, 6) == 0 ? 0 : pick_present_key(self);
+    size_t end = first + 1 + pick(self, pick(self, 4) == 0 ? KEY_COUNT : 6);
+    siftkv_slice from = key_at(first);
+    siftkv_slice to = key_at(end < KEY_COUNT ? end : 0);
+    if (end < KEY_COUNT && pick(self, 2)) {
+        to = (siftkv_slice){key_at(end - 1).data, key_at(end - 1).size + 1};
+    }
+    contents *after = promise_begin_write(&self->promise);
+    for (size_t key = first; key < end && key < KEY_COUNT; key++) {
+        after->versions[key] = 0;
+    }
+    siftkv_status status =
+        siftkv_delete_range(self->db, first > 0 ? &from : NULL, end < KEY_COUNT ? &to : NULL);
+    return finish_write(self, status, true);
+}
+
+static siftkv_status expect_version(siftkv_batch *batch, size_t key, uint64_t version)
+{
+    char storage[VALUE_CAPACITY];
+    siftkv_slice value = value_of(key, version, storage);
+    return siftkv_batch_expect(batch, key_at(key), version ? &value : NULL);
+}
+
+/* Writes one key on a condition about another, which one time in three does not hold. */
+static siftkv_status swap(workload *self)
+{
+    char storage[VALUE_CAPACITY];
+    size_t watched = pick(self, KEY_COUNT);
+    size_t key = pick(self, KEY_COUNT);
+    uint32_t version = new_version(self);
+    uint64_t expected = promise_present(&self->promise)->versions[watched];
+    bool holds = pick(self, 3) != 0;
+    if (!holds) {
+        expected = expected && pick(self, 2) ? 0 : version;
+    }
+    siftkv_batch *batch = NULL;
+    siftkv_status status = siftkv_batch_new(&batch);
+    status = status < 0 ? status : expect_version(batch, watched, expected);
+    status =
+        status < 0 ? status : siftkv_batch_put(batch, key_at(key), value_of(key, version, storage));
+    if (status == SIFTKV_OK && holds) {
+        promise_begin_write(&self->promise)->versions[key] = version;
+        status = finish_write(self, siftkv_write(self->db, batch), self->options.sync_writes);
+    } else if (status == SIFTKV_OK) {
+        status = siftkv_write(self->db, batch);
+        REQUIRE(status < 0, "a batch was written though its expectation did not hold");
+        status = status == SIFTKV_CONFLICT ? SIFTKV_OK : status;
+    }
+    siftkv_batch_free(batch);
+    return status;
+}
+
+static siftkv_status add_ballast(workload *self)
+{
+    siftkv_batch *batch = NULL;
+    MUST(siftkv_batch_new(&batch));
+    for (unsigned i = 0; i < BALLAST_COUNT; i++) {
+        char key[16];
+        snprintf(key, sizeof key, BALLAST_PREFIX "%04u", i);
+        MUST(siftkv_batch_put(batch, siftkv_text(key), siftkv_text("")));
+    }
+    MUST(siftkv_write(self->db, batch));
+    siftkv_batch_free(batch);
+    return SIFTKV_OK;
+}
+
+static siftkv_status tick(workload *self)
+{
+    disk_pass_time(self->disk, 1 + pick(self, LONGEST_LIFE_MS / 2));
+    promise_expire(&self->promise, disk_now_ms(self->disk));
+    contents_expire(&self->reader_view, disk_now_ms(self->disk));
+    return SIFTKV_OK;
+}
+
 static siftkv_status write_batch(workload *self)
 {
     char storage[VALUE_CAPACITY];
@@ -99,9 +202,10 @@ static siftkv_status write_batch(workload *self)
     siftkv_status status = siftkv_batch_new(&batch);
     for (size_t left = 2 + pick(self, LARGEST_BATCH - 1); left > 0 && status == SIFTKV_OK; left--) {
         size_t key = pick(self, KEY_COUNT);
-        uint32_t version = pick(self, 4) == 0 ? 0 : new_version(self);
+        uint64_t version = pick(self, 4) == 0 ? 0 : new_version_that_may_expire(self);
         siftkv_status added =
-            version ? siftkv_batch_put(batch, key_at(key), value_of(key, version, storage))
+            version ? siftkv_batch_put_until(batch, key_at(key), value_of(key, version, storage),
+                                             expiry_of(version))
                     : siftkv_batch_delete(batch, key_at(key));
         /* A failed add leaves the batch as it was, so the rest is still written. */
         if (added == SIFTKV_OK) {
@@ -193,8 +297,9 @@ static siftkv_status fill_load(workload *self)
     siftkv_status status = SIFTKV_OK;
     for (size_t i = 0; i < KEYS_IN_A_FILL && self->loader; i++) {
         size_t key = pick(self, KEY_COUNT);
-        uint32_t version = self->loaded.versions[key] = new_version(self);
-        status = siftkv_loader_add(self->loader, key_at(key), value_of(key, version, storage));
+        uint64_t version = self->loaded.versions[key] = new_version_that_may_expire(self);
+        status = siftkv_loader_add_until(self->loader, key_at(key), value_of(key, version, storage),
+                                         expiry_of(version));
         if (status < 0) {
             REQUIRE(siftkv_loader_commit(self->loader) < 0, "a load that lost a key committed");
             drop_load(self);
@@ -233,6 +338,7 @@ static siftkv_status commit_load(workload *self)
             after->versions[key] = self->loaded.versions[key];
         }
     }
+    contents_expire(after, disk_now_ms(self->disk));
     siftkv_status status = finish_write(self, siftkv_loader_commit(self->loader), true);
     drop_load(self);
     return status;
@@ -362,7 +468,8 @@ static siftkv_status repair(workload *self)
 
 static siftkv_status open_store(workload *self)
 {
-    struct environment where = {disk_file_system(self->disk), self->background_threads, NULL};
+    struct environment where = {disk_file_system(self->disk), self->background_threads,
+                                disk_clock(self->disk)};
     siftkv_status status = siftkv_open_in(where, STORE_PATH, &self->options, &self->db);
     REQUIRE((status == SIFTKV_OK) == (self->db != NULL), "the handle disagrees with the status");
     if (status == SIFTKV_OK) {
@@ -395,6 +502,13 @@ static siftkv_status reopen(workload *self)
     return opened < 0 ? opened : closed;
 }
 
+/* So that files with different filters come to lie side by side. */
+static siftkv_status retune(workload *self)
+{
+    workload_choose_format(self, self->uses_format_2);
+    return reopen(self);
+}
+
 /* The work goes on with a copy of the disk, so hooks and faults end here. */
 static siftkv_status kill_process(workload *self)
 {
@@ -418,6 +532,11 @@ static const step steps[] = {
     {"delete", delete_key, true, 8},
     {"batch", write_batch, true, 12},
     {"insert", put_many_if_absent, true, 4},
+    {"swap", swap, true, 4},
+    {"delete-range", delete_range, true, 3},
+    {"put-briefly", put_briefly, true, 0},
+    {"ballast", add_ballast, true, 0},
+    {"tick", tick, false, 6},
     {"sync", sync_store, true, 6},
     {"flush", flush, true, 2},
     {"compact", compact, true, 1},
@@ -440,6 +559,7 @@ static const step steps[] = {
     {"open", open_store, false, 0},
     {"close", close_store, false, 0},
     {"reopen", reopen, false, 2},
+    {"retune", retune, false, 1},
     {"kill", kill_process, false, 0},
 };
 
@@ -498,6 +618,17 @@ void workload_run(workload *self, const char *script)
     }
 }
 
+void workload_choose_format(workload *self, bool uses_format_2)
+{
+    const size_t prefix_sizes[] = {SIFTKV_PREFIX_NONE, strlen("key-0"), strlen("key-00")};
+    bool has_fuse = uses_format_2 && pick(self, 3) == 0;
+    self->uses_format_2 = uses_format_2;
+    self->options.filtering = has_fuse ? SIFTKV_FILTER_FUSE : SIFTKV_FILTER_BLOOM;
+    self->options.filtering = pick(self, 8) ? self->options.filtering : SIFTKV_FILTER_NONE;
+    self->options.prefix_size =
+        prefix_sizes[pick(self, uses_format_2 ? COUNT_OF(prefix_sizes) : 1)];
+}
+
 workload workload_new(uint64_t seed)
 {
     workload self = {.disk = disk_new(), .promise = PROMISE_INIT, .options = SIFTKV_OPTIONS_INIT};
@@ -506,7 +637,7 @@ workload workload_new(uint64_t seed)
     self.options.sync_writes = pick(&self, 4) == 0;
     self.options.access = (siftkv_access)pick(&self, SIFTKV_ACCESS_DIRECT + 1);
     self.options.compression = pick(&self, 2) ? SIFTKV_COMPRESSION_LZ4 : SIFTKV_COMPRESSION_NONE;
-    self.options.filtering = pick(&self, 8) ? SIFTKV_FILTER_BLOOM : SIFTKV_FILTER_NONE;
+    workload_choose_format(&self, pick(&self, 2));
     self.options.hash_seed = random_next(&self.random) | 1;
     self.smallest_value_size = SMALLEST_VALUE_SIZE;
     self.largest_value_size = pick(&self, 4) ? 600 : 5000;
@@ -522,6 +653,7 @@ workload workload_resumed(const workload *self, disk *where)
         .disk = where,
         .promise = self->promise,
         .options = self->options,
+        .uses_format_2 = self->uses_format_2,
         .smallest_value_size = self->smallest_value_size,
         .largest_value_size = self->largest_value_size,
         .random = self->random,

@@ -14,6 +14,7 @@ struct workload {
     promise promise;
     siftkv_options options;
     bool background_threads;
+    bool uses_format_2; /* some writes expire, and filters may be fuses or hold prefixes */
     size_t smallest_value_size, largest_value_size; /* roughly; most are near the smallest */
 
     /* The one failure that calls may give, and how often they have. */
@@ -35,6 +36,9 @@ struct workload {
 
 /* An empty disk, and small options that the seed picks. */
 workload workload_new(uint64_t seed);
+
+/* Picks the options again, with or without what needs format 2. */
+void workload_choose_format(workload *self, bool uses_format_2);
 
 /* Takes up the work of `self` in a new process, on a disk that it then owns. */
 workload workload_resumed(const workload *self, disk *where);
