@@ -20,7 +20,9 @@ def numbers(start, end):
 
 class FilterCommands(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
 
     def run_filter(self, words, keys=b"", status=0, **options):
         result = subprocess.run([SIFTKV, "filter", *words.split()], input=keys, cwd=self.folder,

@@ -18,7 +18,9 @@ def dump_of(entries):
 
 class LmdbCommands(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
         (self.folder / "env").mkdir()
 
     def run_tool(self, words, text="", status=0, **options):
