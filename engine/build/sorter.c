@@ -23,13 +23,11 @@ static struct spill *spills_of(const struct sorter *sorter, size_t *count)
 static siftkv_status iterate_from(const struct sorter *sorter, size_t first, struct iterator *merge)
 {
     struct ordering *order = NULL;
-    struct iterator *entries = NULL;
-    TRY(siftkv_ordering_make(sorter->arena, 0, sorter->used, &order));
+    TRY(siftkv_ordering_extend(sorter->arena, NULL, sorter->used, &order));
     const siftkv_status status =
-        siftkv_ordering_iterate(order, sorter->used, (struct key_range){0}, &entries);
+        siftkv_ordering_iterate(sorter->arena, order, sorter->used, (struct key_range){0}, merge);
     siftkv_ordering_release(order);
     TRY(status);
-    TRY(siftkv_merge_add(merge, entries));
 
     size_t count = 0;
     const struct spill *const spills = spills_of(sorter, &count);
@@ -108,7 +106,7 @@ siftkv_status siftkv_sorter_add(struct sorter *sorter, const struct entry *added
     if (sorter->charged == 0 && sorter->arena_size != MAX(sorter->capacity, charge)) {
         TRY(renew_arena(sorter, MAX(sorter->capacity, charge)));
     }
-    sorter->used = arena_put(sorter->arena, sorter->used, 0, added);
+    sorter->used = arena_put(sorter->arena, sorter->used, added);
     sorter->charged += charge;
     sorter->largest_charge = MAX(sorter->largest_charge, charge);
     sorter->added.entry_count++;

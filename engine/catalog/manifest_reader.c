@@ -60,7 +60,7 @@ static siftkv_status decode_log(struct manifest_decoder *decoding)
         add_reference(&log->references);
     } else {
         TRY(siftkv_log_new(&info, &log));
-        siftkv_log_filter_prefixes(log, draft->remembered.prefix_size);
+        siftkv_memtable_filter_prefixes(&log->entries, draft->remembered.prefix_size);
     }
     siftkv_view_add_log(draft, log, synced_size);
     siftkv_log_release(log);

@@ -62,7 +62,7 @@ static siftkv_status adopt_options(struct store *store)
     if (!store->has_new_settings) {
         return SIFTKV_OK;
     }
-    siftkv_log_filter_prefixes(found->logs[0], settings.prefix_size);
+    siftkv_memtable_filter_prefixes(&found->logs[0]->entries, settings.prefix_size);
     struct view *draft = NULL;
     siftkv_status status = siftkv_view_draft(found, &draft);
     if (status == SIFTKV_OK) {

@@ -1,7 +1,7 @@
 #include "engine/memtable/log.h"
 
+#include "filter/hash.h"
 #include "sst/base/memory.h"
-#include "sst/table_filter.h"
 
 siftkv_status siftkv_log_new(const struct log_info *info, struct log_file **made)
 {
@@ -11,6 +11,7 @@ siftkv_status siftkv_log_new(const struct log_info *info, struct log_file **made
     }
     log->references = 1;
     log->info = *info;
+    log->entries.hash_seed = info->hash_seed;
     log->earliest_expiry_ms = SIFTKV_NEVER;
     log->next_sequence = info->first_sequence;
     *made = log;
@@ -39,7 +40,7 @@ static siftkv_status write_header(struct log_file *log, siftkv_buffer *header)
 siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory, const char *name,
                               open_mode mode)
 {
-    TRY(siftkv_memtable_init(&log->entries, log->info.capacity));
+    TRY(siftkv_memtable_reserve(&log->entries, 0, 0));
     TRY(siftkv_file_open(directory, name, mode, &log->disk));
     log->disk.bytes.identity = siftkv_file_identity(log->info.store_id, log->info.number);
     siftkv_buffer header = {0};
@@ -48,28 +49,9 @@ siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory,
     return status;
 }
 
-static void add_prefix(struct log_file *log, siftkv_slice key)
-{
-    if (UNLIKELY(log->prefix_size > 0) && log->prefix_size <= key.size) {
-        memtable_add_to_filter(&log->entries,
-                               hash_prefix(key, log->prefix_size, log->info.hash_seed));
-    }
-}
-
-void siftkv_log_filter_prefixes(struct log_file *log, size_t prefix_size)
-{
-    log->prefix_size = prefix_size;
-    const struct memtable *const memtable = &log->entries;
-    for (uint32_t offset = 0; offset < memtable->used;
-         offset = arena_next(memtable->arena, offset)) {
-        add_prefix(log, arena_entry(memtable->arena, offset).key);
-    }
-}
-
 static void add_entry(struct log_file *log, const struct entry *entry, uint64_t hash)
 {
     siftkv_memtable_add(&log->entries, entry, hash);
-    add_prefix(log, entry->key);
     if (entry->expiry_ms != NO_EXPIRY) {
         INVARIANT(13, log->info.takes_expiry);
         log->earliest_expiry_ms = MIN(log->earliest_expiry_ms, entry->expiry_ms);
@@ -101,7 +83,7 @@ void siftkv_log_apply(struct log_file *log, struct decoder entries)
             group[count] = siftkv_entry_decode(&entries);
             hashes[count] =
                 hash_key(group[count].key.data, group[count].key.size, log->info.hash_seed);
-            __builtin_prefetch(memtable_bucket(&log->entries, hashes[count]));
+            __builtin_prefetch(memtable_bucket(memtable_memory(&log->entries), hashes[count]));
             __builtin_prefetch(memtable_filter_word(&log->entries, hashes[count]));
         }
         for (size_t i = 0; i < count; i++) {

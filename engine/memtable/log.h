@@ -11,7 +11,7 @@
 struct log_info {
     uint64_t store_id, hash_seed, number;
     uint64_t first_sequence;
-    uint64_t capacity; /* so that a reader in another process can size its memtable */
+    uint64_t capacity; /* the most that its entries' charges can come to */
     bool takes_expiry; /* it is of format 2 */
 };
 
@@ -50,7 +50,6 @@ static inline uint64_t mark_size(log_mark mark)
 
 struct log_file {
     struct memtable entries;
-    size_t prefix_size; /* the memtable's filter also holds prefixes of this size, unless it is 0 */
     _Alignas(64) _Atomic log_mark published;
     reference_count references;
     struct log_info info;
@@ -70,10 +69,6 @@ void siftkv_log_release(struct log_file *log);
 siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory, const char *name,
                               open_mode mode);
 
-/* Puts prefixes of this size into the memtable's filter: those of the entries so far, and of all to
- * come. No reader may have the log yet. */
-void siftkv_log_filter_prefixes(struct log_file *log, size_t prefix_size);
-
 /* Lets readers see the whole records so far. */
 static inline void log_publish(struct log_file *log)
 {
@@ -90,16 +85,16 @@ static inline log_mark log_published(const struct log_file *log)
 void siftkv_entry_encode(siftkv_buffer *buffer, const struct entry *entry);
 struct entry siftkv_entry_decode(struct decoder *in);
 
-/* To write a record: start it, stage at least one entry and at most `charge` in all, and commit.
- * Staged entries are in the memtable but unpublished. If the commit fails they stay so for good,
- * and the log must take no more. */
+/* To write a record: reserve `charge` in the memtable, start the record, stage at least one entry
+ * and at most `charge` in all, and commit. Staged entries are in the memtable but unpublished. If
+ * the commit fails they stay so for good, and the log must take no more. */
 siftkv_status siftkv_log_start_record(siftkv_buffer *record, size_t charge);
 void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged);
 siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
                                      siftkv_slice entries);
 siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record);
 
-/* Adds well-formed, encoded entries to the memtable alone. */
+/* Adds well-formed, encoded entries to the memtable alone, which must have room. */
 void siftkv_log_apply(struct log_file *log, struct decoder entries);
 
 siftkv_status siftkv_log_encode_header(siftkv_buffer *buffer, const struct log_info *info);

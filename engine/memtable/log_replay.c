@@ -27,13 +27,14 @@ static siftkv_status apply_record(struct log_file *log, const struct frame *stor
         charge += entry_charge(&next);
         in.failed |= next.expiry_ms != NO_EXPIRY && !log->info.takes_expiry;
     }
-    if (in.failed || charge > log->entries.capacity - log->entries.charged ||
+    if (in.failed || charge > log->info.capacity - log->entries.charged ||
         stored->end > UINT32_MAX || batch.sequence > MAX_SEQUENCE) {
         return FAIL_DAMAGED(&log->disk.bytes, stored->offset, "the record is malformed");
     }
     if (may_skip ? batch.sequence < log->next_sequence : batch.sequence != log->next_sequence) {
         return FAIL_DAMAGED(&log->disk.bytes, stored->offset, "the record is out of sequence");
     }
+    TRY(siftkv_memtable_reserve(&log->entries, charge, log->info.capacity));
     siftkv_log_apply(log, batch.entries);
     log->next_sequence = batch.sequence + 1;
     log->sound_size = stored->end;
@@ -100,9 +101,13 @@ siftkv_status siftkv_log_salvage(struct log_file *log)
     struct window window = {0};
     struct frame found = {.end = MAX(log->sound_size, LOG_HEADER_SIZE)};
     siftkv_status status = SIFTKV_OK;
-    while ((status = siftkv_frame_find(&window, &log->disk.bytes, found.end, &found)) ==
-           SIFTKV_OK) {
-        (void)apply_record(log, &found, true); /* one that makes no sense is passed over too */
+    while (status == SIFTKV_OK) {
+        status = siftkv_frame_find(&window, &log->disk.bytes, found.end, &found);
+        if (status == SIFTKV_OK) {
+            status = apply_record(log, &found, true);
+            /* One that makes no sense is passed over too. */
+            status = status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
+        }
     }
     siftkv_buffer_free(&window.bytes);
     return end_is_ok(status);

@@ -1,23 +1,18 @@
 #include "engine/memtable/memtable.h"
 
 #include "sst/base/memory.h"
-#include "sst/merge.h"
+#include "sst/table_filter.h"
 
-/* With 16-byte keys that is 12 filter bits an entry for empty values, and more for longer ones. */
-enum { CAPACITY_PER_WORD = 256 };
-enum { LOOKUP_BYTES_PER_WORD = sizeof(uint64_t) + BUCKETS_PER_WORD * sizeof(uint32_t) };
-
-size_t siftkv_memtable_capacity_within(size_t bytes)
-{
-    return bytes * CAPACITY_PER_WORD / (CAPACITY_PER_WORD + LOOKUP_BYTES_PER_WORD);
-}
+/* The capacities on the way to the full one are that divided by powers of this. So a memtable takes
+ * at most this many times what it needs, and all that it has outgrown comes to a seventh. */
+enum { GROWTH_FACTOR = 8 };
 
 size_t siftkv_memtable_count(const struct memtable *memtable, uint32_t limit)
 {
     const uint64_t tally = atomic_load_explicit(&memtable->tally, memory_order_acquire);
     size_t count = (uint32_t)tally;
     for (uint32_t offset = limit; offset < tally >> 32;
-         offset = arena_next(memtable->arena, offset)) {
+         offset = arena_next(memtable_memory(memtable)->arena, offset)) {
         count--;
     }
     return count;
@@ -25,106 +20,202 @@ size_t siftkv_memtable_count(const struct memtable *memtable, uint32_t limit)
 
 size_t siftkv_memtable_bytes(const struct memtable *memtable, uint32_t limit)
 {
-    return limit == 0 ? 0 : limit + memtable->word_count * LOOKUP_BYTES_PER_WORD;
+    return limit == 0 ? 0 : limit + memtable_memory(memtable)->word_count * LOOKUP_BYTES_PER_WORD;
 }
 
-static size_t memory_size(const struct memtable *memtable)
-{
-    return memtable->word_count * LOOKUP_BYTES_PER_WORD + memtable->capacity;
-}
+/* ---- Finding and adding ---- */
 
-siftkv_status siftkv_memtable_init(struct memtable *memtable, size_t capacity)
+/* The offset of the key's first version plus one, or 0. */
+static uint32_t find_key(const struct memtable_memory *memory, siftkv_slice key, uint64_t hash)
 {
-    *memtable =
-        (struct memtable){.capacity = capacity, .word_count = capacity / CAPACITY_PER_WORD + 1};
-    uint8_t *const memory = siftkv_allocate_pages(memory_size(memtable), PAGES_DENSE);
-    if (!memory) {
-        return FAIL_NO_MEMORY();
+    uint32_t link = atomic_load_explicit(memtable_bucket(memory, hash), memory_order_acquire);
+    while (link > 0 && !keys_equal(arena_key(memory->arena, link - 1), key)) {
+        link = arena_link(memory->arena, link - 1, LINK_NEXT_KEY);
     }
-    memtable->filter = (void *)memory;
-    memtable->buckets = (void *)(memory + memtable->word_count * sizeof(uint64_t));
-    memtable->arena = memory + memtable->word_count * LOOKUP_BYTES_PER_WORD;
-    return SIFTKV_OK;
-}
-
-void siftkv_memtable_free(struct memtable *memtable)
-{
-    while (memtable->ordering_count > 0) {
-        siftkv_ordering_release(memtable->orderings[--memtable->ordering_count]);
-    }
-    siftkv_release_pages(memtable->filter, memory_size(memtable));
-    memtable->filter = NULL;
-}
-
-void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, uint64_t hash)
-{
-    _Atomic uint32_t *const bucket = memtable_bucket(memtable, hash);
-    const uint32_t offset = memtable->used;
-    memtable->used = arena_put(memtable->arena, offset,
-                               atomic_load_explicit(bucket, memory_order_relaxed), added);
-    atomic_store_explicit(bucket, offset + 1, memory_order_release);
-    memtable_add_to_filter(memtable, hash);
-    const uint32_t count =
-        (uint32_t)atomic_load_explicit(&memtable->tally, memory_order_relaxed) + 1;
-    atomic_store_explicit(&memtable->tally, (uint64_t)memtable->used << 32 | count,
-                          memory_order_release);
-    memtable->charged += entry_charge(added);
-    memtable->tombstone_count += added->is_tombstone;
+    return link;
 }
 
 bool siftkv_memtable_find(const struct memtable *memtable, uint32_t limit, siftkv_slice key,
                           uint64_t hash, struct entry *found)
 {
-    uint32_t link = atomic_load_explicit(memtable_bucket(memtable, hash), memory_order_acquire);
-    for (; link > 0; link = arena_link(memtable->arena, link - 1)) {
-        *found = arena_entry(memtable->arena, link - 1);
-        if (link - 1 < limit && keys_equal(found->key, key)) {
-            return true;
-        }
+    const struct memtable_memory *const memory = memtable_memory(memtable);
+    const uint32_t link = find_key(memory, key, hash);
+    if (link == 0 || link - 1 >= limit) {
+        return false;
     }
-    return false;
+    *found = arena_entry(memory->arena, arena_version_below(memory->arena, link - 1, limit));
+    return true;
 }
 
-/* Sorts the entries up to `limit` that are not yet in an ordering. Small orderings before them are
- * sorted again with them, like the carries of a binary counter, so that there are always few. */
-static siftkv_status order_up_to(struct memtable *memtable, uint32_t limit)
+/* Tells whether the filter had the hash's bits already. Only one thread writes, so plain loads and
+ * stores do, and cost less than atomic updates. */
+static inline bool add_to_filter(struct memtable_memory *memory, uint64_t hash)
 {
-    size_t kept = memtable->ordering_count;
-    uint32_t start = kept > 0 ? memtable->orderings[kept - 1]->end : 0;
-    if (start >= limit) {
+    _Atomic uint64_t *const word = &memory->filter[memtable_pick(hash, memory->word_count)];
+    const uint64_t before = atomic_load_explicit(word, memory_order_relaxed);
+    const uint64_t after = before | UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63) |
+                           UINT64_C(1) << (hash >> 12 & 63);
+    atomic_store_explicit(word, after, memory_order_relaxed);
+    return after == before;
+}
+
+static inline void add_to_bucket(struct memtable_memory *memory, uint32_t offset, uint64_t hash)
+{
+    _Atomic uint32_t *const bucket = memtable_bucket(memory, hash);
+    arena_set_link(memory->arena, offset, LINK_NEXT_KEY,
+                   atomic_load_explicit(bucket, memory_order_relaxed));
+    atomic_store_explicit(bucket, offset + 1, memory_order_release);
+}
+
+static inline void add_prefix(const struct memtable *memtable, struct memtable_memory *memory,
+                              siftkv_slice key)
+{
+    if (UNLIKELY(memtable->prefix_size > 0) && memtable->prefix_size <= key.size) {
+        add_to_filter(memory, hash_prefix(key, memtable->prefix_size, memtable->hash_seed));
+    }
+}
+
+void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, uint64_t hash)
+{
+    struct memtable_memory *const memory = memtable_memory(memtable);
+    memtable->charged += entry_charge(added);
+    memtable->tombstone_count += added->is_tombstone;
+    const uint32_t offset = memtable->used;
+    memtable->used = arena_put(memory->arena, offset, added);
+
+    /* The filter spares nearly every new key the search. */
+    const uint32_t link = add_to_filter(memory, hash) ? find_key(memory, added->key, hash) : 0;
+    if (link > 0) {
+        arena_overwrite(memory->arena, link - 1, offset);
+    } else {
+        add_to_bucket(memory, offset, hash);
+        add_prefix(memtable, memory, added->key);
+    }
+    const uint32_t count =
+        (uint32_t)atomic_load_explicit(&memtable->tally, memory_order_relaxed) + 1;
+    atomic_store_explicit(&memtable->tally, (uint64_t)memtable->used << 32 | count,
+                          memory_order_release);
+}
+
+void siftkv_memtable_filter_prefixes(struct memtable *memtable, size_t prefix_size)
+{
+    memtable->prefix_size = prefix_size;
+    struct memtable_memory *const memory = memtable_memory(memtable);
+    for (uint32_t offset = 0; offset < memtable->used; offset = arena_next(memory->arena, offset)) {
+        add_prefix(memtable, memory, arena_key(memory->arena, offset));
+    }
+}
+
+/* ---- Growing ---- */
+
+static void copy_entries(const struct memtable *memtable, struct memtable_memory *to)
+{
+    uint8_t *const arena = memcpy(to->arena, memtable_memory(memtable)->arena, memtable->used);
+    for (uint32_t offset = 0; offset < memtable->used; offset = arena_next(arena, offset)) {
+        if (!arena_is_overwrite(arena, offset)) {
+            const siftkv_slice key = arena_key(arena, offset);
+            const uint64_t hash = hash_key(key.data, key.size, memtable->hash_seed);
+            add_to_filter(to, hash);
+            add_to_bucket(to, offset, hash);
+            add_prefix(memtable, to, key);
+        }
+    }
+}
+
+siftkv_status siftkv_memtable_reserve(struct memtable *memtable, size_t charge,
+                                      size_t full_capacity)
+{
+    struct memtable_memory *const outgrown = memtable_memory(memtable);
+    const size_t needed = memtable->charged + charge;
+    if (outgrown && needed <= memtable->capacity) {
         return SIFTKV_OK;
     }
-    while (kept > 0 && (start - memtable->orderings[kept - 1]->start) / 2 <= limit - start) {
-        start = memtable->orderings[--kept]->start;
+    size_t capacity = full_capacity;
+    while (capacity / GROWTH_FACTOR >= MAX(needed, (size_t)CAPACITY_PER_WORD)) {
+        capacity /= GROWTH_FACTOR;
     }
-    while (memtable->ordering_count > kept) {
-        siftkv_ordering_release(memtable->orderings[--memtable->ordering_count]);
+    const size_t word_count = capacity / CAPACITY_PER_WORD + 1;
+    const size_t buckets_at = sizeof *outgrown + word_count * sizeof(uint64_t);
+    const size_t arena_at = sizeof *outgrown + word_count * LOOKUP_BYTES_PER_WORD;
+    uint8_t *const bytes = siftkv_allocate_pages(arena_at + capacity, PAGES_DENSE);
+    if (!bytes) {
+        return FAIL_NO_MEMORY();
     }
-    TRY(siftkv_ordering_make(memtable->arena, start, limit, &memtable->orderings[kept]));
-    memtable->ordering_count++;
+    struct memtable_memory *const memory = (void *)bytes;
+    memory->word_count = word_count;
+    memory->buckets = (void *)(bytes + buckets_at);
+    memory->arena = bytes + arena_at;
+    memory->outgrown = outgrown;
+    memory->size = arena_at + capacity;
+    if (outgrown) {
+        copy_entries(memtable, memory);
+    }
+    memtable->capacity = capacity;
+    atomic_store_explicit(&memtable->memory, memory, memory_order_release);
     return SIFTKV_OK;
 }
 
-static siftkv_status add_orderings(struct memtable *memtable, uint32_t limit,
-                                   struct key_range range, struct iterator *merge)
+void siftkv_memtable_free(struct memtable *memtable)
 {
-    TRY(order_up_to(memtable, limit));
-    for (size_t i = memtable->ordering_count; i-- > 0;) {
-        if (memtable->orderings[i]->start < limit) {
-            struct iterator *entries = NULL;
-            TRY(siftkv_ordering_iterate(memtable->orderings[i], limit, range, &entries));
-            TRY(siftkv_merge_add(merge, entries));
-        }
+    siftkv_ordering_release(memtable->orderings);
+    for (struct memtable_memory *memory = memtable_memory(memtable); memory;) {
+        struct memtable_memory *const outgrown = memory->outgrown;
+        siftkv_release_pages(memory, memory->size);
+        memory = outgrown;
     }
+}
+
+/* ---- Sorting ---- */
+
+/* A reference to the orderings if they reach `limit`, and otherwise NULL. */
+static struct ordering *hold_orderings(const struct memtable *memtable, struct sorting_locks *locks,
+                                       uint32_t limit)
+{
+    pthread_rwlock_rdlock(&locks->pointer);
+    struct ordering *const held =
+        memtable->orderings && memtable->orderings->end >= limit ? memtable->orderings : NULL;
+    if (held) {
+        add_reference(&held->references);
+    }
+    pthread_rwlock_unlock(&locks->pointer);
+    return held;
+}
+
+/* Needs the sorting mutex. */
+static siftkv_status order_up_to(struct memtable *memtable, struct sorting_locks *locks,
+                                 uint32_t limit)
+{
+    struct ordering *const known = memtable->orderings;
+    if (known && known->end >= limit) {
+        return SIFTKV_OK;
+    }
+    struct ordering *extended = NULL;
+    TRY(siftkv_ordering_extend(memtable_memory(memtable)->arena, known, limit, &extended));
+    pthread_rwlock_wrlock(&locks->pointer);
+    memtable->orderings = extended;
+    pthread_rwlock_unlock(&locks->pointer);
+    siftkv_ordering_release(known);
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_memtable_iterate(struct memtable *memtable, pthread_mutex_t *sorting,
+siftkv_status siftkv_memtable_iterate(struct memtable *memtable, struct sorting_locks *locks,
                                       uint32_t limit, struct key_range range,
                                       struct iterator *merge)
 {
-    pthread_mutex_lock(sorting);
-    const siftkv_status status = add_orderings(memtable, limit, range, merge);
-    pthread_mutex_unlock(sorting);
+    if (limit == 0) {
+        return SIFTKV_OK;
+    }
+    struct ordering *held = hold_orderings(memtable, locks, limit);
+    if (!held) {
+        pthread_mutex_lock(&locks->sorting);
+        const siftkv_status sorted = order_up_to(memtable, locks, limit);
+        pthread_mutex_unlock(&locks->sorting);
+        TRY(sorted);
+        held = hold_orderings(memtable, locks, limit);
+    }
+    /* The orderings may reach past `limit`, so the arena that has all their keys is taken last. */
+    const siftkv_status status =
+        siftkv_ordering_iterate(memtable_memory(memtable)->arena, held, limit, range, merge);
+    siftkv_ordering_release(held);
     return status;
 }

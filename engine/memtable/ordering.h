@@ -1,37 +1,34 @@
-/* A stretch of an arena in key order, with the versions of each key newest first. */
+/* The keys that first appear in a stretch of an arena, in key order. An ordering never changes. It
+ * leads on to the one for the stretch before, so that a short list covers the whole arena. It holds
+ * only offsets, and so serves any copy of the arena. */
 #ifndef SIFTKV_ENGINE_MEMTABLE_ORDERING_H
 #define SIFTKV_ENGINE_MEMTABLE_ORDERING_H
 
-#include "engine/memtable/arena.h"
+#include "engine/memtable/key_sort.h"
 #include "engine/os/threads.h"
 
 struct ordering {
     reference_count references;
-    const uint8_t *arena;
-    uint32_t start, end; /* the stretch */
-    size_t count;
-    /* The low half is an entry's offset, inverted so that newer sorts first. The high half is the
-     * sort's to use, and ends up as 1 if the item before has the same key and otherwise 0. */
+    struct ordering *older; /* a reference, or NULL */
+    uint32_t start, end;    /* the stretch */
+    size_t room, count;     /* of items */
+    size_t prefix_size;     /* of what all the keys share; the items' digits follow that */
     uint64_t items[];
 };
 
-static inline uint32_t item_offset(uint64_t item)
-{
-    return ~(uint32_t)item;
-}
-
-static inline bool item_repeats_key(uint64_t item)
-{
-    return item >> 32 != 0;
-}
-
-/* The arena must outlive the ordering. Release accepts NULL. */
-siftkv_status siftkv_ordering_make(const uint8_t *arena, uint32_t start, uint32_t end,
-                                   struct ordering **made);
+/* Makes a list that covers the arena up to `end`, from one that stops short of that or from NULL.
+ * The caller keeps its reference to `known`. Release accepts NULL. */
+siftkv_status siftkv_ordering_extend(const uint8_t *arena, struct ordering *known, uint32_t end,
+                                     struct ordering **made);
 void siftkv_ordering_release(struct ordering *ordering);
 
-/* Gives the newest version below the offset `limit` of each key in the range. */
-siftkv_status siftkv_ordering_iterate(struct ordering *ordering, uint32_t limit,
-                                      struct key_range range, struct iterator **entries);
+/* How many of this one ordering's keys are below `key`. */
+size_t siftkv_ordering_rank(const uint8_t *arena, const struct ordering *ordering,
+                            siftkv_slice key);
+
+/* Adds iterators to a merge, which give the newest version below the offset `limit` of each of the
+ * list's keys in the range. The arena must outlive them. */
+siftkv_status siftkv_ordering_iterate(const uint8_t *arena, struct ordering *list, uint32_t limit,
+                                      struct key_range range, struct iterator *merge);
 
 #endif

@@ -82,7 +82,7 @@ siftkv_status siftkv_find_places_of_prefix(const siftkv *db, struct moment momen
     for (size_t i = 0; i < view->log_count; i++) {
         const struct log_file *const log = view->logs[i];
         if (mark_limit(moment_mark(&moment, i)) > 0 &&
-            (!can_ask(&question, log->prefix_size) ||
+            (!can_ask(&question, log->entries.prefix_size) ||
              memtable_may_hold(&log->entries, question.hash))) {
             places->logs |= UINT64_C(1) << i;
         }
@@ -138,7 +138,7 @@ siftkv_status siftkv_merge_places(const siftkv *db, struct moment moment, struct
     TRY(siftkv_merge_open(merge));
     for (size_t i = 0; i < view->log_count; i++) {
         if (places.logs >> i & 1) {
-            TRY(siftkv_memtable_iterate(&view->logs[i]->entries, &db->store->sorting_mutex,
+            TRY(siftkv_memtable_iterate(&view->logs[i]->entries, &db->store->sorting_locks,
                                         mark_limit(moment_mark(&moment, i)), range, *merge));
         }
     }

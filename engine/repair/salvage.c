@@ -146,7 +146,7 @@ static siftkv_status add_remnant(struct repair *repair, const struct remnant *ad
     if (added->log) {
         struct memtable *const entries = &added->log->entries;
         sum->entry_count += siftkv_memtable_count(entries, entries->used);
-        return siftkv_memtable_iterate(entries, &repair->store->sorting_mutex, entries->used,
+        return siftkv_memtable_iterate(entries, &repair->store->sorting_locks, entries->used,
                                        (struct key_range){0}, merge);
     }
     sum->bytes += added->table->size;

@@ -17,7 +17,6 @@ static void before_fork(void)
         if (store->options.read_only) {
             pthread_mutex_lock(&store->commit_mutex);
         }
-        pthread_mutex_lock(&store->sorting_mutex);
         pthread_mutex_lock(&store->mutex);
     }
 }
@@ -26,7 +25,6 @@ static void after_fork(void)
 {
     for (struct store *store = open_stores; store; store = store->next_open) {
         pthread_mutex_unlock(&store->mutex);
-        pthread_mutex_unlock(&store->sorting_mutex);
         if (store->options.read_only) {
             pthread_mutex_unlock(&store->commit_mutex);
         }
@@ -40,6 +38,7 @@ static void after_fork_in_child(void)
         for (size_t i = 0; i < siftkv_thread_number_limit(); i++) {
             store->slots[i].view = NULL;
         }
+        store->sorting_locks = (struct sorting_locks)SORTING_LOCKS_INITIALIZER;
         if (!store->options.read_only && !store->orphaned_view) {
             store->orphaned_view = atomic_exchange(&store->handle.current, NULL);
         }

@@ -21,7 +21,7 @@ siftkv_status siftkv_store_new(const siftkv_options *options, struct store **mad
         .options = *options,
         .clock = siftkv_system_clock(),
         .commit_mutex = PTHREAD_MUTEX_INITIALIZER,
-        .sorting_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .sorting_locks = SORTING_LOCKS_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     *made = store;

@@ -7,7 +7,7 @@
  *     compactor.lock      compaction/compact.h  changes or removes runs
  *     writer.flush_lock   write/writer.h        retires logs and adds runs
  *     commit_mutex        below                 replaces the view
- *     sorting_mutex       below                 sorts a memtable
+ *     sorting_locks       memtable/memtable.h   sorts a memtable
  *
  * The mutexes of the syncer and the scheduler, and `mutex` below, are held for a few instructions,
  * with nothing taken under them. Lookups take no lock at all. */
@@ -63,7 +63,7 @@ struct store {
     atomic_bool has_new_settings;   /* closing must commit, if only to save them */
     atomic_bool is_manifest_unsure; /* a commit failed with its outcome unknown */
 
-    pthread_mutex_t sorting_mutex;
+    struct sorting_locks sorting_locks;
 
     pthread_mutex_t mutex;
     _Atomic siftkv_status failure; /* the first; may be read without the mutex */

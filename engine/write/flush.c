@@ -30,7 +30,7 @@ static siftkv_status write_memtable(struct store *store, struct log_file *log, s
     siftkv_view_release(moment.view);
 
     TRY(siftkv_merge_open(&flush->merge));
-    TRY(siftkv_memtable_iterate(&log->entries, &store->sorting_mutex, mark_limit(mark),
+    TRY(siftkv_memtable_iterate(&log->entries, &store->sorting_locks, mark_limit(mark),
                                 (struct key_range){0}, flush->merge));
     return siftkv_build_run(store, &flush->policy, flush->merge, &flush->run);
 }

@@ -7,12 +7,12 @@ siftkv_status siftkv_create_log(struct store *store, const struct settings *sett
                                 uint64_t first_sequence, struct write_needs needs,
                                 struct log_file **created)
 {
-    const size_t capacity = siftkv_memtable_capacity_within(store->options.write_buffer_bytes);
+    const size_t capacity = memtable_capacity_within(store->options.write_buffer_bytes);
     const struct log_info info = {settings->store_id,          settings->hash_seed,
                                   store->next_file_number++,   first_sequence,
                                   MAX(capacity, needs.charge), needs.has_expiry};
     TRY(siftkv_log_new(&info, created));
-    siftkv_log_filter_prefixes(*created, settings->prefix_size);
+    siftkv_memtable_filter_prefixes(&(*created)->entries, settings->prefix_size);
     return siftkv_open_log_in(&store->home, *created, OPEN_CREATE);
 }
 

@@ -22,7 +22,8 @@ static bool is_staged(const struct log_file *log, siftkv_slice key, uint64_t has
     struct entry newest;
     return memtable_may_hold(memtable, hash) &&
            siftkv_memtable_find(memtable, memtable->used, key, hash, &newest) &&
-           (const uint8_t *)newest.key.data > memtable->arena + mark_limit(log_published(log));
+           (const uint8_t *)newest.key.data >
+               memtable_memory(memtable)->arena + mark_limit(log_published(log));
 }
 
 static siftkv_status stage_absent(struct store *store, const struct offer *offer,

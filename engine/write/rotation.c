@@ -11,7 +11,7 @@ static siftkv_status create_next_log(struct store *store, uint64_t first_sequenc
     const struct log_file *const last = store->writer->log;
     const struct settings settings = {.store_id = last->info.store_id,
                                       .hash_seed = last->info.hash_seed,
-                                      .prefix_size = last->prefix_size};
+                                      .prefix_size = last->entries.prefix_size};
     return siftkv_create_log(store, &settings, first_sequence, needs, created);
 }
 

@@ -7,25 +7,43 @@
 
 enum { LARGEST_KEPT_RECORD = 4 << 20 };
 
-static bool has_room(const struct store *store, size_t charge)
+/* How much the newest log may hold. It may have been made for one huge batch, or by an open with
+ * other options. */
+static size_t full_capacity(const struct store *store, size_t charge)
 {
-    const struct memtable *const entries = &store->writer->log->entries;
-    /* The log may have been sized for one huge batch, or by an earlier open. */
-    const size_t wanted = siftkv_memtable_capacity_within(store->options.write_buffer_bytes);
-    const size_t limit = entries->charged == 0 ? entries->capacity : MIN(entries->capacity, wanted);
-    return entries->charged + charge <= limit &&
-           entries->tombstone_count < MAX_MEMTABLE_TOMBSTONE_COUNT;
+    const size_t wanted = memtable_capacity_within(store->options.write_buffer_bytes);
+    return MIN(store->writer->log->info.capacity, MAX(wanted, charge));
+}
+
+static bool log_can_take(const struct store *store, struct write_needs needs)
+{
+    const struct log_file *const log = store->writer->log;
+    return log->entries.charged + needs.charge <= full_capacity(store, needs.charge) &&
+           log->entries.tombstone_count < MAX_MEMTABLE_TOMBSTONE_COUNT &&
+           (!needs.has_expiry || log->info.takes_expiry);
+}
+
+OUT_OF_LINE static siftkv_status make_room(struct store *store, struct write_needs needs)
+{
+    size_t expected_charge = needs.charge;
+    if (!log_can_take(store, needs)) {
+        /* The next log is likely to be used as this one was: for expiry too, and for as much. */
+        const struct log_file *const last = store->writer->log;
+        needs.has_expiry |= last->earliest_expiry_ms != SIFTKV_NEVER;
+        expected_charge = MAX(expected_charge, last->entries.charged);
+        TRY(siftkv_rotate_log(store, needs));
+    }
+    const size_t full = full_capacity(store, needs.charge);
+    return siftkv_memtable_reserve(&store->writer->log->entries, MIN(expected_charge, full), full);
 }
 
 siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
 {
     TRY(siftkv_store_failure(store));
-    const struct log_file *const log = store->writer->log;
+    const struct memtable *const entries = &store->writer->log->entries;
     if (needs.charge > 0 &&
-        (!has_room(store, needs.charge) || (needs.has_expiry && !log->info.takes_expiry))) {
-        /* Where expiry is in use, it will soon be needed again. */
-        needs.has_expiry |= log->earliest_expiry_ms != SIFTKV_NEVER;
-        TRY(siftkv_rotate_log(store, needs));
+        (entries->charged + needs.charge > entries->capacity || !log_can_take(store, needs))) {
+        TRY(make_room(store, needs));
     }
     return siftkv_log_start_record(&store->writer->record, needs.charge);
 }

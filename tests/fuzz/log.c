@@ -7,7 +7,7 @@
 #include "tests/fuzz/target.h"
 #include "tests/reliability/forgery.h"
 
-enum { TORN = 0x80, LARGEST_CAPACITY = 1 << 16 };
+enum { TORN = 0x80 };
 
 bool input_was_accepted;
 
@@ -33,7 +33,7 @@ static void build_file(struct decoder *in, siftkv_buffer *bytes)
 /* Whatever got into the memtable, a scan and a lookup must agree on it. */
 static void read_memtable(struct log_file *log)
 {
-    static pthread_mutex_t sorting = PTHREAD_MUTEX_INITIALIZER;
+    static struct sorting_locks sorting = SORTING_LOCKS_INITIALIZER;
     const uint32_t limit = log->entries.used;
     siftkv_buffer last_key = {0};
     struct iterator *entries = NULL;
@@ -93,8 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct log_info info;
     const siftkv_status status = siftkv_log_read_header(&from, &info);
     RULE(status == SIFTKV_OK || status == SIFTKV_CORRUPT || status == SIFTKV_NEWER_FORMAT);
-    /* A larger memtable shows nothing new, and takes far longer to map. */
-    if (status == SIFTKV_OK && info.capacity <= LARGEST_CAPACITY) {
+    if (status == SIFTKV_OK) {
         replay(&info, buffer_slice(&bytes), synced_size);
     }
     siftkv_buffer_free(&bytes);
