@@ -15,7 +15,7 @@ struct backup {
     const char *path;
     siftkv_buffer partial_path; /* empty if the destination is filled where it is */
     struct directory partial;
-    bool is_in_place;
+    bool may_be_in_place; /* then it is whole, and a failure must not take it apart */
     struct moment seen;
     struct view *copy;
     struct meter progress;
@@ -86,7 +86,7 @@ static siftkv_status link_table(void *context, struct table_file *table, size_t 
     return siftkv_meter_advance(&backup->progress, table->size);
 }
 
-static siftkv_status fill_partial_directory(struct backup *backup)
+static siftkv_status fill_partial_directory(struct backup *backup, bool *may_have_manifest)
 {
     const struct view *const view = backup->seen.view;
     TRY(siftkv_view_draft(view, &backup->copy));
@@ -99,7 +99,7 @@ static siftkv_status fill_partial_directory(struct backup *backup)
     }
     TRY(siftkv_meter_advance(&backup->progress, 0));
     TRY(siftkv_manifest_write(&backup->partial, RECEIPT_NAME, backup->copy, &(bool){false}));
-    return siftkv_manifest_write(&backup->partial, MANIFEST_NAME, backup->copy, &(bool){false});
+    return siftkv_manifest_write(&backup->partial, MANIFEST_NAME, backup->copy, may_have_manifest);
 }
 
 static siftkv_status make_backup(siftkv *db, struct backup *backup)
@@ -110,14 +110,14 @@ static siftkv_status make_backup(siftkv *db, struct backup *backup)
     TRY(open_empty_directory(&db->store->home, backup));
     if (backup->partial.fs) {
         TRY(siftkv_directory_sync_parent(&backup->partial));
-        return fill_partial_directory(backup);
+        return fill_partial_directory(backup, &backup->may_be_in_place);
     }
     TRY(make_partial_directory(&db->store->home, backup));
-    TRY(fill_partial_directory(backup));
+    TRY(fill_partial_directory(backup, &(bool){false}));
     struct file_system *const fs = backup->partial.fs;
     TRY(check_os(fs->rename(fs, WORKING_DIRECTORY, backup->partial_path.data, backup->path),
                  "put it in place", backup->path, NULL));
-    backup->is_in_place = true;
+    backup->may_be_in_place = true;
     return siftkv_directory_sync_parent(&backup->partial);
 }
 
@@ -151,7 +151,7 @@ siftkv_status siftkv_backup(siftkv *db, const char *path)
     REQUIRE(path);
     struct backup backup = {.path = path};
     const siftkv_status status = make_backup(db, &backup);
-    if (status != SIFTKV_OK && backup.seen.view && !backup.is_in_place) {
+    if (status != SIFTKV_OK && backup.seen.view && !backup.may_be_in_place) {
         remove_partial_directory(db->store->home.fs, &backup);
     }
     siftkv_view_release(backup.copy);

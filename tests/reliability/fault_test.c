@@ -169,7 +169,7 @@ static void a_failed_backup_is_whole_or_absent(void **state)
 {
     (void)state;
     explore("open batch*2 flush close", "open put backup put sync close");
-    explore("open batch*2 flush put", "follow backup-reader close");
+    explore("open batch*2 flush put", "follow backup-reader*3 close");
 }
 
 /* A fuse that finds no memory gives way to a Bloom filter. */

@@ -439,9 +439,10 @@ static void damage_file(repair_case *made, const char *path, size_t offset)
 static repair_case make_repair_case(size_t number)
 {
     const sample_style style = {.write_buffer_bytes = 8192, .value_size = 4};
-    repair_case made = {.damaged = make_sample(test_seed() + number, style,
-                                               "open load commit batch delete-range delete*2 flush "
-                                               "put sync put sync put sync")};
+    repair_case made = {
+        .damaged = make_sample(test_seed() + number, style,
+                               "open load commit batch delete-range put flush delete*2 flush "
+                               "put sync put sync put sync")};
     path_list files;
     disk_find(made.damaged.disk, STORE_PATH, ".table", &files);
     damage_file(&made, files.paths[0], footer_of(made.damaged.disk, files.paths[0]).index_offset);
