@@ -5,14 +5,16 @@ siftkv_add_objects(siftkv_engine_objects
   memtable/key_sort.c memtable/ordering.c memtable/ordering_iterator.c
   catalog/listing.c catalog/load_view.c catalog/manifest_reader.c catalog/manifest_writer.c
   catalog/names.c catalog/run.c catalog/run_iterator.c catalog/table_file.c catalog/view.c
-  state/checks.c state/commit.c state/process.c state/progress.c state/readers.c state/scheduler.c
-  state/store.c
+  state/checks.c state/commit.c state/process.c state/progress.c state/readers.c state/room.c
+  state/scheduler.c state/store.c
   build/policy.c build/run_builder.c build/sorter.c
   read/count.c read/cursor.c read/explain.c read/fast_miss.c read/get.c read/handle.c read/many.c
   read/prefix.c read/range.c read/stats.c
-  compaction/compact.c compaction/extent.c compaction/plan.c compaction/step.c
+  compaction/compact.c compaction/extent.c compaction/plan.c compaction/step.c compaction/tidy.c
+  compaction/weigh.c
   write/batch.c write/conditions.c write/delete_range.c write/flush.c write/group_commit.c
-  write/loader.c write/new_log.c write/put.c write/put_if_absent.c write/rotation.c write/write.c
+  write/headroom.c write/loader.c write/new_log.c write/put.c write/put_if_absent.c
+  write/rotation.c write/write.c
   lifecycle/background.c lifecycle/backup.c lifecycle/close.c lifecycle/open.c lifecycle/options.c
   lifecycle/parts.c lifecycle/receipt.c
   repair/cuts.c repair/description.c repair/judge.c repair/mend.c repair/rebuild.c repair/repair.c

@@ -14,6 +14,9 @@ struct environment {
      * in the two steps below, so that a seeded test repeats exactly. */
     bool background_threads;
     struct clock *clock; /* NULL for the system's */
+    /* The size below which no table is full. Tests leave it at 0, to get many tables from little
+     * data. */
+    uint64_t smallest_table_limit;
 };
 
 siftkv_status siftkv_open_in(struct environment where, const char *path,

@@ -15,6 +15,8 @@ enum {
     TABLE_ENTRY_COUNT = 1 << 18,
     /* ... unless the store would then have more tables than this, each with its descriptor. */
     TARGET_TABLE_COUNT = 128,
+    /* Nor does it end below this, so that a small store needs few descriptors under any options. */
+    SMALLEST_TABLE_LIMIT = 16 << 20,
     /* What the extra filter bits of one small run may add to the store's average. */
     FILTER_ALLOWANCE_PERCENT = 4,
 
@@ -24,10 +26,24 @@ enum {
     SETTLING_RATIO = 10,
     PATIENT_RUN_COUNT = 8, /* the fewest that a patient merge takes */
     QUIET_MS = 2000,       /* the store settles after this long without a flush */
-    /* Rewriting this many entries is worth it to be rid of one tombstone. */
-    ENTRIES_PER_TOMBSTONE = 16,
-    /* This many tables in a row are joined if they would fit in two. */
-    SMALL_TABLE_COUNT = 8,
+
+    /* ---- When garbage is worth a step of its own: compaction/tidy.c ---- */
+    /* A step may rewrite this many bytes for each that tombstones or smaller values free. */
+    REWRITE_RATIO = 16,
+    CRAMPED_REWRITE_RATIO = 256,
+    TOMBSTONE_BYTES = 16, /* what one counts for if it hides nothing: cursors step over it */
+    /* While writes flow, expired entries stay until they are this share of the store. Most tables
+     * then have time to expire whole. */
+    PATIENT_EXPIRED_PERCENT = 33,
+    EXPIRED_EIGHTHS = 2,       /* a table is rewritten once this much of it has expired, ... */
+    CUT_EIGHTHS = 4,           /* ... or has been cut away, ... */
+    MAX_TABLE_PART_COUNT = 64, /* ... or it is in more parts than this */
+    SMALL_TABLE_COUNT = 8,     /* this many tables in a row are joined if they would fit in two */
+    WEIGHED_BLOCK_COUNT = 64,  /* the sample from which weigh.c tells what a table hides */
+    /* The store looks at what has expired no more often than the first of these. While anything is
+     * yet to expire it looks at least as often as the second, in case the clock has jumped. */
+    SHORTEST_EXPIRY_DELAY_MS = 100,
+    LONGEST_EXPIRY_DELAY_MS = 60000,
 
     /* ---- How much one step reads, in full tables: compaction/extent.c ---- */
     STEP_TABLE_COUNT = 8,
@@ -36,11 +52,19 @@ enum {
     /* ---- Flushing early, because cursors step over each tombstone until it is compacted ---- */
     MAX_MEMTABLE_TOMBSTONE_COUNT = 1 << 16,
     QUIET_MEMTABLE_TOMBSTONE_COUNT = 1024, /* the same, once the store settles */
+    /* ... or at one for each this many stored entries, in a store of at least this size */
+    ENTRIES_PER_TOMBSTONE = 16,
     SMALLEST_STORE_WORTH_FREEING = 1 << 20,
 
     /* ---- Back-pressure: a writer compacts before it adds to this many runs or tables ---- */
     STALL_RUN_COUNT = 32,
     STALL_TABLE_COUNT = 400,
+    SMALL_STORE_TABLE_COUNT = 14, /* the same up to this size, and in proportion above it */
+    SMALL_STORE_BYTES = 64 << 20,
+
+    /* ---- Disk space that no step or put may use: state/room.c ---- */
+    SMALLEST_RESERVE = 128 << 10,
+    WRITE_BUFFER_PER_RESERVE = 32,
 
     /* ---- How often to look whether a slow lookup has let go of an old view ---- */
     RELEASE_DELAY_MS = 20,

@@ -6,11 +6,19 @@
 
 struct table_limits siftkv_table_limits(const struct store *store, struct totals whole_store)
 {
+    const uint64_t least_bytes = store->smallest_table_limit;
+    const uint64_t bytes =
+        MAX(store->options.write_buffer_bytes / 2, whole_store.bytes / TARGET_TABLE_COUNT);
     const uint64_t entry_count =
         MAX(whole_store.entry_count / TARGET_TABLE_COUNT, (uint64_t)TABLE_ENTRY_COUNT);
-    return (struct table_limits){
-        MAX(store->options.write_buffer_bytes / 2, whole_store.bytes / TARGET_TABLE_COUNT),
-        MIN(entry_count, (uint64_t)MAX_TABLE_ENTRY_COUNT)};
+    const uint64_t table_count = MAX(whole_store.bytes, (uint64_t)SMALL_STORE_BYTES) /
+                                 (SMALL_STORE_BYTES / SMALL_STORE_TABLE_COUNT);
+    return (struct table_limits){.bytes = MAX(bytes, least_bytes),
+                                 .entry_count = MIN(entry_count, (uint64_t)MAX_TABLE_ENTRY_COUNT),
+                                 .least_bytes = least_bytes,
+                                 .table_count = least_bytes > 0
+                                                    ? MIN(table_count, (uint64_t)STALL_TABLE_COUNT)
+                                                    : STALL_TABLE_COUNT};
 }
 
 /* A miss pays for the false positives of every run alike, but a bit a key costs least where the

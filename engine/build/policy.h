@@ -5,9 +5,10 @@
 #include "engine/state/progress.h"
 #include "sst/table_writer.h"
 
-/* A table ends when it reaches either. */
+/* A table ends when it reaches `bytes`, or both `entry_count` and `least_bytes`. */
 struct table_limits {
-    uint64_t bytes, entry_count;
+    uint64_t bytes, entry_count, least_bytes;
+    uint64_t table_count; /* in the whole store, before writers are held back */
 };
 
 struct run_policy {

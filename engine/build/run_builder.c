@@ -44,8 +44,9 @@ static bool table_has_room(const struct builder *builder)
 {
     const uint64_t size = builder->policy->style.lz4 ? table_writer_settled_size(&builder->writer)
                                                      : table_writer_size(&builder->writer);
-    return size < builder->policy->limits.bytes &&
-           builder->writer.info.entry_count < builder->policy->limits.entry_count &&
+    const struct table_limits *const limits = &builder->policy->limits;
+    return size < limits->bytes &&
+           (builder->writer.info.entry_count < limits->entry_count || size < limits->least_bytes) &&
            !siftkv_table_writer_is_full(&builder->writer);
 }
 

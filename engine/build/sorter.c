@@ -5,8 +5,14 @@
 #include "sst/merge.h"
 
 /* Each spill takes a descriptor and a read buffer, so when this many are of one generation they are
- * merged into one of the next. By default that first happens at about 20 GB. */
-enum { FAN_IN = 160, SMALLEST_MERGE_MEMORY = 16 << 20 };
+ * merged into one of the next. By default that first happens at about 20 GB. While a load is
+ * small it happens sooner, so that the load needs no more descriptors than the store will. */
+enum {
+    FAN_IN = 160,
+    SMALLEST_FAN_IN = 8,
+    BYTES_PER_SPILL = 8 << 20,
+    SMALLEST_MERGE_MEMORY = 16 << 20
+};
 
 struct spill {
     struct run tables;
@@ -56,7 +62,7 @@ static siftkv_status write_spill(struct sorter *sorter, size_t first, struct spi
                                  struct iterator **merge)
 {
     const struct run_policy policy = {.style.block_size = MAX_BLOCK_TARGET_SIZE,
-                                      .limits = {UINT64_MAX, UINT64_MAX},
+                                      .limits = {.bytes = UINT64_MAX, .entry_count = UINT64_MAX},
                                       .is_scratch = true};
     TRY(siftkv_merge_open(merge));
     TRY(iterate_from(sorter, first, *merge));
@@ -72,7 +78,8 @@ static siftkv_status spill_memory(struct sorter *sorter)
     /* A merge holds one entry of each spill in memory, so huge entries make it narrower. */
     const size_t fan_in = MIN(
         MAX(MAX(sorter->capacity, (size_t)SMALLEST_MERGE_MEMORY) / 2 / sorter->largest_charge, 2),
-        (size_t)FAN_IN);
+        MIN(MAX(sorter->added.bytes / BYTES_PER_SPILL, (uint64_t)SMALLEST_FAN_IN),
+            (uint64_t)FAN_IN));
     while (first >= fan_in && spills[first - fan_in].generation <= made.generation) {
         first -= fan_in;
         made.generation++;

@@ -101,6 +101,7 @@ const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key)
 static void count_table(const struct table_file *table, struct totals *sum)
 {
     sum->file_count++;
+    sum->largest_bytes = MAX(sum->largest_bytes, table->size);
     sum->tombstone_count += table->contents.info.tombstone_count;
     sum->expiring_count += table->contents.info.expiry.count;
     sum->bytes += table->size;

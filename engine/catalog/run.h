@@ -43,7 +43,8 @@ const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key);
 struct totals {
     uint64_t file_count, bytes, entry_count, filter_bytes;
     uint64_t tombstone_count, expiring_count;
-    uint64_t sequence; /* the highest */
+    uint64_t largest_bytes; /* of one table */
+    uint64_t sequence;      /* the highest */
 };
 
 /* Adds the run's tables to `sum`, each whole and once. */

@@ -1,27 +1,57 @@
 #include "engine/compaction/compact.h"
 
+#include "engine/compaction/extent.h"
 #include "engine/compaction/step.h"
-#include "engine/state/readers.h"
+#include "engine/compaction/weigh.h"
+#include "engine/state/room.h"
 #include "engine/state/scheduler.h"
 
-static struct table_limits limits_for(const struct store *store, const struct view *view)
+static struct situation situation_of(const struct store *store, const struct view *view,
+                                     merge_policy policy)
 {
-    return siftkv_table_limits(store, siftkv_view_total(view, 0, view->run_count));
+    return (struct situation){
+        .view = view,
+        .limits = siftkv_table_limits(store, siftkv_view_total(view, 0, view->run_count)),
+        .policy = policy,
+        .now_ms = store->clock->wall_ms(store->clock),
+        .room_bytes = UINT64_MAX};
 }
 
-static bool is_behind(const struct view *view, size_t run_count)
+bool siftkv_may_need_compaction(const struct store *store, const struct view *view)
 {
-    return view->run_count > run_count ||
-           siftkv_view_total(view, 0, view->run_count).file_count > STALL_TABLE_COUNT;
+    const struct situation situation = situation_of(store, view, SETTLING);
+    struct step_plan unused;
+    return siftkv_has_unweighed_tables(view) || siftkv_plan_step(&situation, &unused);
+}
+
+/* The caller releases `*view`, or hands it to `carry_out`. */
+static siftkv_status assess(struct store *store, merge_policy policy, struct view **view,
+                            struct situation *situation)
+{
+    TRY(siftkv_store_failure(store));
+    struct moment moment;
+    TRY(siftkv_hold_moment(&store->handle, &moment));
+    *view = moment.view;
+    siftkv_weigh_tables(moment.view);
+    *situation = situation_of(store, moment.view, policy);
+    situation->room_bytes = siftkv_spare_bytes(store, &moment);
+    return SIFTKV_OK;
 }
 
 static uint64_t bytes_to_rewrite(const struct view *view, const struct step_plan *plan)
 {
-    uint64_t bytes = 0;
-    for (size_t i = plan->target; i < plan->end && !plan->moves_only; i++) {
-        bytes += siftkv_run_overlap(&view->runs[i], plan->from, plan->to).bytes;
-    }
-    return bytes;
+    return plan->action == MERGE
+               ? siftkv_overlap_bytes(view, plan->target, plan->end, plan->from, plan->to)
+               : 0;
+}
+
+static siftkv_status carry_out(struct store *store, struct view *view, struct step_plan plan,
+                               struct meter *progress, siftkv_buffer *end)
+{
+    store->compactor->claimed_bytes = bytes_to_rewrite(view, &plan);
+    const siftkv_status status = siftkv_carry_out(store, view, plan, progress, end);
+    store->compactor->claimed_bytes = 0;
+    return status;
 }
 
 static bool is_not_stopping(void *context, uint64_t done, uint64_t total)
@@ -34,17 +64,16 @@ static bool is_not_stopping(void *context, uint64_t done, uint64_t total)
 static siftkv_status take_step(struct store *store, merge_policy policy, uint64_t byte_limit,
                                bool *has_stepped)
 {
-    TRY(siftkv_store_failure(store));
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
+    struct view *view = NULL;
+    struct situation situation;
+    TRY(assess(store, policy, &view, &situation));
     struct step_plan plan;
-    if (!siftkv_plan_step(moment.view, limits_for(store, moment.view), policy, &plan) ||
-        bytes_to_rewrite(moment.view, &plan) > byte_limit) {
-        siftkv_view_release(moment.view);
+    if (!siftkv_plan_step(&situation, &plan) || bytes_to_rewrite(view, &plan) > byte_limit) {
+        siftkv_view_release(view);
         return SIFTKV_OK;
     }
     struct meter until_closing = {.report = is_not_stopping, .context = store->scheduler};
-    TRY(siftkv_carry_out(store, moment.view, plan, &until_closing, NULL));
+    TRY(carry_out(store, view, plan, &until_closing, NULL));
     *has_stepped = true;
     return SIFTKV_OK;
 }
@@ -59,12 +88,19 @@ siftkv_status siftkv_compaction_step(struct store *store, merge_policy policy, u
     return status;
 }
 
+static bool is_behind(const struct store *store, const struct view *view, size_t run_count)
+{
+    const struct totals stored = siftkv_view_total(view, 0, view->run_count);
+    return view->run_count > run_count ||
+           stored.file_count > siftkv_table_limits(store, stored).table_count;
+}
+
 siftkv_status siftkv_compact_down_to(struct store *store, size_t run_count)
 {
     for (bool goes_on = true; goes_on;) {
         struct moment moment;
         TRY(siftkv_hold_moment(&store->handle, &moment));
-        goes_on = is_behind(moment.view, run_count);
+        goes_on = is_behind(store, moment.view, run_count);
         siftkv_view_release(moment.view);
         if (goes_on) {
             TRY(siftkv_compaction_step(store, SETTLING, UINT64_MAX, &goes_on));
@@ -72,6 +108,15 @@ siftkv_status siftkv_compact_down_to(struct store *store, size_t run_count)
     }
     return SIFTKV_OK;
 }
+
+/* ---- siftkv_compact: one sweep that rewrites every table of the runs that there are at its start
+ * ---- */
+
+struct rewrite {
+    struct meter progress;
+    siftkv_buffer reached;
+    bool has_begun, has_ended;
+};
 
 static size_t count_sweeping_runs(const struct view *view)
 {
@@ -82,35 +127,60 @@ static size_t count_sweeping_runs(const struct view *view)
     return count;
 }
 
-/* One sweep over the runs that there are at its start. `reached` is how far it has come. */
-static siftkv_status rewrite_all(siftkv *db, siftkv_buffer *reached)
+/* Where the first part of the oldest `run_count` runs starts that reaches past the key, or NULL. */
+static const siftkv_slice *find_next_part(const struct view *view, size_t run_count,
+                                          siftkv_slice key)
 {
-    struct store *const store = db->store;
-    struct meter progress = siftkv_meter_for(db, 0);
-    for (bool is_first = true;; is_first = false) {
-        struct moment moment;
-        TRY(siftkv_hold_moment(db, &moment));
-        const size_t run_count =
-            is_first ? moment.view->run_count : count_sweeping_runs(moment.view);
-        if (is_first) {
-            progress.total = siftkv_view_total(moment.view, 0, run_count).entry_count;
+    const siftkv_slice *lowest = NULL;
+    for (size_t i = 0; i < run_count; i++) {
+        const size_t at = siftkv_run_search(&view->runs[i], key);
+        if (at < view->runs[i].count) {
+            lowest = at_most(&view->runs[i].parts[at].from, lowest);
         }
-        struct step_plan plan;
-        if (!siftkv_plan_rewrite(moment.view, limits_for(store, moment.view), run_count,
-                                 buffer_slice(reached), &plan)) {
-            siftkv_view_release(moment.view);
-            return SIFTKV_OK;
-        }
-        TRY(siftkv_carry_out(store, moment.view, plan, &progress, reached));
     }
+    return lowest;
+}
+
+static siftkv_status rewrite_step(struct store *store, struct rewrite *rewrite)
+{
+    struct view *view = NULL;
+    struct situation situation;
+    TRY(assess(store, SETTLING, &view, &situation));
+    const size_t run_count = rewrite->has_begun ? count_sweeping_runs(view) : view->run_count;
+    struct step_plan plan;
+    if (!rewrite->has_begun) {
+        rewrite->progress.total = siftkv_view_total(view, 0, run_count).entry_count;
+        if (!siftkv_sweep_has_room(&situation, 0, run_count) &&
+            siftkv_plan_fewer_runs(&situation, &plan)) {
+            /* This only prepares for the sweep, so it can be stopped but counts for nothing. */
+            struct meter standing = rewrite->progress;
+            standing.total = 0;
+            return carry_out(store, view, plan, &standing, NULL);
+        }
+    }
+    rewrite->has_begun = true;
+    const siftkv_slice *const start =
+        find_next_part(view, run_count, buffer_slice(&rewrite->reached));
+    plan = (struct step_plan){.target = 0, .end = run_count, .is_sweep = true};
+    if (start && siftkv_extend_merge(&situation, *start, NULL, &plan)) {
+        return carry_out(store, view, plan, &rewrite->progress, &rewrite->reached);
+    }
+    siftkv_view_release(view);
+    rewrite->has_ended = true;
+    return start ? FAIL(SIFTKV_NO_SPACE, "%s: the disk has no room to compact; nothing was lost",
+                        store->home.path.data)
+                 : SIFTKV_OK;
 }
 
 siftkv_status siftkv_rewrite_all_runs(siftkv *db)
 {
-    siftkv_buffer reached = {0};
+    struct rewrite rewrite = {.progress = siftkv_meter_for(db, 0)};
+    siftkv_status status = SIFTKV_OK;
     fair_lock(&db->store->compactor->lock);
-    const siftkv_status status = rewrite_all(db, &reached);
+    while (status == SIFTKV_OK && !rewrite.has_ended) {
+        status = rewrite_step(db->store, &rewrite);
+    }
     fair_unlock(&db->store->compactor->lock);
-    siftkv_buffer_free(&reached);
+    siftkv_buffer_free(&rewrite.reached);
     return status;
 }

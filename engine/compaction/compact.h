@@ -11,7 +11,11 @@ struct compactor {
     /* Its holder alone changes or removes runs. A flush only adds one at the end, so the indexes in
      * a plan stay right until its step commits. */
     struct fair_mutex lock;
+    _Atomic uint64_t claimed_bytes; /* of the disk, by the step under way */
 };
+
+/* Whether a step may be due, as far as can be told without reading any table. */
+bool siftkv_may_need_compaction(const struct store *store, const struct view *view);
 
 /* Takes the step that is due, unless it would rewrite more than `byte_limit`. */
 siftkv_status siftkv_compaction_step(struct store *store, merge_policy policy, uint64_t byte_limit,
@@ -20,7 +24,8 @@ siftkv_status siftkv_compaction_step(struct store *store, merge_policy policy, u
 /* Takes steps while there are more runs than that, or too many tables, and any is due. */
 siftkv_status siftkv_compact_down_to(struct store *store, size_t run_count);
 
-/* Rewrites the runs that there are now as one, and reports to the handle's progress callback. */
+/* Rewrites the runs that there are now as one, and reports to the handle's progress callback. If
+ * the disk lacks the room, it gives SIFTKV_NO_SPACE and writing goes on. */
 siftkv_status siftkv_rewrite_all_runs(siftkv *db);
 
 #endif

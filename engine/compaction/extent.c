@@ -16,13 +16,16 @@
 
 #include <math.h>
 
+#include "engine/compaction/weigh.h"
 #include "engine/tuning.h"
 
 double siftkv_fullness(const struct table_file *table, struct table_limits limits)
 {
     const struct table_info *const info = &table->contents.info;
-    return fmax(fmax((double)table->size / (double)limits.bytes,
-                     (double)info->entry_count / (double)limits.entry_count),
+    const double size = (double)table->size;
+    const double by_entries = fmin((double)info->entry_count / (double)limits.entry_count,
+                                   size / (double)MAX(limits.least_bytes, 1));
+    return fmax(fmax(size / (double)limits.bytes, by_entries),
                 (double)info->separator_bytes / MAX_TABLE_SEPARATOR_BYTES);
 }
 
@@ -35,81 +38,89 @@ static bool needs_no_rewrite(const struct view *view, const struct step_plan *pl
             return false;
         }
     }
-    const bool must_drop_tombstones =
-        plan->target == 0 && part->file->contents.info.tombstone_count > 0;
-    return index == plan->target || (part_is_whole(part) && !must_drop_tombstones);
+    /* The oldest run has no tombstones, and the kind of filter that was asked for it. */
+    const struct table_info *const info = &part->file->contents.info;
+    const bool lacks_fuse = view->remembered.has_fuse && !table_has_fuse(info);
+    const bool suits_target = plan->target > 0 || (info->tombstone_count == 0 && !lacks_fuse);
+    return index == plan->target || (part_is_whole(part) && suits_target);
 }
 
 /* What the plan's runs have at one bound of the view. */
 struct crossing {
-    bool has_ending;   /* some part ends here */
-    double ended_size; /* of those parts, in full tables */
-    bool cuts_target;  /* it lies inside a part of the target */
-    bool starts_move,
-        starts_merge; /* a part starts here that needs no rewrite, or that needs one */
+    bool has_ending;                /* some part ends here */
+    double ended_size;              /* of those parts, in full tables */
+    uint64_t started_bytes;         /* of the parts that start here */
+    bool cuts_target;               /* it lies inside a part of the target */
+    bool starts_move, starts_merge; /* a part starts here that needs no rewrite, or needs one */
 };
 
-static struct crossing look_at(const struct view *view, struct table_limits limits,
-                               const struct step_plan *plan, size_t bound)
+static struct crossing look_at(const struct situation *situation, const struct step_plan *plan,
+                               size_t bound)
 {
-    const siftkv_slice key = view->bounds[bound];
-    struct crossing seen = {0};
+    const struct view *const view = situation->view;
+    struct crossing crossing = {0};
     for (size_t i = plan->target; i < plan->end; i++) {
         const struct part *const below =
             bound > 0 ? siftkv_run_part_at(&view->runs[i], view->bounds[bound - 1]) : NULL;
-        const struct part *const above = siftkv_run_part_at(&view->runs[i], key);
+        const struct part *const above = siftkv_run_part_at(&view->runs[i], view->bounds[bound]);
         if (below && below != above) {
-            seen.has_ending = true;
-            seen.ended_size += siftkv_fullness(below->file, limits);
+            crossing.has_ending = true;
+            crossing.ended_size += siftkv_fullness(below->file, situation->limits);
         }
         if (above && above != below) {
-            *(needs_no_rewrite(view, plan, i, above) ? &seen.starts_move : &seen.starts_merge) =
-                true;
+            const bool can_move = needs_no_rewrite(view, plan, i, above);
+            crossing.starts_move |= can_move;
+            crossing.starts_merge |= !can_move;
+            crossing.started_bytes += siftkv_part_most_bytes(above);
         }
-        seen.cuts_target |= i == plan->target && above && above == below;
+        crossing.cuts_target |= i == plan->target && above && above == below;
     }
-    return seen;
+    return crossing;
 }
 
-static size_t bound_at(const struct view *view, siftkv_slice key)
+static bool extend(const struct situation *situation, siftkv_slice start, const siftkv_slice *stop,
+                   bool may_move, struct step_plan *plan)
 {
-    return fences_rank(&view->segments, key) - 1;
-}
-
-static void extend(const struct view *view, struct table_limits limits, siftkv_slice start,
-                   const siftkv_slice *stop, bool may_move, struct step_plan *plan)
-{
+    const struct view *const view = situation->view;
     /* Starting inside a table of the target would cut it for no gain. */
     const struct part *const cut = siftkv_run_part_at(&view->runs[plan->target], start);
     plan->from = cut ? cut->from : start;
-    size_t bound = bound_at(view, plan->from);
-    plan->moves_only = may_move && look_at(view, limits, plan, bound).starts_move;
+    size_t bound = fences_rank(&view->segments, plan->from) - 1;
+    plan->action = may_move && look_at(situation, plan, bound).starts_move ? MOVE : MERGE;
+    const bool is_move = plan->action == MOVE;
 
     double size = 0;
-    while (++bound < view->segments.count) {
-        const struct crossing seen = look_at(view, limits, plan, bound);
-        size += plan->moves_only ? 0 : seen.ended_size;
-        if (seen.has_ending) {
+    uint64_t bytes =
+        siftkv_overlap_bytes(view, plan->target, plan->end, plan->from, view->bounds[bound + 1]);
+    bool has_end = false;
+    while (++bound < view->segments.count && (is_move || bytes <= situation->room_bytes)) {
+        const struct crossing crossing = look_at(situation, plan, bound);
+        size += is_move ? 0 : crossing.ended_size;
+        bytes += crossing.started_bytes;
+        if (crossing.has_ending && compare_keys(view->bounds[bound], start) > 0) {
             plan->to = view->bounds[bound];
+            has_end = true;
         }
         const bool is_enough =
             size >= STEP_TABLE_COUNT || (stop && compare_keys(view->bounds[bound], *stop) >= 0);
         const bool changes_kind =
-            may_move && (plan->moves_only ? seen.starts_merge : seen.starts_move);
-        if (changes_kind || (is_enough && !seen.cuts_target) || size >= LARGEST_STEP_TABLE_COUNT) {
-            return;
+            may_move && (is_move ? crossing.starts_merge : crossing.starts_move);
+        if (has_end && (changes_kind || (is_enough && !crossing.cuts_target) ||
+                        size >= LARGEST_STEP_TABLE_COUNT)) {
+            break;
         }
     }
+    return has_end;
 }
 
-void siftkv_extend_sweep(const struct view *view, struct table_limits limits, siftkv_slice start,
+bool siftkv_extend_sweep(const struct situation *situation, siftkv_slice start,
                          struct step_plan *plan)
 {
-    extend(view, limits, start, NULL, true, plan);
+    return extend(situation, start, NULL, true, plan);
 }
 
-void siftkv_extend_rewrite(const struct view *view, struct table_limits limits, siftkv_slice start,
-                           const siftkv_slice *stop, struct step_plan *plan)
+bool siftkv_extend_merge(const struct situation *situation, siftkv_slice start,
+                         const siftkv_slice *stop, struct step_plan *plan)
 {
-    extend(view, limits, start, stop, false, plan);
+    return extend(situation, start, stop, false, plan);
 }

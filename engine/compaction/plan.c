@@ -10,147 +10,145 @@
  * swept into run 1, which leaves 1000 and 69. Once flushes have brought the 69 to 100, everything
  * is swept into run 0. So each run ends up over ten times the size of all newer ones, and there are
  * few. A patient planner would do nothing here: it waits for a ratio of 3, and for 8 runs to merge.
- */
+ *
+ * Sizes are always bytes. A newer run counts for its own, and for those that it hides (weigh.h). */
 #include "engine/compaction/plan.h"
 
+#include "engine/compaction/extent.h"
+#include "engine/compaction/tidy.h"
+#include "engine/compaction/weigh.h"
 #include "engine/tuning.h"
 
-/* Counting entries as well as bytes gives tombstones, which are small, their due. */
-static bool is_outgrown(const struct view *view, size_t index, merge_policy policy)
+/* Of the runs [first, end): what a merge would read, and what it would free of still older runs. */
+struct weight {
+    uint64_t bytes, hidden_bytes;
+};
+
+static struct weight weight_of(const struct view *view, size_t first, size_t end)
 {
-    const uint64_t ratio = policy == PATIENT ? PATIENT_RATIO : SETTLING_RATIO;
-    const struct totals own = siftkv_view_total(view, index, index + 1);
-    const struct totals newer = siftkv_view_total(view, index + 1, view->run_count);
-    return ratio * newer.bytes >= own.bytes || ratio * newer.entry_count >= own.entry_count;
+    struct weight sum = {0};
+    for (const struct run *run = &view->runs[first]; run < &view->runs[end]; run++) {
+        for (size_t i = 0; i < run->count; i++) {
+            const struct part *const part = &run->parts[i];
+            sum.bytes += siftkv_part_most_bytes(part);
+            sum.hidden_bytes += part->repeats_file ? 0 : part->file->hidden_bytes;
+        }
+    }
+    return sum;
 }
 
-/* Small merges get ahead of a large one, but only while they are the smaller. Otherwise steady
- * writes could put it off for ever, and with it the dropping of deleted keys. */
-static bool may_overtake(const struct view *view, const struct step_plan *under_way)
+/* Whether all that is newer than the runs [first, end) weighs at least 1 / ratio of them. */
+static bool is_outgrown(const struct view *view, size_t first, size_t end, uint64_t ratio)
 {
-    const struct totals own = siftkv_view_total(view, under_way->target, under_way->end);
-    const struct totals newer = siftkv_view_total(view, under_way->end, view->run_count);
-    return newer.bytes < own.bytes && newer.entry_count < own.entry_count;
+    const struct weight newer = weight_of(view, end, view->run_count);
+    return ratio * (newer.bytes + newer.hidden_bytes) >= weight_of(view, first, end).bytes;
+}
+
+/* Gives the newest sweep that is under way, if any is. */
+static bool find_sweep_under_way(const struct view *view, struct step_plan *plan)
+{
+    size_t end = view->run_count;
+    while (end > 0 && !view->runs[end - 1].is_draining) {
+        end--;
+    }
+    size_t target = end;
+    while (target > 0 && view->runs[--target].is_draining) {
+    }
+    *plan = (struct step_plan){.target = target, .end = end, .is_sweep = true};
+    return end > 0;
 }
 
 /* Picks the runs: a new sweep over those that are newer than any under way, or else the newest one
  * under way. */
-static bool choose_sweep(const struct view *view, merge_policy policy, struct step_plan *plan)
+static bool choose_sweep(const struct situation *situation, struct step_plan *plan)
 {
-    size_t first_free = view->run_count;
-    while (first_free > 0 && !view->runs[first_free - 1].is_draining) {
-        first_free--;
+    const struct view *const view = situation->view;
+    const bool is_under_way = find_sweep_under_way(view, plan);
+    /* Small merges get ahead of a large one, but only while they are the smaller. Otherwise steady
+     * writes could put it off for ever, and with it the dropping of deleted keys. */
+    if (is_under_way && is_outgrown(view, plan->target, plan->end, 1)) {
+        return true;
     }
-    if (first_free > 0) {
-        *plan = (struct step_plan){.target = first_free - 1, .end = first_free, .is_sweep = true};
-        while (view->runs[plan->target].is_draining) {
-            plan->target--;
-        }
-        if (!may_overtake(view, plan)) {
-            return true;
-        }
-    }
-    const size_t fewest = policy == PATIENT ? PATIENT_RUN_COUNT : 2;
-    for (size_t target = first_free; target + fewest <= view->run_count; target++) {
-        if (is_outgrown(view, target, policy)) {
+    const bool is_patient = situation->policy == PATIENT;
+    const size_t fewest = is_patient ? PATIENT_RUN_COUNT : 2;
+    for (size_t target = plan->end; target + fewest <= view->run_count; target++) {
+        if (is_outgrown(view, target, target + 1, is_patient ? PATIENT_RATIO : SETTLING_RATIO)) {
             *plan = (struct step_plan){.target = target, .end = view->run_count, .is_sweep = true};
             return true;
         }
     }
-    return first_free > 0;
+    return is_under_way;
 }
 
-static siftkv_slice lowest_draining_key(const struct view *view, const struct step_plan *plan)
+bool siftkv_sweep_has_room(const struct situation *situation, size_t target, size_t end)
 {
-    siftkv_slice lowest = view->runs[plan->end - 1].parts[0].from;
+    uint64_t bytes = 0;
+    for (size_t i = target; i < end; i++) {
+        bytes += siftkv_view_total(situation->view, i, i + 1).largest_bytes;
+    }
+    return bytes <= situation->room_bytes;
+}
+
+/* Completes the plan of a sweep, from the lowest key that its newer runs still have. */
+static bool plan_sweep_step(const struct situation *situation, struct step_plan *plan)
+{
+    const struct run *const runs = situation->view->runs;
+    const siftkv_slice *lowest = &runs[plan->end - 1].parts[0].from;
+    bool is_under_way = !runs[plan->target].is_draining;
     for (size_t i = plan->target + 1; i < plan->end; i++) {
-        if (compare_keys(view->runs[i].parts[0].from, lowest) < 0) {
-            lowest = view->runs[i].parts[0].from;
-        }
+        lowest = runs[i].count > 0 ? at_most(lowest, &runs[i].parts[0].from) : lowest;
+        is_under_way &= runs[i].is_draining;
     }
-    return lowest;
+    return siftkv_extend_sweep(situation, *lowest, plan) &&
+           (is_under_way || plan->action == MOVE ||
+            siftkv_sweep_has_room(situation, plan->target, plan->end));
 }
 
-static bool is_dense_with_tombstones(const struct view *view, size_t index, const struct part *part)
+static bool plan_newest_runs(const struct situation *situation, size_t target,
+                             struct step_plan *plan)
 {
-    const uint64_t tombstone_count = part->file->contents.info.tombstone_count;
-    uint64_t hidden_count = 0;
-    for (size_t i = 0; i < index && tombstone_count > 0; i++) {
-        hidden_count += siftkv_run_overlap(&view->runs[i], part->from, part->to).entry_count;
-    }
-    return tombstone_count > 0 && tombstone_count * ENTRIES_PER_TOMBSTONE >= hidden_count;
+    *plan =
+        (struct step_plan){.target = target, .end = situation->view->run_count, .is_sweep = true};
+    return plan_sweep_step(situation, plan);
 }
 
-bool siftkv_tombstones_merit_flush(const struct view *view)
+bool siftkv_plan_fewer_runs(const struct situation *situation, struct step_plan *plan)
 {
-    const size_t tombstone_count = view->logs[0]->entries.tombstone_count;
-    const struct totals stored = siftkv_view_total(view, 0, view->run_count);
-    return tombstone_count >= QUIET_MEMTABLE_TOMBSTONE_COUNT ||
-           (stored.bytes >= SMALLEST_STORE_WORTH_FREEING &&
-            tombstone_count * ENTRIES_PER_TOMBSTONE >= stored.entry_count);
-}
-
-static bool starts_small_tables(const struct run *run, size_t at, struct table_limits limits)
-{
-    if (at + SMALL_TABLE_COUNT > run->count) {
-        return false;
-    }
-    double sum = 0;
-    for (size_t i = at; i < at + SMALL_TABLE_COUNT; i++) {
-        sum += siftkv_fullness(run->parts[i].file, limits);
-    }
-    return sum < 2;
-}
-
-/* Steps that stand alone. Like sweeps they take in all newer runs, which is what keeps the tables'
- * sequence numbers true, so none may be under way. */
-static bool plan_tidying(const struct view *view, struct table_limits limits, merge_policy policy,
-                         struct step_plan *plan)
-{
-    for (size_t i = 0; i < view->run_count; i++) {
-        const struct run *const run = &view->runs[i];
-        for (size_t at = 0; at < run->count; at++) {
-            const struct part *const first = &run->parts[at];
-            if (policy == SETTLING && is_dense_with_tombstones(view, i, first)) {
-                *plan = (struct step_plan){.target = 0, .end = view->run_count};
-                siftkv_extend_rewrite(view, limits, first->from, &first->to, plan);
-                return true;
-            }
-            if (starts_small_tables(run, at, limits)) {
-                *plan = (struct step_plan){.target = i, .end = view->run_count};
-                siftkv_extend_rewrite(view, limits, first->from, &first[SMALL_TABLE_COUNT - 1].to,
-                                      plan);
-                return true;
-            }
+    for (size_t target = 0; target + 2 <= situation->view->run_count; target++) {
+        if (plan_newest_runs(situation, target, plan)) {
+            return true;
         }
     }
     return false;
 }
 
-bool siftkv_plan_step(const struct view *view, struct table_limits limits, merge_policy policy,
-                      struct step_plan *plan)
+static plan_outcome plan_what_is_due(const struct situation *situation, struct step_plan *plan)
 {
-    if (!choose_sweep(view, policy, plan)) {
-        return plan_tidying(view, limits, policy, plan);
+    if (siftkv_plan_drop(situation, plan)) {
+        return PLANNED;
     }
-    siftkv_extend_sweep(view, limits, lowest_draining_key(view, plan), plan);
-    return true;
+    if (choose_sweep(situation, plan)) {
+        return plan_sweep_step(situation, plan) ? PLANNED : LACKS_ROOM;
+    }
+    return siftkv_plan_tidying(situation, plan);
 }
 
-bool siftkv_plan_rewrite(const struct view *view, struct table_limits limits, size_t run_count,
-                         siftkv_slice from, struct step_plan *plan)
+bool siftkv_plan_step(const struct situation *situation, struct step_plan *plan)
 {
-    const siftkv_slice *lowest = NULL;
-    for (size_t i = 0; i < run_count; i++) {
-        const struct run *const next = &view->runs[i];
-        const size_t at = siftkv_run_search(next, from);
-        if (at < next->count && (!lowest || compare_keys(next->parts[at].from, *lowest) < 0)) {
-            lowest = &next->parts[at].from;
-        }
+    const struct view *const view = situation->view;
+    const bool is_crowded =
+        siftkv_view_total(view, 0, view->run_count).file_count >= situation->limits.table_count;
+    struct situation pressed = *situation;
+    if (is_crowded && pressed.policy == PATIENT) {
+        pressed.policy = SETTLING;
     }
-    if (lowest) {
-        *plan = (struct step_plan){.target = 0, .end = run_count, .is_sweep = true};
-        siftkv_extend_rewrite(view, limits, *lowest, NULL, plan);
+    const plan_outcome outcome = plan_what_is_due(&pressed, plan);
+    if (outcome == LACKS_ROOM) {
+        /* A merge of fewer runs needs less room, and leaves fewer for the one that is due. */
+        return siftkv_plan_fewer_runs(situation, plan);
     }
-    return lowest != NULL;
+    return outcome == PLANNED ||
+           (is_crowded &&
+            (siftkv_plan_join(situation, plan) ||
+             (view->run_count >= 2 && plan_newest_runs(situation, view->run_count - 2, plan))));
 }

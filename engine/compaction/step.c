@@ -1,8 +1,10 @@
 /* A step has three stages: take hold of the parts in its range, merge them into new tables (or
- * gather them as they are), and commit an edit that puts the result in their place. */
+ * gather them as they are, or drop them), and commit an edit that puts the result in their place.
+ */
 #include "engine/compaction/step.h"
 
 #include "engine/build/run_builder.h"
+#include "engine/compaction/weigh.h"
 #include "engine/state/commit.h"
 #include "sst/merge.h"
 
@@ -19,8 +21,6 @@ struct step {
 static siftkv_status prepare(const struct store *store, const struct view *view, struct step *step)
 {
     struct step_plan *const plan = &step->plan;
-    /* Runs newer than the plan's were flushed after its sweep began. */
-    INVARIANT(10, plan->end == view->run_count || plan->is_sweep);
     TRY(siftkv_buffer_assign(&step->from, plan->from));
     TRY(siftkv_buffer_assign(&step->to, plan->to));
     plan->from = buffer_slice(&step->from);
@@ -31,11 +31,16 @@ static siftkv_status prepare(const struct store *store, const struct view *view,
                                (struct key_range){&plan->from, &plan->to}));
         siftkv_run_total(&step->inputs[i], &taken);
     }
+    /* The runs that are newer than a sweep's were flushed after it began. */
+    INVARIANT(10, plan->end == view->run_count || plan->is_sweep || plan->action == DROP ||
+                      taken.file_count == 1);
     /* Tables and filters are sized for the run that the target will be when the sweep is over. */
     const size_t end = plan->is_sweep ? plan->end : plan->target + 1;
     struct totals coming = siftkv_view_total(view, plan->target, end);
     coming.sequence = taken.sequence;
     step->policy = siftkv_run_policy(store, view, plan->target, end, coming);
+    step->policy.drops_tombstones =
+        siftkv_overlap_bytes(view, 0, plan->target, plan->from, plan->to) == 0;
     step->policy.now_ms = store->clock->wall_ms(store->clock);
     return SIFTKV_OK;
 }
@@ -66,7 +71,7 @@ static siftkv_status gather_in_order(struct step *step)
 
 static siftkv_status merge_inputs(struct store *store, struct step *step)
 {
-    INVARIANT(9, !step->policy.drops_tombstones || step->plan.target == 0);
+
     TRY(siftkv_merge_open(&step->merge));
     for (size_t i = step->plan.end; i-- > step->plan.target;) {
         TRY(siftkv_run_iterate(&step->inputs[i], (struct key_range){0}, step->merge));
@@ -78,6 +83,9 @@ static siftkv_status apply_step(struct view *draft, const void *context)
 {
     const struct step *const step = context;
     const struct step_plan *const plan = &step->plan;
+    for (size_t i = 0; i < plan->target && step->policy.drops_tombstones; i++) {
+        INVARIANT(9, siftkv_run_overlap(&draft->runs[i], plan->from, plan->to).file_count == 0);
+    }
     for (size_t i = plan->target; i < plan->end; i++) {
         const bool is_target = i == plan->target;
         TRY(siftkv_run_splice(&draft->runs[i], (struct key_range){&plan->from, &plan->to},
@@ -99,15 +107,15 @@ siftkv_status siftkv_carry_out(struct store *store, struct view *view, struct st
     if (status == SIFTKV_OK && end) {
         status = siftkv_buffer_assign(end, step.plan.to);
     }
-    if (status == SIFTKV_OK) {
-        status = plan.moves_only ? gather_in_order(&step) : merge_inputs(store, &step);
+    if (status == SIFTKV_OK && plan.action != DROP) {
+        status = plan.action == MOVE ? gather_in_order(&step) : merge_inputs(store, &step);
     }
     iterator_close(step.merge);
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_step, &step);
     }
     /* Tables that were only to move are still listed, so a failure must not discard them. */
-    siftkv_finish_with_run(store, &step.output, plan.moves_only ? SIFTKV_OK : status);
+    siftkv_finish_with_run(store, &step.output, plan.action == MOVE ? SIFTKV_OK : status);
     for (size_t i = plan.target; i < plan.end; i++) {
         siftkv_run_free(&step.inputs[i]);
     }

@@ -2,7 +2,7 @@
 #ifndef SIFTKV_ENGINE_COMPACTION_STEP_H
 #define SIFTKV_ENGINE_COMPACTION_STEP_H
 
-#include "engine/compaction/extent.h"
+#include "engine/compaction/step_plan.h"
 
 /* Needs the compactor's lock. Takes over the reference to `view`, which the plan was made from, and
  * lets it go early. `end`, which may be NULL, gets a copy of the key where the step ends. */

@@ -1,17 +1,18 @@
 #include "engine/lifecycle/background.h"
 
 #include "engine/compaction/compact.h"
+#include "engine/compaction/tidy.h"
 #include "engine/seams.h"
 #include "engine/state/readers.h"
 #include "engine/state/scheduler.h"
 #include "engine/write/rotation.h"
 #include "engine/write/writer.h"
 
-static siftkv_status rotate_for_tombstones(struct store *store)
+static siftkv_status rotate_if_merited(struct store *store)
 {
     struct moment moment;
     TRY(siftkv_hold_moment(&store->handle, &moment));
-    const bool is_due = siftkv_tombstones_merit_flush(moment.view);
+    const bool is_due = siftkv_memtable_merits_flush(store, moment.view);
     siftkv_view_release(moment.view);
     return is_due ? siftkv_rotate_log(store, (struct write_needs){0}) : SIFTKV_OK;
 }
@@ -19,7 +20,7 @@ static siftkv_status rotate_for_tombstones(struct store *store)
 static siftkv_status settling_step(struct store *store, bool *has_stepped)
 {
     pthread_mutex_lock(&store->writer->mutex);
-    const siftkv_status status = rotate_for_tombstones(store);
+    const siftkv_status status = rotate_if_merited(store);
     pthread_mutex_unlock(&store->writer->mutex);
     TRY(status);
     TRY(siftkv_flush_step(store, &(bool){false}));
@@ -35,6 +36,26 @@ static void release_views(struct store *store)
     pthread_mutex_unlock(&store->commit_mutex);
 }
 
+/* Sets the alarm for when more will have expired than had by `seen_ms`, in a table or the memtable.
+ */
+static void await_expiry(struct store *store, uint64_t seen_ms)
+{
+    struct moment moment;
+    if (siftkv_hold_moment(&store->handle, &moment) != SIFTKV_OK) {
+        return;
+    }
+    const uint64_t in_tables_ms = siftkv_next_expiry_ms(moment.view, seen_ms);
+    const uint64_t in_log_ms = moment.view->logs[0]->earliest_expiry_ms;
+    siftkv_view_release(moment.view);
+    const uint64_t next_ms = in_log_ms > seen_ms ? MIN(in_log_ms, in_tables_ms) : in_tables_ms;
+    if (next_ms != SIFTKV_NEVER) {
+        const uint64_t now_ms = store->clock->wall_ms(store->clock);
+        const uint64_t delay_ms = MAX(next_ms, now_ms + SHORTEST_EXPIRY_DELAY_MS) - now_ms;
+        siftkv_reschedule_job(store->scheduler, JOB_EXPIRE,
+                              MIN(delay_ms, (uint64_t)LONGEST_EXPIRY_DELAY_MS));
+    }
+}
+
 /* A failure has ended writing, so the next write reports it. */
 static bool run_job(void *context, job_kind job)
 {
@@ -44,10 +65,18 @@ static bool run_job(void *context, job_kind job)
         release_views(store);
     } else if (job == JOB_FLUSH) {
         (void)siftkv_flush_step(store, &(bool){false});
-    } else if (job == JOB_SETTLE) {
-        (void)settling_step(store, &has_more);
+    } else if (job == JOB_EXPIRE) {
+        /* If writes are flowing, settling is already waiting for their end, and goes on waiting. */
+        siftkv_request_job(store->scheduler, JOB_SETTLE, 0);
+        siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
     } else {
-        (void)siftkv_compaction_step(store, PATIENT, UINT64_MAX, &has_more);
+        /* From before the step, so that what expires during it is not taken as seen to. */
+        const uint64_t start_ms = store->clock->wall_ms(store->clock);
+        (void)(job == JOB_SETTLE ? settling_step(store, &has_more)
+                                 : siftkv_compaction_step(store, PATIENT, UINT64_MAX, &has_more));
+        if (!has_more) {
+            await_expiry(store, start_ms);
+        }
     }
     return has_more;
 }
@@ -55,11 +84,12 @@ static bool run_job(void *context, job_kind job)
 void siftkv_start_background(struct store *store)
 {
     const struct view *const view = store->handle.current;
-    const struct table_limits limits =
-        siftkv_table_limits(store, siftkv_view_total(view, 0, view->run_count));
-    struct step_plan unused;
+    const uint64_t start_ms = store->clock->wall_ms(store->clock);
+    const bool is_due =
+        siftkv_memtable_merits_flush(store, view) || siftkv_may_need_compaction(store, view);
     siftkv_scheduler_start(store->scheduler, run_job, store);
-    if (siftkv_tombstones_merit_flush(view) || siftkv_plan_step(view, limits, SETTLING, &unused)) {
+    await_expiry(store, start_ms);
+    if (is_due) {
         siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
     }
 }

@@ -22,7 +22,7 @@ static siftkv_status put_logs_in_order(struct store *store)
     TRY(siftkv_flush_step(store, &(bool){false}));
     const struct log_file *const log = store->writer->log;
     const struct view *const view = store->handle.current;
-    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_tombstones_merit_flush(view)) {
+    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_memtable_merits_flush(store, view)) {
         return siftkv_replace_logs(store, (struct flush_extras){0});
     }
     if (log->sound_size == view->synced_sizes[0] && !store->has_new_settings) {
@@ -40,8 +40,14 @@ static siftkv_status finish_writing(struct store *store)
         (void)siftkv_sync_through(store, last_sequence(store->writer));
         return siftkv_store_failure(store) < 0 ? store->failure : failure;
     }
-    if (!store->writer->has_added_runs) {
+    const struct view *const view = store->handle.current;
+    if (!store->writer->has_added_runs &&
+        siftkv_view_total(view, 0, view->run_count).expiring_count == 0) {
         return SIFTKV_OK;
+    }
+    /* Steps that write no table, such as dropping what has expired, do not count. */
+    for (bool is_free = true; is_free;) {
+        TRY(siftkv_compaction_step(store, SETTLING, 0, &is_free));
     }
     bool has_stepped = true;
     for (size_t steps = 0; steps < CLOSING_STEP_COUNT && has_stepped; steps++) {

@@ -140,6 +140,7 @@ static siftkv_status open_store(struct environment where, const char *path,
 {
     TRY(siftkv_store_attach(where.fs, path, options, opened));
     struct store *const store = *opened;
+    store->smallest_table_limit = where.smallest_table_limit;
     if (where.clock) {
         store->clock = store->handle.time.clock = where.clock;
     }
@@ -175,6 +176,8 @@ siftkv_status siftkv_open_in(struct environment where, const char *path,
 
 siftkv_status siftkv_open(const char *path, const siftkv_options *options, siftkv **db)
 {
-    const struct environment real = {.fs = siftkv_posix_file_system(), .background_threads = true};
+    const struct environment real = {.fs = siftkv_posix_file_system(),
+                                     .background_threads = true,
+                                     .smallest_table_limit = SMALLEST_TABLE_LIMIT};
     return siftkv_open_in(real, path, options, db);
 }

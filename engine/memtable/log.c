@@ -54,7 +54,9 @@ static void add_entry(struct log_file *log, const struct entry *entry, uint64_t 
     siftkv_memtable_add(&log->entries, entry, hash);
     if (entry->expiry_ms != NO_EXPIRY) {
         INVARIANT(13, log->info.takes_expiry);
-        log->earliest_expiry_ms = MIN(log->earliest_expiry_ms, entry->expiry_ms);
+        if (entry->expiry_ms < log->earliest_expiry_ms) {
+            log->earliest_expiry_ms = entry->expiry_ms;
+        }
     }
 }
 

@@ -55,10 +55,10 @@ struct log_file {
     struct log_info info;
     struct file disk;
     _Atomic uint64_t synced_size;
+    _Atomic uint64_t earliest_expiry_ms; /* of its entries, or SIFTKV_NEVER */
     /* Of the one thread that appends or replays. */
     uint64_t next_sequence;
-    uint64_t earliest_expiry_ms; /* of its entries, or SIFTKV_NEVER */
-    uint64_t sound_size;         /* of the header and the whole records */
+    uint64_t sound_size; /* of the header and the whole records */
 };
 
 /* Makes one that is not yet open. Release accepts NULL. */

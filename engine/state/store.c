@@ -1,5 +1,6 @@
 #include "engine/state/store.h"
 
+#include "engine/tuning.h"
 #include "sst/base/memory.h"
 
 static const size_t slots_size = MAX_THREAD_COUNT * sizeof(struct reader_slot);
@@ -20,6 +21,7 @@ siftkv_status siftkv_store_new(const siftkv_options *options, struct store **mad
         .has_process_barrier = siftkv_enable_process_barrier(),
         .options = *options,
         .clock = siftkv_system_clock(),
+        .smallest_table_limit = SMALLEST_TABLE_LIMIT,
         .commit_mutex = PTHREAD_MUTEX_INITIALIZER,
         .sorting_locks = SORTING_LOCKS_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,

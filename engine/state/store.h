@@ -43,6 +43,7 @@ struct store {
     atomic_bool has_process_barrier;
     siftkv_options options; /* with the defaults filled in */
     struct clock *clock;
+    uint64_t smallest_table_limit; /* see seams.h */
 
     /* NULL unless it was opened for writing. */
     struct writer *writer;       /* write/writer.h */

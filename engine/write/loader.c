@@ -5,6 +5,7 @@
 #include "engine/state/commit.h"
 #include "engine/state/readers.h"
 #include "engine/write/batch.h"
+#include "engine/write/headroom.h"
 #include "engine/write/rotation.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
@@ -33,10 +34,11 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
         siftkv_release(opened);
         return FAIL(SIFTKV_BUSY, "%s: another loader is open", store->home.path.data);
     }
-    *opened = (siftkv_loader){
-        .db = db,
-        .replaces = mode == SIFTKV_LOAD_REPLACE,
-        .entries = {.store = store, .capacity = 2 * store->options.write_buffer_bytes}};
+    *opened = (siftkv_loader){.db = db,
+                              .replaces = mode == SIFTKV_LOAD_REPLACE,
+                              .entries = {.store = store,
+                                          .capacity = MAX(2 * store->options.write_buffer_bytes,
+                                                          store->smallest_table_limit)}};
     db->open_children++;
     *loader = opened;
     return SIFTKV_OK;
@@ -121,10 +123,17 @@ static siftkv_status commit_tables(struct store *store, const struct run *built,
     for (size_t i = 0; i < built->count; i++) {
         built->parts[i].file->contents.info.sequence = last_sequence(store->writer) + 1;
     }
-    const siftkv_status status = siftkv_write_by_edit(
-        store, (struct flush_extras){.discards_memtable = replaces,
-                                     .edit = replaces ? replace_all_runs : add_loaded_run,
-                                     .edit_context = built});
+    struct totals loaded = {0};
+    siftkv_run_total(built, &loaded);
+    siftkv_status status =
+        replaces ? SIFTKV_OK
+                 : siftkv_find_room(store, (struct write_needs){.has_puts = true}, loaded.bytes);
+    if (status == SIFTKV_OK) {
+        status = siftkv_write_by_edit(
+            store, (struct flush_extras){.discards_memtable = replaces,
+                                         .edit = replaces ? replace_all_runs : add_loaded_run,
+                                         .edit_context = built});
+    }
     pthread_mutex_unlock(&store->writer->mutex);
     return status;
 }
@@ -138,7 +147,7 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader)
     struct iterator *merge = NULL;
     siftkv_status status = write_tables(loader, &built, &merge);
     iterator_close(merge);
-    siftkv_sorter_free(&loader->entries);
+    status = end_load(loader, status);
     if (status == SIFTKV_OK) {
         status = commit_tables(store, &built, loader->replaces);
     }
@@ -148,7 +157,7 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader)
         loader->key_count = stored.entry_count - stored.tombstone_count;
     }
     siftkv_finish_with_run(store, &built, status);
-    return end_load(loader, status);
+    return status;
 }
 
 uint64_t siftkv_loader_key_count(const siftkv_loader *loader)

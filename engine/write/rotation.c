@@ -1,6 +1,7 @@
 #include "engine/write/rotation.h"
 
 #include "engine/compaction/compact.h"
+#include "engine/state/readers.h"
 #include "engine/state/scheduler.h"
 #include "engine/write/group_commit.h"
 #include "engine/write/new_log.h"
@@ -23,13 +24,27 @@ static siftkv_status apply_rotation(struct view *draft, const void *context)
     return SIFTKV_OK;
 }
 
+/* Only a lack of room keeps compaction from catching up. */
+static siftkv_status make_way_for_a_run(struct store *store)
+{
+    TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
+    struct moment moment;
+    TRY(siftkv_hold_moment(&store->handle, &moment));
+    const size_t run_count = moment.view->run_count;
+    siftkv_view_release(moment.view);
+    return run_count < (STALL_RUN_COUNT + MAX_RUN_COUNT) / 2
+               ? SIFTKV_OK
+               : FAIL(SIFTKV_NO_SPACE, "%s: the disk has no room to merge the store's %zu runs",
+                      store->home.path.data, run_count);
+}
+
 siftkv_status siftkv_rotate_log(struct store *store, struct write_needs needs)
 {
     const uint64_t sequence = last_sequence(store->writer);
     /* Otherwise a power cut could keep the new log's writes and lose earlier ones. */
     TRY(siftkv_sync_through(store, sequence));
     TRY(siftkv_flush_step(store, &(bool){false}));
-    TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
+    TRY(make_way_for_a_run(store));
 
     struct log_file *next = NULL;
     siftkv_status status = create_next_log(store, sequence + 1, needs, &next);
@@ -64,7 +79,7 @@ siftkv_status siftkv_replace_logs(struct store *store, struct flush_extras extra
 siftkv_status siftkv_write_by_edit(struct store *store, struct flush_extras extras)
 {
     if (!extras.discards_memtable) {
-        TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
+        TRY(make_way_for_a_run(store));
     }
     fair_lock(&store->compactor->lock);
     const siftkv_status status = siftkv_replace_logs(store, extras);
@@ -88,4 +103,16 @@ siftkv_status siftkv_flush(siftkv *db)
     pthread_mutex_unlock(&store->writer->mutex);
     TRY(status);
     return siftkv_flush_step(store, &(bool){false});
+}
+
+bool siftkv_memtable_merits_flush(const struct store *store, const struct view *view)
+{
+    const struct log_file *const log = view->logs[0];
+    const size_t tombstone_count = log->entries.tombstone_count;
+    const struct totals stored = siftkv_view_total(view, 0, view->run_count);
+    return tombstone_count >= QUIET_MEMTABLE_TOMBSTONE_COUNT ||
+           (stored.bytes >= SMALLEST_STORE_WORTH_FREEING &&
+            tombstone_count * ENTRIES_PER_TOMBSTONE >= stored.entry_count) ||
+           (log->sound_size > LARGEST_KEPT_LOG &&
+            log->earliest_expiry_ms <= store->clock->wall_ms(store->clock));
 }

@@ -9,6 +9,10 @@
  * with flushing and compaction, which is what holds back a writer that outruns them. */
 siftkv_status siftkv_rotate_log(struct store *store, struct write_needs needs);
 
+/* Whether the newest memtable of a quiet store should be flushed before it is full: its tombstones
+ * are enough to slow cursors or to free much of the store, or its entries have begun to expire. */
+bool siftkv_memtable_merits_flush(const struct store *store, const struct view *view);
+
 /* Flushes every log and starts a new one, without depending on the logs being durable. An edit in
  * `extras` joins the last commit, and counts as the write with the next sequence number. */
 siftkv_status siftkv_replace_logs(struct store *store, struct flush_extras extras);

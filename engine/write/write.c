@@ -3,6 +3,7 @@
 #include "engine/state/scheduler.h"
 #include "engine/tuning.h"
 #include "engine/write/group_commit.h"
+#include "engine/write/headroom.h"
 #include "engine/write/rotation.h"
 
 enum { LARGEST_KEPT_RECORD = 4 << 20 };
@@ -40,6 +41,7 @@ OUT_OF_LINE static siftkv_status make_room(struct store *store, struct write_nee
 siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
 {
     TRY(siftkv_store_failure(store));
+    TRY(take_room(store, needs));
     const struct memtable *const entries = &store->writer->log->entries;
     if (needs.charge > 0 &&
         (entries->charged + needs.charge > entries->capacity || !log_can_take(store, needs))) {

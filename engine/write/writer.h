@@ -22,6 +22,8 @@ struct writer {
     pthread_mutex_t mutex;
     struct log_file *log; /* the newest, borrowed from the current view */
     siftkv_buffer record; /* the one being written */
+    uint64_t allowance;   /* the charge that may be written before the next look at the disk */
+    bool allows_puts;
 
     struct fair_mutex flush_lock; /* its holder alone retires logs and adds runs */
     atomic_bool has_added_runs, has_loader;

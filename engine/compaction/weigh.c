@@ -1,0 +1,178 @@
+#include "engine/compaction/weigh.h"
+
+#include "engine/tuning.h"
+
+/* A block of more than this is one entry. */
+enum { LARGE_BLOCK = 2 * BLOCK_SIZE };
+
+static uint64_t part_bytes(const struct part *part, bool with_end_blocks)
+{
+    const struct table *const table = &part->file->contents;
+    const struct table_index *const index =
+        atomic_load_explicit(&table->index, memory_order_acquire);
+    if (part_is_whole(part) || !index) {
+        return part->file->size;
+    }
+    size_t first = fences_rank(&index->separators, part->from);
+    size_t end = fences_rank(&index->separators, part->to) + 1;
+    if (!with_end_blocks) {
+        first += compare_keys(part->from, table->info.smallest) > 0;
+        end -= compare_keys(part->to, table->info.largest) <= 0;
+    }
+    const uint64_t block_bytes = first < end ? index->offsets[end] - index->offsets[first] : 0;
+    return (uint64_t)((double)part->file->size * (double)block_bytes /
+                      (double)table->info.index_offset);
+}
+
+uint64_t siftkv_part_least_bytes(const struct part *part)
+{
+    return part_bytes(part, false);
+}
+
+uint64_t siftkv_part_most_bytes(const struct part *part)
+{
+    return part_bytes(part, true);
+}
+
+uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end, siftkv_slice from,
+                              siftkv_slice to)
+{
+    uint64_t bytes = 0;
+    for (const struct run *run = &view->runs[first]; run < &view->runs[end]; run++) {
+        for (size_t i = siftkv_run_search(run, from);
+             i < run->count && compare_keys(run->parts[i].from, to) < 0; i++) {
+            bytes += siftkv_part_most_bytes(&run->parts[i]);
+        }
+    }
+    return bytes;
+}
+
+static uint64_t small_entry_bytes(struct table_file *table, const struct table_index *index)
+{
+    const struct table_info *const info = &table->contents.info;
+    if (table->small_entry_bytes == 0) {
+        uint64_t bytes = info->index_offset;
+        uint64_t count = info->entry_count;
+        for (size_t number = 0; number < info->block_count; number++) {
+            if (block_frame_size(index, number) > LARGE_BLOCK) {
+                bytes -= block_frame_size(index, number);
+                count--;
+            }
+        }
+        table->small_entry_bytes = bytes / MAX(count, 1) + 1;
+    }
+    return table->small_entry_bytes;
+}
+
+/* The size of the key's entry in the table, or 0, as far as the filter and the index can tell. */
+static siftkv_status guess_entry_bytes(struct table_file *table, siftkv_slice key, uint64_t hash,
+                                       uint64_t *bytes)
+{
+    bool may_hold = false;
+    TRY(siftkv_table_may_hold(&table->contents, hash, &may_hold));
+    if (!may_hold) {
+        return SIFTKV_OK;
+    }
+    const struct table_index *index = NULL;
+    TRY(siftkv_table_index(&table->contents, &index));
+    const size_t number = fences_rank(&index->separators, key);
+    if (block_frame_size(index, number) <= LARGE_BLOCK) {
+        *bytes = small_entry_bytes(table, index);
+    } else if (siftkv_table_separator_starts(&table->contents, index, number, key)) {
+        *bytes = block_frame_size(index, number);
+    }
+    return SIFTKV_OK;
+}
+
+/* Adds how much larger the version is that the entry hides. Its own size is weighed anyway. */
+static siftkv_status weigh_entry(const struct view *view, size_t run_index,
+                                 const struct entry *entry, uint64_t *hidden_bytes)
+{
+    const uint64_t hash = hash_key(entry->key.data, entry->key.size, view->remembered.hash_seed);
+    uint64_t old_bytes = 0;
+    for (size_t i = run_index; i-- > 0 && old_bytes == 0;) {
+        const struct part *const part = siftkv_run_part_at(&view->runs[i], entry->key);
+        TRY(part ? guess_entry_bytes(part->file, entry->key, hash, &old_bytes) : SIFTKV_OK);
+    }
+    const uint64_t new_bytes = entry->is_tombstone ? 0 : entry->key.size + entry->value.size;
+    *hidden_bytes += old_bytes - MIN(old_bytes, new_bytes);
+    return SIFTKV_OK;
+}
+
+static siftkv_status weigh_sample(const struct view *view, size_t run_index,
+                                  struct table_file *table, struct table_reader *reader)
+{
+    const struct table_index *index = NULL;
+    TRY(siftkv_table_index(&table->contents, &index));
+    const uint64_t block_count = table->contents.info.block_count;
+    const uint64_t sample_count = MIN(block_count, (uint64_t)WEIGHED_BLOCK_COUNT);
+    uint64_t hidden_bytes = 0;
+    for (uint64_t i = 0; i < sample_count; i++) {
+        const size_t number = i * block_count / sample_count;
+        if (block_frame_size(index, number) > LARGE_BLOCK) {
+            continue;
+        }
+        TRY(siftkv_table_read_block(&table->contents, index, number, reader));
+        struct entry entry;
+        siftkv_status status = SIFTKV_OK;
+        while ((status = siftkv_block_next(&reader->block, &entry)) == SIFTKV_OK) {
+            TRY(weigh_entry(view, run_index, &entry, &hidden_bytes));
+        }
+        TRY(end_is_ok(status));
+    }
+    table->hidden_bytes = hidden_bytes / sample_count * block_count;
+    return SIFTKV_OK;
+}
+
+/* Sampling loads the older runs' filters. It is worth that only for tombstones, or for entries that
+ * are much smaller than those under them. */
+static bool may_hide_much(const struct view *view, size_t run_index, const struct part *part)
+{
+    const struct table_info *const info = &part->file->contents.info;
+    for (size_t i = 0; i < run_index && !part->file->is_weighed; i++) {
+        const struct totals older = siftkv_run_overlap(&view->runs[i], part->from, part->to);
+        if (older.file_count > 0 &&
+            (info->tombstone_count > 0 ||
+             older.bytes / older.entry_count > 2 * info->index_offset / info->entry_count)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_unmeasured_cut(const struct part *part)
+{
+    return !part_is_whole(part) && !part->file->contents.index;
+}
+
+bool siftkv_has_unweighed_tables(const struct view *view)
+{
+    for (size_t i = 0; i < view->run_count; i++) {
+        for (size_t j = 0; j < view->runs[i].count; j++) {
+            const struct part *const part = &view->runs[i].parts[j];
+            if (is_unmeasured_cut(part) || may_hide_much(view, i, part)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+void siftkv_weigh_tables(const struct view *view)
+{
+    for (size_t i = 0; i < view->run_count; i++) {
+        for (size_t j = 0; j < view->runs[i].count; j++) {
+            const struct part *const part = &view->runs[i].parts[j];
+            if (is_unmeasured_cut(part)) {
+                (void)siftkv_table_index(&part->file->contents,
+                                         &(const struct table_index *){NULL});
+            }
+            if (may_hide_much(view, i, part)) {
+                struct table_reader reader = {0};
+                (void)weigh_sample(view, i, part->file, &reader);
+                siftkv_table_reader_free(&reader);
+            }
+            part->file->is_weighed = true;
+        }
+    }
+}

@@ -1,0 +1,26 @@
+/* The two sizes that the planner needs and the manifest does not have: how much of a table a part
+ * is, and how much older data a table hides. A tombstone of 20 bytes may free 100 MB, or nothing.
+ */
+#ifndef SIFTKV_ENGINE_COMPACTION_WEIGH_H
+#define SIFTKV_ENGINE_COMPACTION_WEIGH_H
+
+#include "engine/catalog/view.h"
+
+/* Finds out what is not yet known, from indexes, filters and a sample of blocks. It cannot fail:
+ * what cannot be read weighs as its footer says. Needs the compactor's lock. */
+void siftkv_weigh_tables(const struct view *view);
+
+/* Whether that has anything to do. */
+bool siftkv_has_unweighed_tables(const struct view *view);
+
+/* The bytes of its table that a part accounts for. The index tells that only to the block, and
+ * these two differ by the blocks at the part's ends. Until the table is weighed, both give its
+ * size. */
+uint64_t siftkv_part_least_bytes(const struct part *part);
+uint64_t siftkv_part_most_bytes(const struct part *part);
+
+/* The most that the runs [first, end) have within [from, to), taking each part whole. */
+uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end, siftkv_slice from,
+                              siftkv_slice to);
+
+#endif
