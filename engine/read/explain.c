@@ -71,7 +71,7 @@ siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report
     TRY(siftkv_hold_moment(db, &moment));
     struct explanation explanation = {
         .view = moment.view, .key = key, .report = report, .context = context};
-    struct reader_slot uncounted = {0};
+    struct reader_slot uncounted = {.view = NULL};
     struct reading reading = reading_of(db, moment, &uncounted);
     explanation.uses_filters = reading.uses_filters;
     reading.trace = tell;

@@ -99,6 +99,10 @@ class Packages(unittest.TestCase):
             "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={self.usr}")
         run("cmake", "--build", self.folder)
 
+    def test_the_installed_examples_build_and_run(self):
+        self.build_examples("examples")
+        self.assertEqual(run("./seen_set", "seen", stdin="a b a\n", cwd=self.folder), "a\nb\n")
+
     def test_the_installed_filter_examples_build_and_run(self):
         self.build_examples("examples/filter")
         run("ctest", "--no-tests=error", cwd=self.folder)

@@ -94,7 +94,9 @@ static void open_team(team *all, bool sync_writes, uint32_t last_serial)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.write_buffer_bytes = 1024;
     options.sync_writes = sync_writes;
-    struct environment where = {disk_file_system(all->disk), true, disk_clock(all->disk)};
+    struct environment where = {.fs = disk_file_system(all->disk),
+                                .background_threads = true,
+                                .clock = disk_clock(all->disk)};
     MUST(siftkv_open_in(where, STORE_PATH, &options, &all->db));
 }
 

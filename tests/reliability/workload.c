@@ -468,8 +468,9 @@ static siftkv_status repair(workload *self)
 
 static siftkv_status open_store(workload *self)
 {
-    struct environment where = {disk_file_system(self->disk), self->background_threads,
-                                disk_clock(self->disk)};
+    struct environment where = {.fs = disk_file_system(self->disk),
+                                .background_threads = self->background_threads,
+                                .clock = disk_clock(self->disk)};
     siftkv_status status = siftkv_open_in(where, STORE_PATH, &self->options, &self->db);
     REQUIRE((status == SIFTKV_OK) == (self->db != NULL), "the handle disagrees with the status");
     if (status == SIFTKV_OK) {

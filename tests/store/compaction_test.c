@@ -1,8 +1,8 @@
 /* What compaction achieves without being asked, and what it costs. */
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 
+#include "engine/tuning.h"
 #include "tests/store/fixture.h"
 
 enum { VALUE_SIZE = 50, ENTRY_BYTES = 16 + VALUE_SIZE, WRITE_BUFFER = 64 * KIB };
@@ -113,16 +113,15 @@ static void deleting_large_values_gives_their_space_back(void **state)
     check_ok(siftkv_compact(f->db));
     delete_keys(f->db, scattered_key, 0, COUNT * 9 / 10);
     /* Nobody asks: the background thread must get there alone. */
-    while (stats_of(f->db).disk_bytes > COUNT * sizeof large / 4) {
-        sched_yield();
-    }
+    pass_time(f, QUIET_MS);
+    check_at_most(stats_of(f->db).disk_bytes, COUNT * sizeof large / 4);
     check_equal(count_keys(f->db), COUNT / 10);
 }
 
 /* There are no threads, which is the worst case: only a writer that is held back compacts. */
 static void check_churn_levels_off(fixture *f, key_fn make)
 {
-    enum { LIVE = 4000, STEP = 200, STALL_RUN_COUNT = 32 };
+    enum { LIVE = 4000, STEP = 200 };
     put_keys(f->db, make, 0, LIVE, VALUE_SIZE);
     uint64_t oldest = 0;
     for (; oldest < 25 * LIVE * test_rounds(); oldest += STEP) {
@@ -218,6 +217,30 @@ static void descriptors_stay_in_the_hundreds_as_the_store_grows(void **state)
     check_equal(stats_of(f->db).run_count, 1);
 }
 
+/* With the tables' sizes of a real open, and a write buffer that fills a thousand times. */
+static void a_small_store_needs_few_descriptors_under_any_options(void **state)
+{
+    enum { COUNT = 40000, LARGE_VALUE = 250, SMALL_STORE_DESCRIPTORS = 32 };
+    fixture *const f = *state;
+    const struct environment where = {.fs = &f->disk.fs,
+                                      .smallest_table_limit = SMALLEST_TABLE_LIMIT};
+    const struct {
+        void (*write)(siftkv *db, key_fn make, uint64_t first, uint64_t end, size_t value_size);
+        key_fn make;
+    } cases[] = {{put_keys, ordered_key}, {put_keys, scattered_key}, {load_keys, scattered_key}};
+    f->options.write_buffer_bytes = 16 * KIB;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        disk_reset_meters(&f->disk);
+        check_ok(siftkv_open_in(where, f->path.text, &f->options, &f->db));
+        cases[i].write(f->db, cases[i].make, 0, COUNT, LARGE_VALUE);
+        check_at_most(f->disk.peak_open_count, SMALL_STORE_DESCRIPTORS);
+        check_at_most(disk_meter(&f->disk, TABLE_FILE, WRITTEN_BYTES), 20.0 * COUNT * LARGE_VALUE);
+        check_equal(count_keys(f->db), COUNT);
+        close_store(f);
+        remove_tree(&f->path);
+    }
+}
+
 static void a_snapshot_keeps_its_files_until_it_is_closed(void **state)
 {
     fixture *const f = open_small_store(state);
@@ -308,7 +331,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_change_to_one_range_rewrites_little_of_the_rest),
         STORE_TEST(deleted_keys_stay_deleted),
         STORE_TEST(seeks_and_space_recover_after_deletes),
-        STORE_TEST(deleting_large_values_gives_their_space_back),
+        TIMED_TEST(deleting_large_values_gives_their_space_back),
         STORE_TEST(disk_use_levels_off_under_scattered_inserts_and_deletes),
         STORE_TEST(disk_use_levels_off_in_a_queue),
         STORE_TEST(disk_use_levels_off_when_few_keys_are_overwritten),
@@ -316,6 +339,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(one_key_for_each_open_leaves_few_files),
         STORE_TEST(tiny_flushes_and_loads_in_key_order_do_not_pile_up_files),
         STORE_TEST(descriptors_stay_in_the_hundreds_as_the_store_grows),
+        STORE_TEST(a_small_store_needs_few_descriptors_under_any_options),
         STORE_TEST(a_snapshot_keeps_its_files_until_it_is_closed),
         STORE_TEST(lz4_is_kept_only_where_it_shrinks),
         STORE_TEST(large_values_that_shrink_are_not_compacted_for_ever),

@@ -104,8 +104,9 @@ int fixture_tear_down(void **state)
 siftkv_status try_open(fixture *f, const path_name *path, const siftkv_options *options,
                        siftkv **db)
 {
-    const struct environment where = {&f->disk.fs, f->background_threads,
-                                      f->time.clock.wall_ms ? &f->time.clock : NULL};
+    const struct environment where = {.fs = &f->disk.fs,
+                                      .background_threads = f->background_threads,
+                                      .clock = f->time.clock.wall_ms ? &f->time.clock : NULL};
     return siftkv_open_in(where, path->text, options, db);
 }
 

@@ -1,0 +1,242 @@
+/* Space that comes back unasked, and what that costs: after expiry, after a range delete, and where
+ * values differ widely in size. */
+#include "engine/tuning.h"
+#include "tests/store/fixture.h"
+
+enum { VALUE_SIZE = 50, ENTRY_BYTES = 16 + VALUE_SIZE, HOUR_MS = 3600 * 1000, LARGE = 100000 };
+
+static const char zeros[LARGE];
+
+static fixture *open_with(void **state, size_t write_buffer_bytes, bool background_threads)
+{
+    fixture *const f = *state;
+    f->options.write_buffer_bytes = write_buffer_bytes;
+    f->background_threads = background_threads;
+    open_store(f);
+    return f;
+}
+
+static uint64_t table_bytes(fixture *f, meter which)
+{
+    return disk_meter(&f->disk, TABLE_FILE, which);
+}
+
+/* Each flush puts settling off again. */
+static void stay_quiet(fixture *f)
+{
+    for (int i = 0; i < 3; i++) {
+        pass_time(f, QUIET_MS);
+    }
+}
+
+static void put_until(fixture *f, uint64_t number, uint64_t expires_at_ms)
+{
+    check_ok(siftkv_put_until(f->db, KEY(scattered_key, number), (siftkv_slice){zeros, VALUE_SIZE},
+                              expires_at_ms));
+}
+
+static void a_quiet_writer_drops_expired_tables_unread(void **state)
+{
+    enum { COUNT = 20000 };
+    ((fixture *)*state)->options.ttl_ms = HOUR_MS;
+    fixture *const f = open_with(state, 256 * KIB, true);
+    put_keys(f->db, scattered_key, 0, COUNT, VALUE_SIZE);
+    check_ok(siftkv_flush(f->db));
+    stay_quiet(f);
+    check(stats_of(f->db).disk_bytes > COUNT * VALUE_SIZE);
+    disk_reset_meters(&f->disk);
+    pass_time(f, HOUR_MS);
+    check_equal(stats_of(f->db).file_count, 0);
+    check_equal(table_bytes(f, READ_BYTES) + table_bytes(f, WRITTEN_BYTES), 0);
+}
+
+static void a_quiet_writer_frees_a_log_that_has_expired(void **state)
+{
+    ((fixture *)*state)->options.ttl_ms = HOUR_MS;
+    fixture *const f = open_with(state, 0, true);
+    put_keys(f->db, scattered_key, 0, 5000, VALUE_SIZE);
+    stay_quiet(f);
+    check_equal(stats_of(f->db).file_count, 0);
+    pass_time(f, HOUR_MS);
+    check_at_most(directory_bytes(&f->path), KIB);
+}
+
+static void space_follows_expiry_times_among_lasting_keys(void **state)
+{
+    enum { COUNT = 30000 };
+    fixture *const f = open_with(state, 256 * KIB, true);
+    const uint64_t expiries[] = {START_MS + HOUR_MS, START_MS + 5 * HOUR_MS, SIFTKV_NEVER};
+    for (uint64_t number = 0; number < COUNT; number++) {
+        put_until(f, number, expiries[number % 3]);
+    }
+    check_ok(siftkv_compact(f->db));
+    const double full = (double)stats_of(f->db).disk_bytes;
+    pass_time(f, HOUR_MS);
+    stay_quiet(f);
+    check_range(stats_of(f->db).disk_bytes, 0.6 * full, 0.7 * full);
+    pass_time(f, 4 * HOUR_MS);
+    stay_quiet(f);
+    check_range(stats_of(f->db).disk_bytes, 0.28 * full, 0.34 * full);
+    check_equal(count_keys(f->db), COUNT / 3);
+}
+
+static void an_expired_entry_takes_the_version_under_it_along(void **state)
+{
+    enum { COUNT = 20000, OVERWRITTEN = COUNT / 12 };
+    fixture *const f = open_with(state, 256 * KIB, true);
+    load_keys(f->db, scattered_key, 0, COUNT, VALUE_SIZE);
+    for (uint64_t number = 0; number < OVERWRITTEN; number++) {
+        put_until(f, number, START_MS + HOUR_MS);
+    }
+    check_ok(siftkv_flush(f->db));
+    stay_quiet(f);
+    check_equal(stats_of(f->db).run_count, 2);
+    pass_time(f, HOUR_MS);
+    stay_quiet(f);
+    check_equal(count_found(f->db, scattered_key, 0, COUNT), COUNT - OVERWRITTEN);
+    check_equal(stats_of(f->db).entry_count, COUNT - OVERWRITTEN);
+}
+
+static void a_store_that_is_only_opened_briefly_sheds_what_has_expired(void **state)
+{
+    enum { OPENS = 40, KEYS_EACH = 1500, ALIVE_OPENS = 5 };
+    fixture *const f = *state;
+    f->options.ttl_ms = (uint64_t)ALIVE_OPENS * HOUR_MS;
+    for (uint64_t opens = 0; opens < OPENS; opens++) {
+        open_store(f);
+        put_keys(f->db, scattered_key, opens * KEYS_EACH, (opens + 1) * KEYS_EACH, VALUE_SIZE);
+        close_store(f);
+        check_at_most(directory_bytes(&f->path), 2 * ALIVE_OPENS * KEYS_EACH * ENTRY_BYTES);
+        pass_time(f, HOUR_MS);
+    }
+    pass_time(f, f->options.ttl_ms);
+    open_store(f);
+    close_store(f);
+    check_at_most(directory_bytes(&f->path), 4 * KIB);
+}
+
+/* The window is some thirty write buffers, so runs are merged before they expire. */
+static void an_endless_stream_levels_off_within_twice_its_window(void **state)
+{
+    enum { WINDOW = 20000, PER_TICK = 500, TICK_MS = 100, WRITE_BUFFER = 64 * KIB };
+    ((fixture *)*state)->options.ttl_ms = WINDOW / PER_TICK * TICK_MS;
+    fixture *const f = open_with(state, WRITE_BUFFER, true);
+    for (uint64_t first = 0; first < 6 * WINDOW; first += PER_TICK) {
+        put_keys(f->db, scattered_key, first, first + PER_TICK, VALUE_SIZE);
+        pass_time(f, TICK_MS);
+        check_at_most(stats_of(f->db).disk_bytes,
+                      2 * WINDOW * (ENTRY_BYTES + sizeof(uint64_t)) + 2 * WRITE_BUFFER);
+    }
+    check_at_most(table_bytes(f, WRITTEN_BYTES), 6.0 * 6 * WINDOW * ENTRY_BYTES);
+    check_equal(count_keys(f->db), WINDOW - PER_TICK);
+}
+
+static void a_table_that_is_mostly_cut_away_is_rewritten(void **state)
+{
+    enum { COUNT = 20000, KEPT = 2000 };
+    fixture *const f = open_with(state, 0, true);
+    load_keys(f->db, ordered_key, 0, COUNT, VALUE_SIZE);
+    const uint64_t full = stats_of(f->db).disk_bytes;
+    check_ok(siftkv_delete_range(f->db, &KEY(ordered_key, KEPT), &KEY(ordered_key, 2 * KEPT)));
+    stay_quiet(f);
+    check_equal(stats_of(f->db).disk_bytes, full);
+    check_ok(siftkv_delete_range(f->db, &KEY(ordered_key, KEPT), &KEY(ordered_key, COUNT - KEPT)));
+    stay_quiet(f);
+    check_equal(stats_of(f->db).entry_count, 2 * KEPT);
+    check_keys(f->db, ordered_key, 0, KEPT, VALUE_SIZE);
+    check_keys(f->db, ordered_key, COUNT - KEPT, COUNT, VALUE_SIZE);
+}
+
+static void many_small_range_deletes_do_not_swell_the_manifest(void **state)
+{
+    enum { COUNT = 100000, CUTS = 300 };
+    fixture *const f = open_with(state, 0, true);
+    load_keys(f->db, ordered_key, 0, COUNT, 0);
+    for (uint64_t cut = 0; cut < CUTS; cut++) {
+        check_ok(
+            siftkv_delete_range(f->db, &KEY(ordered_key, 2 * cut), &KEY(ordered_key, 2 * cut + 1)));
+        pass_time(f, 1);
+    }
+    check_at_most(directory_bytes(&f->path) - stats_of(f->db).disk_bytes, 32 * KIB);
+    check_equal(count_keys(f->db), COUNT - CUTS);
+}
+
+/* ---- Values of mixed sizes ---- */
+
+enum { LARGE_COUNT = 200, TINY_COUNT = 250, FIRST_TINY = 1 << 20 };
+
+static fixture *open_with_large_values(void **state)
+{
+    fixture *const f = open_with(state, 4 * MIB, false);
+    for (uint64_t number = 0; number < LARGE_COUNT; number++) {
+        check_ok(siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){zeros, LARGE}));
+    }
+    return f;
+}
+
+static void settle(fixture *f)
+{
+    check_ok(siftkv_flush(f->db));
+    check_ok(siftkv_wait_idle(f->db));
+}
+
+static void tiny_writes_do_not_rewrite_the_large_values_beside_them(void **state)
+{
+    fixture *const f = open_with_large_values(state);
+    put_keys(f->db, scattered_key, FIRST_TINY, FIRST_TINY + 4 * TINY_COUNT, 1);
+    check_ok(siftkv_compact(f->db));
+    disk_reset_meters(&f->disk);
+    for (uint64_t first = FIRST_TINY; first < FIRST_TINY + 8 * TINY_COUNT; first += TINY_COUNT) {
+        put_keys(f->db, scattered_key, first, first + TINY_COUNT, 1);
+        settle(f);
+        delete_keys(f->db, scattered_key, first, first + TINY_COUNT);
+        settle(f);
+    }
+    check_at_most(table_bytes(f, WRITTEN_BYTES), LARGE_COUNT * LARGE / 20);
+    check_equal(count_keys(f->db), LARGE_COUNT);
+}
+
+static void deleting_a_few_large_values_among_many_tiny_ones_frees_them(void **state)
+{
+    enum { MANY = 50000, DELETED = LARGE_COUNT / 8 };
+    fixture *const f = open_with_large_values(state);
+    load_keys(f->db, scattered_key, FIRST_TINY, FIRST_TINY + MANY, 1);
+    check_ok(siftkv_compact(f->db));
+    const uint64_t full = stats_of(f->db).disk_bytes;
+    delete_keys(f->db, scattered_key, 0, DELETED);
+    settle(f);
+    check_at_most(stats_of(f->db).disk_bytes, full - DELETED * LARGE);
+}
+
+/* What a table hides is not on disk, so each open has to find it out again. */
+static void overwriting_large_values_with_tiny_ones_frees_them_across_opens(void **state)
+{
+    enum { EACH = LARGE_COUNT / 40 };
+    fixture *const f = open_with_large_values(state);
+    check_ok(siftkv_compact(f->db));
+    for (uint64_t first = 0; first < LARGE_COUNT / 2; first += EACH) {
+        put_keys(f->db, scattered_key, first, first + EACH, 1);
+        check_ok(siftkv_flush(f->db));
+        reopen_store(f);
+    }
+    check_at_most(stats_of(f->db).disk_bytes, 0.6 * LARGE_COUNT * LARGE);
+}
+
+int main(int argument_count, char **arguments)
+{
+    start_tests(argument_count, arguments);
+    const struct CMUnitTest tests[] = {
+        TIMED_TEST(a_quiet_writer_drops_expired_tables_unread),
+        TIMED_TEST(a_quiet_writer_frees_a_log_that_has_expired),
+        TIMED_TEST(space_follows_expiry_times_among_lasting_keys),
+        TIMED_TEST(an_expired_entry_takes_the_version_under_it_along),
+        TIMED_TEST(a_store_that_is_only_opened_briefly_sheds_what_has_expired),
+        TIMED_TEST(an_endless_stream_levels_off_within_twice_its_window),
+        TIMED_TEST(a_table_that_is_mostly_cut_away_is_rewritten),
+        TIMED_TEST(many_small_range_deletes_do_not_swell_the_manifest),
+        STORE_TEST(tiny_writes_do_not_rewrite_the_large_values_beside_them),
+        STORE_TEST(deleting_a_few_large_values_among_many_tiny_ones_frees_them),
+        STORE_TEST(overwriting_large_values_with_tiny_ones_frees_them_across_opens),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
