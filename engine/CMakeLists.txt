@@ -1,8 +1,8 @@
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/sst/include)
 siftkv_add_objects(siftkv_engine_objects
   os/clock.c os/directory.c os/file.c os/permissions.c os/posix.c os/threads.c os/uring.c
-  memtable/log.c memtable/log_format.c memtable/log_replay.c memtable/memtable.c
-  memtable/key_sort.c memtable/ordering.c memtable/ordering_iterator.c
+  memtable/key_sort.c memtable/log.c memtable/log_format.c memtable/log_replay.c
+  memtable/memtable.c memtable/ordering.c memtable/ordering_iterator.c
   catalog/listing.c catalog/load_view.c catalog/manifest_reader.c catalog/manifest_writer.c
   catalog/names.c catalog/run.c catalog/run_iterator.c catalog/table_file.c catalog/view.c
   state/checks.c state/commit.c state/process.c state/progress.c state/readers.c state/room.c

@@ -29,6 +29,18 @@ double siftkv_fullness(const struct table_file *table, struct table_limits limit
                 (double)info->separator_bytes / MAX_TABLE_SEPARATOR_BYTES);
 }
 
+bool siftkv_sweep_has_room(const struct situation *situation, size_t target, size_t end)
+{
+    uint64_t bytes = 0;
+    for (size_t i = target; i < end; i++) {
+        const struct totals tables = siftkv_view_total(situation->view, i, i + 1);
+        const uint64_t cut_bytes =
+            tables.bytes - MIN(tables.bytes, siftkv_run_bytes(&situation->view->runs[i]));
+        bytes += tables.largest_bytes - MIN(tables.largest_bytes, cut_bytes);
+    }
+    return bytes <= situation->room_bytes;
+}
+
 /* Whether a part of the run at `index` can end up in the target as it is. */
 static bool needs_no_rewrite(const struct view *view, const struct step_plan *plan, size_t index,
                              const struct part *part)

@@ -8,6 +8,11 @@
 /* A table's size, where 1 is that of a full one. */
 double siftkv_fullness(const struct table_file *table, struct table_limits limits);
 
+/* Whether there is room to merge the runs [target, end) through. No table is freed until the merge
+ * has passed its end, so that may take a table of each run, less what is already cut from their
+ * tables. */
+bool siftkv_sweep_has_room(const struct situation *situation, size_t target, size_t end);
+
 /* Moves or merges, whichever suits the tables at `start`, for as long as it suits them. */
 bool siftkv_extend_sweep(const struct situation *situation, siftkv_slice start,
                          struct step_plan *plan);

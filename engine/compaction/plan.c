@@ -28,9 +28,9 @@ static struct weight weight_of(const struct view *view, size_t first, size_t end
 {
     struct weight sum = {0};
     for (const struct run *run = &view->runs[first]; run < &view->runs[end]; run++) {
+        sum.bytes += siftkv_run_bytes(run);
         for (size_t i = 0; i < run->count; i++) {
             const struct part *const part = &run->parts[i];
-            sum.bytes += siftkv_part_most_bytes(part);
             sum.hidden_bytes += part->repeats_file ? 0 : part->file->hidden_bytes;
         }
     }
@@ -78,15 +78,6 @@ static bool choose_sweep(const struct situation *situation, struct step_plan *pl
         }
     }
     return is_under_way;
-}
-
-bool siftkv_sweep_has_room(const struct situation *situation, size_t target, size_t end)
-{
-    uint64_t bytes = 0;
-    for (size_t i = target; i < end; i++) {
-        bytes += siftkv_view_total(situation->view, i, i + 1).largest_bytes;
-    }
-    return bytes <= situation->room_bytes;
 }
 
 /* Completes the plan of a sweep, from the lowest key that its newer runs still have. */

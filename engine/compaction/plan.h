@@ -7,9 +7,6 @@
 /* False if nothing is due, or there is no room for what is. */
 bool siftkv_plan_step(const struct situation *situation, struct step_plan *plan);
 
-/* A sweep frees no table until it has passed its end, so it may need room for one of each run. */
-bool siftkv_sweep_has_room(const struct situation *situation, size_t target, size_t end);
-
 /* The next step of merging as many of the newest runs as there is room for. False if not even two.
  */
 bool siftkv_plan_fewer_runs(const struct situation *situation, struct step_plan *plan);

@@ -72,8 +72,8 @@ static size_t expiry_threshold(const struct situation *situation)
         const struct run *const run = &situation->view->runs[i];
         for (size_t j = 0; j < run->count; j++) {
             expired += expired_bytes(&run->parts[j], situation->now_ms);
-            stored += siftkv_part_most_bytes(&run->parts[j]);
         }
+        stored += siftkv_run_bytes(run);
     }
     return 100 * expired >= PATIENT_EXPIRED_PERCENT * stored ? EXPIRED_EIGHTHS : SIZE_MAX;
 }
@@ -148,6 +148,14 @@ static bool plan_merge(const struct situation *situation, size_t target, const s
     return siftkv_extend_merge(situation, first->from, &last->to, plan);
 }
 
+/* It may take several steps to get through the part, and they must not run out of room halfway. */
+static bool plan_merge_into_oldest(const struct situation *situation, const struct part *part,
+                                   struct step_plan *plan)
+{
+    return siftkv_sweep_has_room(situation, 0, situation->view->run_count) &&
+           plan_merge(situation, 0, part, part, plan);
+}
+
 static plan_outcome plan_for_part(const struct situation *situation, size_t expired_enough,
                                   size_t run_index, size_t at, struct step_plan *plan)
 {
@@ -160,12 +168,12 @@ static plan_outcome plan_for_part(const struct situation *situation, size_t expi
         const uint64_t older_bytes = bytes_under(situation->view, run_index, part);
         fits = (older_bytes > 0 &&
                 older_bytes <= PATIENT_RATIO * expired_bytes(part, situation->now_ms) &&
-                plan_merge(situation, 0, part, part, plan)) ||
+                plan_merge_into_oldest(situation, part, plan)) ||
                plan_rewrite_alone(situation, run_index, part, plan);
     } else if (is_mostly_cut_away(situation, run, part)) {
         fits = plan_rewrite_alone(situation, run_index, part, plan);
     } else if (hides_much(situation, run_index, part)) {
-        fits = plan_merge(situation, 0, part, part, plan);
+        fits = plan_merge_into_oldest(situation, part, plan);
     } else if (starts_small_tables(run, at, situation->limits)) {
         fits = plan_merge(situation, run_index, part, part + SMALL_TABLE_COUNT - 1, plan);
     } else {

@@ -34,6 +34,15 @@ uint64_t siftkv_part_most_bytes(const struct part *part)
     return part_bytes(part, true);
 }
 
+uint64_t siftkv_run_bytes(const struct run *run)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        bytes += siftkv_part_most_bytes(&run->parts[i]);
+    }
+    return bytes;
+}
+
 uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end, siftkv_slice from,
                               siftkv_slice to)
 {

@@ -10,7 +10,7 @@ enum { DISK_BYTES_PER_CHARGE = 3 };
 
 struct room {
     uint64_t spare_bytes;
-    uint64_t merge_bytes; /* the most that a merge of two runs needs: a table of each */
+    uint64_t merge_bytes; /* for a table of each of two runs, even if an allowance is overrun */
 };
 
 static siftkv_status measure(struct store *store, uint64_t unlisted_bytes, struct room *room)
@@ -24,7 +24,8 @@ static siftkv_status measure(struct store *store, uint64_t unlisted_bytes, struc
     const uint64_t claimed_bytes = store->compactor->claimed_bytes;
     const uint64_t spare_bytes = siftkv_spare_bytes(store, &moment);
     *room = (struct room){.spare_bytes = spare_bytes - MIN(spare_bytes, claimed_bytes),
-                          .merge_bytes = MIN(2 * table_bytes, stored.bytes)};
+                          .merge_bytes =
+                              MIN(2 * table_bytes, stored.bytes) + siftkv_reserve_bytes(store)};
     siftkv_view_release(moment.view);
     return SIFTKV_OK;
 }
