@@ -1,7 +1,7 @@
 /* A store on a disk that it fills. */
 #include "tests/store/fixture.h"
 
-enum { CAPACITY = 3 * MIB, VALUE_SIZE = 100, ENTRY_BYTES = 16 + VALUE_SIZE };
+enum { CAPACITY = 4 * MIB, VALUE_SIZE = 100, ENTRY_BYTES = 16 + VALUE_SIZE };
 
 static const fixture *measured;
 static uint64_t capacity;
