@@ -11,13 +11,16 @@ static siftkv_status expand(struct block_reader *block, siftkv_slice *payload)
     const size_t largest_block = 2 * SIFTKV_MAX_VALUE_SIZE;
     struct decoder in = decoder_of(*payload);
     const size_t size = decode_varint(&in, MIN(largest_block, LZ4_BEST_RATIO * payload->size));
-    TRY(buffer_reserve(&block->expanded, size));
+    char *expanded = (char *)block->room;
+    if (!expanded || size > BLOCK_ROOM_SIZE) {
+        TRY(buffer_reserve(&block->expanded, size));
+        expanded = block->expanded.data;
+    }
     if (in.failed || in.left > size ||
-        LZ4_decompress_safe((const char *)in.at, block->expanded.data, (int)in.left, (int)size) !=
-            (int)size) {
+        LZ4_decompress_safe((const char *)in.at, expanded, (int)in.left, (int)size) != (int)size) {
         return FAIL_MALFORMED(block);
     }
-    *payload = (siftkv_slice){block->expanded.data, size};
+    *payload = (siftkv_slice){expanded, size};
     return SIFTKV_OK;
 }
 
@@ -33,6 +36,7 @@ siftkv_status siftkv_block_open(struct block_reader *block, const struct source 
     INVARIANT(7, stored->is_checked);
     block->source = source;
     block->offset = stored->offset;
+    block->guide = NULL;
     siftkv_slice payload = stored->payload;
     if (stored->kind == FRAME_LZ4_BLOCK) {
         TRY(expand(block, &payload));
@@ -151,26 +155,160 @@ static siftkv_status find_restart(const struct block_reader *block, siftkv_slice
     return SIFTKV_OK;
 }
 
+/* The head of a key whose bytes from `start` on are `rest`, given the head of the key before. */
+static inline unsigned head_after(size_t prefix_size, unsigned last_head, size_t start,
+                                  siftkv_slice rest)
+{
+    unsigned head = 0;
+    for (size_t at = prefix_size; at < prefix_size + sizeof(uint16_t); at++, last_head <<= 8) {
+        head <<= 8;
+        if (at < start) {
+            head |= last_head >> 8 & UINT8_MAX;
+        } else if (at - start < rest.size) {
+            head |= ((const uint8_t *)rest.data)[at - start];
+        }
+    }
+    return head;
+}
+
+/* Checks every entry on the way. */
+static siftkv_status find_shared_prefix(const struct block_reader *block, siftkv_slice *prefix)
+{
+    struct stored_entry at = {0};
+    TRY(decode_entry(block, 0, 0, &at));
+    *prefix = at.entry.key;
+    while (at.end < block->entries_size) {
+        TRY(decode_entry(block, at.end, at.shared_size + at.entry.key.size, &at));
+        if (at.shared_size < prefix->size) {
+            prefix->size = at.shared_size +
+                           shared_prefix_size(at.entry.key, slice_after(*prefix, at.shared_size));
+        }
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_block_make_guide(const struct block_reader *block, struct block_guide *guide)
+{
+    siftkv_slice prefix;
+    TRY(find_shared_prefix(block, &prefix));
+    guide->entries_size = (uint16_t)block->entries_size;
+    guide->restart_count = (uint16_t)block->restart_count;
+    guide->prefix_start = (uint16_t)((const uint8_t *)prefix.data - block->entries);
+    guide->prefix_size = (uint16_t)prefix.size;
+    memset(guide->heads, UINT8_MAX, sizeof guide->heads);
+    size_t count = 0;
+    size_t stretch = 0; /* the entries since the last signpost */
+    unsigned head = 0;
+    for (struct stored_entry at = {0}; at.end < block->entries_size;) {
+        TRY(decode_entry(block, at.end, SIFTKV_MAX_KEY_SIZE, &at));
+        const unsigned last_head = head;
+        head = head_after(prefix.size, last_head, at.shared_size, at.entry.key);
+        /* Where there are more entries than signposts, those are spread over the block. */
+        if (count == 0 ||
+            (head > last_head && at.start * SIGNPOST_COUNT >= count * block->entries_size)) {
+            guide->heads[count] = (uint16_t)head;
+            guide->starts[count++] = (uint16_t)at.start;
+            stretch = 0;
+        } else if (++stretch > 2 * (size_t)BLOCK_RESTART_INTERVAL) {
+            count = 0;
+            break;
+        }
+    }
+    guide->starts[count] = guide->entries_size;
+    guide->count = (uint16_t)count;
+    return SIFTKV_OK;
+}
+
+/* The entry at which a search starts, and what it needs to know of the key before that one. */
+struct search_start {
+    size_t offset, last_key_size;
+    size_t matched_size; /* with the key that is searched for */
+};
+
+/* Finds the last signpost whose head is not above the key's, and starts to fetch the entries from
+ * there to the next. Its entry differs from the one before within its head, so it shares at most
+ * the prefix and one byte with that one, and the guide tells whether the key has those too. */
+static inline bool follow_guide(const uint8_t *entries, const struct block_guide *guide,
+                                siftkv_slice key, struct search_start *start)
+{
+    const siftkv_slice prefix = {entries + guide->prefix_start, guide->prefix_size};
+    if (guide->count == 0 || !starts_with(key, prefix)) {
+        return false;
+    }
+    const uint16_t head = (uint16_t)(key_head(slice_after(key, prefix.size)) >> 48);
+    uint16_t passed_count = 0;
+    for (size_t i = 0; i < SIGNPOST_COUNT; i++) { /* a few vector instructions */
+        passed_count = (uint16_t)(passed_count + (guide->heads[i] <= head));
+    }
+    const size_t signpost = MAX(MIN(passed_count, guide->count), 1U) - 1;
+    const size_t offset = guide->starts[signpost];
+    const size_t size = MIN(guide->starts[signpost + 1] - offset, (size_t)BLOCK_ROOM_SIZE);
+    prefetch_bytes(entries + offset, size + CACHE_LINE_SIZE);
+    const bool matches_more = key.size > prefix.size && head >> 8 == guide->heads[signpost] >> 8;
+    *start = (struct search_start){offset, prefix.size + 1, prefix.size + matches_more};
+    return true;
+}
+
+void siftkv_block_prefetch(const uint8_t *payload, const struct block_guide *guide,
+                           siftkv_slice key)
+{
+    struct search_start start;
+    if (!follow_guide(payload, guide, key, &start)) {
+        prefetch_frame(payload, guide->entries_size);
+    }
+}
+
 /* The keys on the way are never rebuilt. It is enough to know how far the last one matched `key`:
  * an entry that shares more than that with it has the same low byte there, and is below too. */
+static inline siftkv_status search(const struct block_reader *block, siftkv_slice key,
+                                   struct stored_entry *at, bool *is_equal)
+{
+    struct search_start start = {0};
+    if (!block->guide || !follow_guide(block->entries, block->guide, key, &start)) {
+        TRY(find_restart(block, key, &start.offset));
+    }
+    at->end = start.offset;
+    size_t matched_size = start.matched_size;
+    for (size_t last_key_size = start.last_key_size;;) {
+        TRY(decode_entry(block, at->end, last_key_size, at));
+        last_key_size = at->shared_size + at->entry.key.size;
+        if (at->shared_size <= matched_size) {
+            const siftkv_slice wanted = slice_after(key, at->shared_size);
+            const size_t more = shared_prefix_size(at->entry.key, wanted);
+            matched_size = at->shared_size + more;
+            if (!is_below_after(at->entry.key, wanted, more)) {
+                *is_equal = more == at->entry.key.size;
+                return SIFTKV_OK;
+            }
+        }
+    }
+}
+
+siftkv_status siftkv_block_find(const struct block_reader *block, siftkv_slice key,
+                                struct entry *found)
+{
+    struct stored_entry at;
+    bool is_equal = false;
+    TRY(end_is_ok(search(block, key, &at, &is_equal)));
+    if (!is_equal) {
+        return SIFTKV_NOT_FOUND;
+    }
+    *found = (struct entry){.key = key,
+                            .value = at.entry.value,
+                            .expiry_ms = at.entry.expiry_ms,
+                            .is_tombstone = at.entry.is_tombstone};
+    return SIFTKV_OK;
+}
+
 static siftkv_status find_first_not_below(struct block_reader *block, siftkv_slice key,
                                           struct entry *found)
 {
-    struct stored_entry at = {0};
-    TRY(find_restart(block, key, &at.end));
-    for (size_t matched_size = 0;;) {
-        TRY(decode_entry(block, at.end, at.shared_size + at.entry.key.size, &at));
-        if (at.shared_size <= matched_size) {
-            const siftkv_slice wanted = slice_after(key, at.shared_size);
-            const size_t more = shared_prefix_size(at.entry.key, wanted);
-            if (!is_below_after(at.entry.key, wanted, more)) {
-                block->key.size = 0;
-                TRY(buffer_append(&block->key, key.data, at.shared_size));
-                return stand_on(block, &at, found);
-            }
-            matched_size = at.shared_size + more;
-        }
-    }
+    struct stored_entry at;
+    bool is_equal = false;
+    TRY(search(block, key, &at, &is_equal));
+    block->key.size = 0;
+    TRY(buffer_append(&block->key, key.data, at.shared_size));
+    return stand_on(block, &at, found);
 }
 
 siftkv_status siftkv_block_seek(struct block_reader *block, const siftkv_slice *key, direction way,
@@ -204,6 +342,8 @@ siftkv_status siftkv_block_check_restarts(struct block_reader *block)
 
 void siftkv_block_reader_free(struct block_reader *block)
 {
-    siftkv_buffer_free(&block->key);
-    siftkv_buffer_free(&block->expanded);
+    if (block->key.data || block->expanded.data) {
+        siftkv_buffer_free(&block->key);
+        siftkv_buffer_free(&block->expanded);
+    }
 }

@@ -1,10 +1,10 @@
 /* Sorted keys, laid out to answer one question fast: how many of them are <= this key?
  *
- * A table's index asks it to find a block, and the engine to find a key's candidate files. The
- * search runs over fixed-width heads, taken after the prefix that all the fences share. A hint
- * from the head's top bits says where to start, and in a small set is usually the answer. If not,
- * the number of steps is the same for every key, so that no branch depends on it. Whole keys are
- * compared only where heads tie. */
+ * A table's index asks it to find a group of blocks, and the engine to find a key's candidate
+ * files. The search runs over fixed-width heads, taken after the prefix that all the fences share.
+ * A hint from the head's top bits says where to start, and in a small set is usually the answer. If
+ * not, the number of steps is the same for every key, so that no branch depends on it. Whole keys
+ * are compared only where heads tie. */
 #ifndef SIFTKV_SST_FENCES_H
 #define SIFTKV_SST_FENCES_H
 
@@ -45,38 +45,23 @@ static inline size_t fences_hint(const struct fences *set, uint64_t head)
     return set->hints[MIN(bucket, set->last_bucket)];
 }
 
-/* A large set is not in the cache, so each step fetches ahead for both of its outcomes. The last
- * steps have their heads already, and fetch from `beside`. */
-PREFETCHER prefetch_both_halves(const uint64_t *heads, const uint64_t *beside, size_t span)
-{
-    const uint64_t *const wanted = span > 2 * (CACHE_LINE_SIZE / sizeof *heads) ? heads : beside;
-    __builtin_prefetch(&wanted[span / 4]);
-    __builtin_prefetch(&wanted[span / 2 + span / 4]);
-}
-
-/* How many of the heads are below this one. `beside` is NULL, or an array by rank that the caller
- * reads next, to be fetched meanwhile. */
+/* How many of the heads are below this one. */
 __attribute__((always_inline)) static inline size_t
-fences_count_heads_below(const struct fences *set, uint64_t head, const uint64_t *beside)
+fences_count_heads_below(const struct fences *set, uint64_t head)
 {
     size_t rank = fences_hint(set, head);
-    if (beside) {
-        __builtin_prefetch(&set->heads[rank]);
-    } else if (__builtin_expect(set->heads[rank] > head, 1)) {
+    if (__builtin_expect(set->heads[rank] > head, 1)) {
         return rank; /* most buckets of a small set are empty */
     }
     for (size_t span = set->span; span > 1; span -= span / 2) {
-        if (beside) {
-            prefetch_both_halves(&set->heads[rank], &beside[rank], span);
-        }
         const size_t is_below = set->heads[rank + span / 2 - 1] < head;
         rank += span / 2 & -is_below;
     }
     return rank;
 }
 
-__attribute__((always_inline)) static inline size_t
-fences_rank_fetching(const struct fences *set, siftkv_slice key, const uint64_t *beside)
+__attribute__((always_inline)) static inline size_t fences_rank(const struct fences *set,
+                                                                siftkv_slice key)
 {
     if (set->prefix.size > 0) {
         const int order =
@@ -87,14 +72,8 @@ fences_rank_fetching(const struct fences *set, siftkv_slice key, const uint64_t 
         key = slice_after(key, set->prefix.size);
     }
     const uint64_t head = key_head(key);
-    const size_t rank = fences_count_heads_below(set, head, beside);
+    const size_t rank = fences_count_heads_below(set, head);
     return set->heads[rank] == head ? siftkv_fences_break_tie(set, key, rank) : rank;
-}
-
-__attribute__((always_inline)) static inline size_t fences_rank(const struct fences *set,
-                                                                siftkv_slice key)
-{
-    return fences_rank_fetching(set, key, NULL);
 }
 
 enum { LONGEST_SHORT_KEY = 16 };
@@ -122,7 +101,7 @@ fences_rank_quickly(const struct fences *set, siftkv_slice key, size_t *rank)
         return false;
     }
     const uint64_t head = key_head(slice_after(key, set->prefix.size));
-    *rank = fences_count_heads_below(set, head, NULL);
+    *rank = fences_count_heads_below(set, head);
     return set->heads[*rank] != head;
 }
 

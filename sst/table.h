@@ -1,29 +1,13 @@
-/* Reads a table. Its filter and index load at first use and then stay; blocks are read each time.
- * Any number of threads may share one. */
+/* Reads a table. Its filter and index load at first use and then stay. A block comes from the cache
+ * if the reader has one, and is otherwise read each time. Any number of threads may share one. */
 #ifndef SIFTKV_SST_TABLE_H
 #define SIFTKV_SST_TABLE_H
 
 #include <stdatomic.h>
 
-#include "sst/block.h"
-#include "sst/fences.h"
+#include "sst/cache.h"
+#include "sst/index.h"
 #include "sst/table_filter.h"
-
-struct table_index {
-    struct fences separators; /* the rank of a key is the number of its block */
-    uint64_t offsets[];       /* of each block, and the end of the last */
-};
-
-static inline uint64_t block_frame_size(const struct table_index *index, size_t number)
-{
-    return index->offsets[number + 1] - index->offsets[number];
-}
-
-/* Whether the block is one large entry, which is worth some trouble not to read in vain. */
-static inline bool block_is_huge(const struct table_index *index, size_t number)
-{
-    return block_frame_size(index, number) > LARGEST_SHARED_BLOCK;
-}
 
 /* Set `source` and `info`, whose memory must outlive the table, and leave the rest zero. */
 struct table {
@@ -31,24 +15,15 @@ struct table {
     struct table_filter filter;
     _Atomic(struct table_index *) index; /* NULL until it is loaded */
     struct table_info info;
+    _Atomic(struct block_cache *) cache; /* NULL until one has kept a block of it */
 };
 
-/* Frees the filter and the index. */
+/* Frees the filter, the index and the cached blocks. */
 void siftkv_table_unload(struct table *table);
-
-/* The memory that the index takes once it is loaded. */
-size_t siftkv_table_index_bytes(const struct table_info *info);
 
 /* These load what is not yet in memory. `*bytes` is NULL if the table has no filter. */
 siftkv_status siftkv_table_filter(struct table *table, const uint8_t **bytes);
 siftkv_status siftkv_table_index(struct table *table, const struct table_index **index);
-
-/* A block's separator is not above its first key, and is above the keys before. For the first block
- * it is the table's smallest key. The second of these tells whether `key` starts with it. */
-siftkv_status siftkv_table_separator(const struct table *table, const struct table_index *index,
-                                     size_t number, siftkv_buffer *separator);
-bool siftkv_table_separator_starts(const struct table *table, const struct table_index *index,
-                                   size_t number, siftkv_slice key);
 
 /* Asks the filter, after loading it if need be. Without one, every key may be there. */
 siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *may_hold);
@@ -64,39 +39,50 @@ PREFETCHER table_prefetch_filter(const struct table *table, uint64_t hash)
     }
 }
 
-/* Starts to fetch the part of the index that a search for the key will read first. */
+/* The same for the index, and a key within the table's range. */
 PREFETCHER table_prefetch_index(const struct table *table, siftkv_slice key)
 {
     const struct table_index *const index =
         atomic_load_explicit(&table->index, memory_order_acquire);
-    if (index && key.size >= index->separators.prefix.size) {
-        const struct fences *const set = &index->separators;
-        const size_t rank = fences_hint(set, key_head(slice_after(key, set->prefix.size)));
-        __builtin_prefetch(&set->heads[rank]);
-        __builtin_prefetch(&set->heads[rank + set->span / 2]);
-        __builtin_prefetch(&index->offsets[rank]);
-        __builtin_prefetch(&index->offsets[rank + set->span / 2]);
+    if (index) {
+        index_prefetch_fences(index, key);
     }
 }
 
-/* What one thread needs to read a table's blocks. Start it as {0}. */
+/* What one thread needs to read a table's blocks. Start it as {0}, with `cache` if there is one. */
 struct table_reader {
+    struct cache_access cache;
+    const struct cached_block *pinned; /* the open block, if it is from the cache */
     struct window bytes;
     struct block_reader block;
 };
 
+/* Leaves it ready for any other table. */
 void siftkv_table_reader_free(struct table_reader *reader);
 
-/* Reads, checks and opens one block. */
-siftkv_status siftkv_table_read_block(const struct table *table, const struct table_index *index,
-                                      size_t number, struct table_reader *reader);
+/* Opens a block, from the cache or else read and checked. The cache is offered a block only if it
+ * `may_be_hot`. */
+siftkv_status siftkv_table_open_block(struct table *table, struct block_place place,
+                                      bool may_be_hot, struct table_reader *reader);
 
-/* Searches the one block that could hold the key, without asking the filter. `*found` lies in the
- * reader, and may be a tombstone. The reader is left ready for any other table. */
-siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct table_reader *reader,
+/* How far the search of a table for one key has come. Start it as {0}. A caller with many keys
+ * fills it in step by step, so that their waits overlap. */
+struct table_search {
+    struct block_place place;          /* of the one block that could hold the key */
+    const struct cached_block *pinned; /* that block, pinned with the reader's access, or NULL */
+    const uint8_t *frame;              /* or else its frame, read but not yet checked, or NULL */
+};
+
+/* Memory that spares a search any allocation, unless its block is larger than blocks usually are.
+ * It needs no clearing. */
+struct search_room {
+    uint8_t frame[BLOCK_ROOM_SIZE], expanded[BLOCK_ROOM_SIZE];
+};
+
+/* Finishes a search, without asking the filter. The reader must be new, and takes over the pin.
+ * `*found` lies in the reader or the room, and may be a tombstone. */
+siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct table_search search,
+                                struct table_reader *reader, struct search_room *room,
                                 struct entry *found);
-
-/* The table must outlive the iterator. It gives a placeholder before each huge block. */
-siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries);
 
 #endif

@@ -21,7 +21,8 @@ static bool filter_admits(const struct checker *check, siftkv_slice key)
                                      hash_prefix(key, info->prefix_size, info->hash_seed)));
 }
 
-static const char *find_fault(const struct checker *check, size_t block_number, siftkv_slice key)
+static const char *find_fault(const struct checker *check, struct block_place place,
+                              siftkv_slice key)
 {
     if (check->entry_count == 0 && !keys_equal(key, check->table->info.smallest)) {
         return "the first key is not the one recorded";
@@ -29,13 +30,12 @@ static const char *find_fault(const struct checker *check, size_t block_number, 
     if (check->entry_count > 0 && compare_keys(buffer_slice(&check->last_key), key) >= 0) {
         return "keys are out of order";
     }
-    if (fences_rank(&check->index->separators, key) != block_number) {
+    if (siftkv_index_find(check->index, key).number != place.number) {
         return "the index does not lead to a key of this block";
     }
     const struct block_reader *const block = &check->reader.block;
-    if (block_is_huge(check->index, block_number) &&
-        (block->at > 0 ||
-         !siftkv_table_separator_starts(check->table, check->index, block_number, key))) {
+    if (block_is_huge(place) &&
+        (block->at > 0 || !siftkv_index_separator_starts(check->index, place.number, key))) {
         return "a huge block is not one entry that starts with its separator";
     }
     return check->filter && !filter_admits(check, key) ? "the filter rejects a stored key" : NULL;
@@ -44,12 +44,13 @@ static const char *find_fault(const struct checker *check, size_t block_number, 
 static siftkv_status check_block(struct checker *check, size_t number)
 {
     struct block_reader *const block = &check->reader.block;
-    TRY(siftkv_table_read_block(check->table, check->index, number, &check->reader));
+    const struct block_place place = siftkv_index_block(check->index, number);
+    TRY(siftkv_table_open_block(check->table, place, false, &check->reader));
     TRY(siftkv_block_check_restarts(block));
     struct entry found;
     siftkv_status status = SIFTKV_OK;
     while ((status = siftkv_block_next(block, &found)) == SIFTKV_OK) {
-        const char *const fault = find_fault(check, number, found.key);
+        const char *const fault = find_fault(check, place, found.key);
         if (fault) {
             return FAIL_DAMAGED(block->source, block->offset, fault);
         }

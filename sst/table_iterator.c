@@ -1,32 +1,26 @@
-/* Walks a table block by block. A seek never asks the filter, which knows only exact keys. */
-#include "sst/base/memory.h"
-#include "sst/table.h"
+#include "sst/table_iterator.h"
 
-struct table_iterator {
-    struct iterator base;
-    struct entry found;
-    struct table *table;
-    const struct table_index *index;
-    struct table_reader reader;
-    size_t block_number;
-    direction way;
-    siftkv_buffer placeholder_key;
-};
+#include "sst/base/memory.h"
+
+/* Short scans come back to their blocks as lookups do. A long one would only flood the cache. */
+enum { SHORT_SCAN_BLOCK_COUNT = 4 };
 
 static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv_slice *key)
 {
-    TRY(siftkv_table_read_block(iterator->table, iterator->index, iterator->block_number,
+    TRY(siftkv_table_open_block(iterator->table, iterator->place,
+                                iterator->passed_count < SHORT_SCAN_BLOCK_COUNT,
                                 &iterator->reader));
     return siftkv_block_seek(&iterator->reader.block, key, iterator->way, &iterator->found);
 }
 
 /* The one key of a huge block starts with the separator, so it lies from there to the end of that
- * prefix. A seek for any other key needs no read to know on which side of it that lies. */
+ * prefix. A seek for any other key, or for the separator itself, needs no read to know on which
+ * side of it that lies. */
 static siftkv_status approach_huge_block(struct table_iterator *iterator, const siftkv_slice *key)
 {
     siftkv_buffer *const bound = &iterator->placeholder_key;
-    TRY(siftkv_table_separator(iterator->table, iterator->index, iterator->block_number, bound));
-    if (key && starts_with(*key, buffer_slice(bound))) {
+    TRY(siftkv_index_separator(iterator->index, iterator->place.number, bound));
+    if (key && key->size > bound->size && starts_with(*key, buffer_slice(bound))) {
         return read_and_seek(iterator, key);
     }
     if (key && (compare_keys(*key, buffer_slice(bound)) > 0) == (iterator->way == FORWARD)) {
@@ -55,17 +49,18 @@ static void release_if_huge(struct table_reader *reader)
 static siftkv_status seek_in_block(struct table_iterator *iterator, const siftkv_slice *key)
 {
     release_if_huge(&iterator->reader);
-    return UNLIKELY(block_is_huge(iterator->index, iterator->block_number))
-               ? approach_huge_block(iterator, key)
-               : read_and_seek(iterator, key);
+    return UNLIKELY(block_is_huge(iterator->place)) ? approach_huge_block(iterator, key)
+                                                    : read_and_seek(iterator, key);
 }
 
 OUT_OF_LINE static siftkv_status go_on_if_block_ended(struct table_iterator *iterator,
                                                       siftkv_status status)
 {
-    const size_t last = iterator->way == FORWARD ? iterator->table->info.block_count - 1 : 0;
-    while (status == SIFTKV_END && iterator->block_number != last) {
-        iterator->block_number += (size_t)iterator->way;
+    const size_t last = iterator->way == FORWARD ? iterator->index->block_count - 1 : 0;
+    while (status == SIFTKV_END && iterator->place.number != last) {
+        iterator->place =
+            siftkv_index_block(iterator->index, iterator->place.number + (size_t)iterator->way);
+        iterator->passed_count++;
         status = seek_in_block(iterator, NULL);
     }
     if (status == SIFTKV_END) {
@@ -74,22 +69,27 @@ OUT_OF_LINE static siftkv_status go_on_if_block_ended(struct table_iterator *ite
     return status;
 }
 
-static siftkv_status table_seek(struct iterator *self, const siftkv_slice *key, direction way)
+siftkv_status siftkv_table_seek(struct table_iterator *iterator, struct table *table,
+                                const siftkv_slice *key, direction way)
 {
-    struct table_iterator *const iterator = (struct table_iterator *)self;
-    TRY(siftkv_table_index(iterator->table, &iterator->index));
-    iterator->way = way;
-    if (key) {
-        iterator->block_number = fences_rank(&iterator->index->separators, *key);
-    } else {
-        iterator->block_number = way == FORWARD ? 0 : iterator->table->info.block_count - 1;
+    if (iterator->table != table) {
+        iterator->table = table;
+        iterator->reader.bytes.bytes.size = 0; /* the window was on another file */
     }
+    TRY(siftkv_table_index(table, &iterator->index));
+    const struct table_index *const index = iterator->index;
+    if (key && way == BACKWARD && compare_keys(*key, table->info.largest) > 0) {
+        key = NULL; /* so that a huge last block is not read to find that out */
+    }
+    iterator->way = way;
+    iterator->passed_count = 0;
+    iterator->place = key ? siftkv_index_find(index, *key)
+                          : siftkv_index_block(index, way == FORWARD ? 0 : index->block_count - 1);
     return go_on_if_block_ended(iterator, seek_in_block(iterator, key));
 }
 
-static siftkv_status table_step(struct iterator *self)
+siftkv_status siftkv_table_step(struct table_iterator *iterator)
 {
-    struct table_iterator *const iterator = (struct table_iterator *)self;
     if (UNLIKELY(iterator->found.is_placeholder)) {
         return go_on_if_block_ended(iterator, read_and_seek(iterator, NULL));
     }
@@ -100,24 +100,47 @@ static siftkv_status table_step(struct iterator *self)
     return status == SIFTKV_OK ? status : go_on_if_block_ended(iterator, status);
 }
 
-static void table_close(struct iterator *self)
+void siftkv_table_iterator_free(struct table_iterator *iterator)
 {
-    struct table_iterator *const iterator = (struct table_iterator *)self;
     siftkv_table_reader_free(&iterator->reader);
     siftkv_buffer_free(&iterator->placeholder_key);
-    siftkv_release(iterator);
+}
+
+struct lone_table {
+    struct iterator base;
+    struct table_iterator entries;
+};
+
+static struct table_iterator *entries_of(struct iterator *self)
+{
+    return &((struct lone_table *)self)->entries;
+}
+
+static siftkv_status lone_seek(struct iterator *self, const siftkv_slice *key, direction way)
+{
+    return siftkv_table_seek(entries_of(self), entries_of(self)->table, key, way);
+}
+
+static siftkv_status lone_step(struct iterator *self)
+{
+    return siftkv_table_step(entries_of(self));
+}
+
+static void lone_close(struct iterator *self)
+{
+    siftkv_table_iterator_free(entries_of(self));
+    siftkv_release(self);
 }
 
 siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries)
 {
-    struct table_iterator *const iterator = siftkv_allocate(1, sizeof *iterator);
-    if (!iterator) {
+    struct lone_table *const lone = siftkv_allocate(1, sizeof *lone);
+    if (!lone) {
         return FAIL_NO_MEMORY();
     }
-    iterator->base =
-        (struct iterator){.seek = table_seek, .step = table_step, .close = table_close};
-    iterator->table = table;
-    iterator->base.current = &iterator->found;
-    *entries = &iterator->base;
+    lone->base = (struct iterator){
+        .seek = lone_seek, .step = lone_step, .close = lone_close, .current = &lone->entries.found};
+    lone->entries.table = table;
+    *entries = &lone->base;
     return SIFTKV_OK;
 }

@@ -56,8 +56,11 @@ struct totals siftkv_run_overlap(const struct run *run, siftkv_slice from, siftk
 /* Takes the range out of the run, and puts the parts of `middle` in its place. No table is read. */
 siftkv_status siftkv_run_splice(struct run *run, struct key_range range, const struct run *middle);
 
-/* Adds an iterator over the range to a merge. The run and the bounds must outlive it. */
+/* Adds an iterator over the range to a merge. The run and the bounds must outlive it. The
+ * first of these goes past the cache. */
 siftkv_status siftkv_run_iterate(const struct run *run, struct key_range range,
                                  struct iterator *merge);
+siftkv_status siftkv_run_iterate_cached(const struct run *run, struct key_range range,
+                                        struct cache_access cache, struct iterator *merge);
 
 #endif

@@ -2,16 +2,16 @@
 #include "engine/catalog/run.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
+#include "sst/table_iterator.h"
 
 struct run_iterator {
     struct iterator base;
     const struct run *run;
     struct key_range range;
     direction way;
-    size_t at; /* the part; outside the run once it has ended */
-    const struct table_file *open_file;
-    struct iterator *entries;
+    size_t at;                /* the part; outside the run once it has ended */
     const siftkv_slice *stop; /* the bound ahead, or NULL if the table ends before it */
+    struct table_iterator entries;
 };
 
 /* Where a seek for `key` starts within a range. NULL means the same as in seek. */
@@ -27,8 +27,7 @@ static const siftkv_slice *clamp_seek(struct key_range range, const siftkv_slice
 static inline siftkv_status present(struct run_iterator *iterator, siftkv_status status)
 {
     TRY(status);
-    iterator->base.current = iterator->entries->current;
-    if (iterator->stop && (compare_keys(iterator->base.current->key, *iterator->stop) >= 0) ==
+    if (iterator->stop && (compare_keys(iterator->entries.found.key, *iterator->stop) >= 0) ==
                               (iterator->way == FORWARD)) {
         return SIFTKV_END;
     }
@@ -38,20 +37,13 @@ static inline siftkv_status present(struct run_iterator *iterator, siftkv_status
 static siftkv_status seek_in_part(struct run_iterator *iterator, const struct part *part,
                                   struct key_range live, const siftkv_slice *key)
 {
-    if (iterator->open_file != part->file) {
-        iterator_close(iterator->entries);
-        iterator->entries = NULL;
-        iterator->open_file = NULL;
-        TRY(siftkv_table_iterate(&part->file->contents, &iterator->entries));
-        iterator->open_file = part->file;
-    }
     iterator->stop = iterator->way == FORWARD ? live.to : live.from;
     if (part_is_whole(part) && (iterator->stop == &part->to || iterator->stop == &part->from)) {
         iterator->stop = NULL;
     }
     return present(iterator,
-                   iterator->entries->seek(iterator->entries, clamp_seek(live, key, iterator->way),
-                                           iterator->way));
+                   siftkv_table_seek(&iterator->entries, &part->file->contents,
+                                     clamp_seek(live, key, iterator->way), iterator->way));
 }
 
 /* Goes from the part at hand to the first that has an entry, reading none that is out of range. */
@@ -90,7 +82,7 @@ static siftkv_status run_seek(struct iterator *self, const siftkv_slice *key, di
 static siftkv_status run_step(struct iterator *self)
 {
     struct run_iterator *const iterator = (struct run_iterator *)self;
-    const siftkv_status status = present(iterator, iterator->entries->step(iterator->entries));
+    const siftkv_status status = present(iterator, siftkv_table_step(&iterator->entries));
     if (status != SIFTKV_END) {
         return status;
     }
@@ -100,19 +92,29 @@ static siftkv_status run_step(struct iterator *self)
 
 static void run_close(struct iterator *self)
 {
-    iterator_close(((struct run_iterator *)self)->entries);
+    siftkv_table_iterator_free(&((struct run_iterator *)self)->entries);
     siftkv_release(self);
 }
 
-siftkv_status siftkv_run_iterate(const struct run *run, struct key_range range,
-                                 struct iterator *merge)
+siftkv_status siftkv_run_iterate_cached(const struct run *run, struct key_range range,
+                                        struct cache_access cache, struct iterator *merge)
 {
     struct run_iterator *const iterator = siftkv_allocate(1, sizeof *iterator);
     if (!iterator) {
         return FAIL_NO_MEMORY();
     }
-    iterator->base = (struct iterator){.seek = run_seek, .step = run_step, .close = run_close};
+    iterator->base = (struct iterator){.seek = run_seek,
+                                       .step = run_step,
+                                       .close = run_close,
+                                       .current = &iterator->entries.found};
+    iterator->entries.reader.cache = cache;
     iterator->run = run;
     iterator->range = range;
     return siftkv_merge_add(merge, &iterator->base);
+}
+
+siftkv_status siftkv_run_iterate(const struct run *run, struct key_range range,
+                                 struct iterator *merge)
+{
+    return siftkv_run_iterate_cached(run, range, (struct cache_access){0}, merge);
 }

@@ -13,13 +13,15 @@ static uint64_t part_bytes(const struct part *part, bool with_end_blocks)
     if (part_is_whole(part) || !index) {
         return part->file->size;
     }
-    size_t first = fences_rank(&index->separators, part->from);
-    size_t end = fences_rank(&index->separators, part->to) + 1;
+    const struct block_place first = siftkv_index_find(index, part->from);
+    const struct block_place last = siftkv_index_find(index, part->to);
+    uint64_t start = first.offset;
+    uint64_t end = last.offset + last.size;
     if (!with_end_blocks) {
-        first += compare_keys(part->from, table->info.smallest) > 0;
-        end -= compare_keys(part->to, table->info.largest) <= 0;
+        start += compare_keys(part->from, table->info.smallest) > 0 ? first.size : 0;
+        end -= compare_keys(part->to, table->info.largest) <= 0 ? last.size : 0;
     }
-    const uint64_t block_bytes = first < end ? index->offsets[end] - index->offsets[first] : 0;
+    const uint64_t block_bytes = start < end ? end - start : 0;
     return (uint64_t)((double)part->file->size * (double)block_bytes /
                       (double)table->info.index_offset);
 }
@@ -63,8 +65,9 @@ static uint64_t small_entry_bytes(struct table_file *table, const struct table_i
         uint64_t bytes = info->index_offset;
         uint64_t count = info->entry_count;
         for (size_t number = 0; number < info->block_count; number++) {
-            if (block_frame_size(index, number) > LARGE_BLOCK) {
-                bytes -= block_frame_size(index, number);
+            const uint64_t size = siftkv_index_block(index, number).size;
+            if (size > LARGE_BLOCK) {
+                bytes -= size;
                 count--;
             }
         }
@@ -84,11 +87,11 @@ static siftkv_status guess_entry_bytes(struct table_file *table, siftkv_slice ke
     }
     const struct table_index *index = NULL;
     TRY(siftkv_table_index(&table->contents, &index));
-    const size_t number = fences_rank(&index->separators, key);
-    if (block_frame_size(index, number) <= LARGE_BLOCK) {
+    const struct block_place place = siftkv_index_find(index, key);
+    if (place.size <= LARGE_BLOCK) {
         *bytes = small_entry_bytes(table, index);
-    } else if (siftkv_table_separator_starts(&table->contents, index, number, key)) {
-        *bytes = block_frame_size(index, number);
+    } else if (siftkv_index_separator_starts(index, place.number, key)) {
+        *bytes = place.size;
     }
     return SIFTKV_OK;
 }
@@ -117,11 +120,11 @@ static siftkv_status weigh_sample(const struct view *view, size_t run_index,
     const uint64_t sample_count = MIN(block_count, (uint64_t)WEIGHED_BLOCK_COUNT);
     uint64_t hidden_bytes = 0;
     for (uint64_t i = 0; i < sample_count; i++) {
-        const size_t number = i * block_count / sample_count;
-        if (block_frame_size(index, number) > LARGE_BLOCK) {
+        const struct block_place place = siftkv_index_block(index, i * block_count / sample_count);
+        if (place.size > LARGE_BLOCK) {
             continue;
         }
-        TRY(siftkv_table_read_block(&table->contents, index, number, reader));
+        TRY(siftkv_table_open_block(&table->contents, place, false, reader));
         struct entry entry;
         siftkv_status status = SIFTKV_OK;
         while ((status = siftkv_block_next(&reader->block, &entry)) == SIFTKV_OK) {

@@ -82,7 +82,6 @@ siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report
     if (status >= 0 && !explanation.is_settled) {
         pass_runs_out_of_range(&explanation);
     }
-    siftkv_table_reader_free(&reading.blocks);
     siftkv_view_release(moment.view);
     return status;
 }

@@ -29,7 +29,6 @@ OUT_OF_LINE static siftkv_status hand_over(const siftkv *db, struct reader_slot 
     reading.uses_filters = true;
     const siftkv_status status = siftkv_finish_lookup(&reading, lookup);
     end_read(slot);
-    siftkv_table_reader_free(&reading.blocks);
     return deliver((struct destination){.found = found}, status);
 }
 

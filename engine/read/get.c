@@ -4,7 +4,8 @@
  *     hash the key
  *     for each memtable:  its filter, then its hash table
  *     for each run:       the filter of its one table that covers the key,
- *                         then that table's index, then the one block that the index names
+ *                         then that table's index, then the one block that the index names,
+ *                         from the cache or else from the file
  *
  * Read it from the last function up. */
 #include "engine/read/get.h"
@@ -83,23 +84,26 @@ siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct looku
 }
 
 siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup,
-                                  struct table_reader *blocks)
+                                  struct table_search search)
 {
-    if (lookup->is_answered) {
-        return SIFTKV_OK;
-    }
-    count_up(&reading->counters->block_reads, 1);
-    count_up(&reading->counters->filter_passes, lookup->filter_has_passed);
+    struct table_reader reader = {.cache = reading->cache};
+    struct search_room room;
     struct entry newest;
-    const siftkv_status status = siftkv_table_find(*lookup->tables, lookup->key, blocks, &newest);
-    if (status != SIFTKV_NOT_FOUND) {
-        TRY(status);
-        return answer(reading, lookup, &newest);
+    siftkv_status status =
+        siftkv_table_find(*lookup->tables, lookup->key, search, &reader, &room, &newest);
+    count_up(&reading->counters->block_reads, 1);
+    count_up(&reading->counters->cache_hits, reader.pinned != NULL);
+    count_up(&reading->counters->filter_passes, lookup->filter_has_passed);
+    if (status == SIFTKV_OK) {
+        status = answer(reading, lookup, &newest);
+    } else if (status == SIFTKV_NOT_FOUND) {
+        count_up(&reading->counters->false_positives, lookup->filter_has_passed);
+        trace_wasted_search(reading, lookup);
+        lookup->tables++;
+        status = SIFTKV_OK;
     }
-    count_up(&reading->counters->false_positives, lookup->filter_has_passed);
-    trace_wasted_search(reading, lookup);
-    lookup->tables++;
-    return SIFTKV_OK;
+    siftkv_table_reader_free(&reader);
+    return status;
 }
 
 siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *lookup)
@@ -107,7 +111,9 @@ siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *looku
     TRY(siftkv_search_memtables(reading, lookup));
     while (!lookup->is_answered) {
         TRY(siftkv_skip_rejecting_tables(reading, lookup));
-        TRY(siftkv_search_table(reading, lookup, &reading->blocks));
+        if (!lookup->is_answered) {
+            TRY(siftkv_search_table(reading, lookup, (struct table_search){0}));
+        }
     }
     return lookup->is_found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
 }
@@ -123,7 +129,6 @@ siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer
     struct lookup lookup = start_lookup(reading.moment.view, key, value);
     const siftkv_status status = siftkv_finish_lookup(&reading, &lookup);
     end_read(slot);
-    siftkv_table_reader_free(&reading.blocks);
     if (status == SIFTKV_OK && expiry_ms) {
         *expiry_ms = lookup.expiry_ms;
     }

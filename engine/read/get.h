@@ -20,13 +20,13 @@ struct lookup {
 /* Told what each place said, just before the lookup moves on from it. */
 typedef void (*trace_fn)(void *context, const struct lookup *lookup, siftkv_step_outcome outcome);
 
-/* What the lookups of one call share. Free `blocks` afterwards. */
+/* What the lookups of one call share. */
 struct reading {
     struct moment moment;
     struct reader_slot *counters;
     struct call_time time;
     bool uses_filters;
-    struct table_reader blocks;
+    struct cache_access cache;
     trace_fn trace; /* may be NULL */
     void *trace_context;
 };
@@ -38,6 +38,7 @@ static inline struct reading reading_of(const siftkv *db, struct moment moment,
         .moment = moment,
         .counters = counters,
         .time = db->time,
+        .cache = cache_access_of(db),
         .uses_filters = atomic_load_explicit(&db->store->uses_filters, memory_order_relaxed)};
 }
 
@@ -59,7 +60,7 @@ siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *looku
 siftkv_status siftkv_search_memtables(struct reading *reading, struct lookup *lookup);
 siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct lookup *lookup);
 siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup,
-                                  struct table_reader *blocks);
+                                  struct table_search search);
 
 /* siftkv_get and siftkv_get_expiry with no accelerator. Either result may be NULL. */
 siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value,

@@ -3,7 +3,6 @@
 #include "engine/read/many.h"
 
 #include "engine/read/sift.h"
-#include "sst/base/memory.h"
 
 enum { GROUP_SIZE = MAX_FETCH_COUNT };
 
@@ -80,68 +79,148 @@ static siftkv_status start_plainly(const struct reading *reading, struct group *
     return SIFTKV_OK;
 }
 
-static siftkv_status finish_one_by_one(struct reading *reading, struct group *group)
-{
-    for (size_t i = 0; i < group->open_count; i++) {
-        const siftkv_status status = siftkv_finish_lookup(reading, &group->open[i]);
-        TRY(status == SIFTKV_NOT_FOUND ? SIFTKV_OK : status);
-        note_answer(group, i);
-    }
-    return SIFTKV_OK;
-}
-
-static siftkv_status plan_fetch(const struct lookup *lookup, struct table_reader *blocks,
-                                struct fetch *fetch)
-{
-    struct table *const table = *lookup->tables;
-    const struct table_index *index = NULL;
-    TRY(siftkv_table_index(table, &index));
-    const uint64_t *const block = &index->offsets[fences_rank(&index->separators, lookup->key)];
-    /* Huge blocks are left to be read one at a time, so that they are not all in memory at once. */
-    const uint64_t size = block[1] - block[0] > LARGEST_SHARED_BLOCK ? 0 : block[1] - block[0];
-    *fetch = (struct fetch){table->source->context, block[0], size, &blocks->bytes};
-    return SIFTKV_OK;
-}
-
-/* In each round, every lookup that is still open needs one block, and the reads go out together. */
-static siftkv_status run_rounds(struct reading *reading, struct group *group,
-                                struct table_reader *blocks)
-{
-    struct fetch fetches[GROUP_SIZE];
-    for (bool is_first = true; group->open_count > 0; is_first = false) {
-        const size_t count = group->open_count;
-        group->open_count = 0;
-        for (size_t i = 0; i < count; i++) {
-            struct lookup *const lookup = &group->open[i];
-            TRY(is_first ? siftkv_search_memtables(reading, lookup)
-                         : siftkv_search_table(reading, lookup,
-                                               blocks[i].bytes.bytes.size > 0 ? &blocks[i]
-                                                                              : &reading->blocks));
-            TRY(siftkv_skip_rejecting_tables(reading, lookup));
-            if (lookup->is_answered) {
-                note_answer(group, i);
-            } else {
-                TRY(plan_fetch(lookup, &blocks[group->open_count], &fetches[group->open_count]));
-                keep_open(group, group->indexes[i], *lookup);
-            }
-        }
-        siftkv_file_fetch(fetches, group->open_count);
-    }
-    return SIFTKV_OK;
-}
-
-static siftkv_status finish_in_rounds(struct reading *reading, struct group *group)
+/* Takes each open lookup on to a table whose block it needs, and closes the others. */
+static siftkv_status go_to_next_tables(struct reading *reading, struct group *group)
 {
     const size_t count = group->open_count;
-    struct table_reader *const blocks = siftkv_allocate(count, sizeof *blocks);
-    if (!blocks) {
-        return FAIL_NO_MEMORY();
-    }
-    const siftkv_status status = run_rounds(reading, group, blocks);
+    group->open_count = 0;
     for (size_t i = 0; i < count; i++) {
-        siftkv_table_reader_free(&blocks[i]);
+        struct lookup *const lookup = &group->open[i];
+        TRY(siftkv_skip_rejecting_tables(reading, lookup));
+        if (lookup->is_answered) {
+            note_answer(group, i);
+        } else if (group->open_count++ != i) {
+            group->open[group->open_count - 1] = *lookup;
+            group->indexes[group->open_count - 1] = group->indexes[i];
+        }
     }
-    siftkv_release(blocks);
+    return SIFTKV_OK;
+}
+
+static struct block_name name_of(const struct lookup *lookup, const struct table_search *search)
+{
+    return (struct block_name){(*lookup->tables)->source, search->place.number};
+}
+
+/* Here and below, each loop starts to fetch what the next one reads. */
+static siftkv_status search_indexes(const struct reading *reading, const struct group *group,
+                                    struct table_search *searches)
+{
+    const struct table_index *indexes[GROUP_SIZE];
+    size_t numbers[GROUP_SIZE];
+    for (size_t i = 0; i < group->open_count; i++) {
+        TRY(siftkv_table_index(*group->open[i].tables, &indexes[i]));
+        numbers[i] = index_find_group(indexes[i], group->open[i].key);
+        index_prefetch_group(indexes[i], numbers[i]);
+    }
+    for (size_t i = 0; i < group->open_count; i++) {
+        searches[i] = (struct table_search){
+            .place = siftkv_index_find_in_group(indexes[i], numbers[i], group->open[i].key)};
+        if (reading->cache.cache) {
+            siftkv_cache_prefetch_bucket(reading->cache.cache,
+                                         name_of(&group->open[i], &searches[i]));
+        }
+    }
+    return SIFTKV_OK;
+}
+
+static void pin_cached_blocks(struct cache_access access, const struct group *group,
+                              struct table_search *searches)
+{
+    for (size_t i = 0; i < group->open_count; i++) {
+        siftkv_cache_prefetch_block(access.cache, name_of(&group->open[i], &searches[i]));
+    }
+    for (size_t i = 0; i < group->open_count; i++) {
+        const struct cached_block *const block = searches[i].pinned =
+            siftkv_cache_pin(access, name_of(&group->open[i], &searches[i]));
+        if (block) {
+            siftkv_block_prefetch(block->payload, &block->guide, group->open[i].key);
+        }
+    }
+}
+
+/* The reads go out together. Huge blocks are left to be read one at a time, so that they are not
+ * all in memory at once. */
+static void fetch_blocks(const struct group *group, struct table_search *searches,
+                         struct window *windows)
+{
+    struct fetch fetches[GROUP_SIZE];
+    size_t count = 0;
+    for (size_t i = 0; i < group->open_count; i++) {
+        const struct block_place place = searches[i].place;
+        windows[i].bytes.size = 0;
+        if (!searches[i].pinned && !block_is_huge(place)) {
+            fetches[count++] = (struct fetch){(*group->open[i].tables)->source->context,
+                                              place.offset, place.size, &windows[i]};
+        }
+    }
+    if (count > 1) {
+        siftkv_file_fetch(fetches, count);
+    }
+    for (size_t i = 0; i < group->open_count; i++) {
+        searches[i].frame = windows[i].bytes.size > 0 ? (uint8_t *)windows[i].bytes.data : NULL;
+    }
+}
+
+PREFETCHER fetch_if_mapped(const struct lookup *lookup, struct table_search *search)
+{
+    const struct source *const source = (*lookup->tables)->source;
+    if (source->mapped) {
+        search->frame = source->mapped + search->place.offset;
+        prefetch_frame(search->frame, search->place.size);
+    }
+}
+
+/* Mapped blocks would not all fit in the CPU's cache, so each is fetched just one turn ahead. */
+static siftkv_status search_blocks(struct reading *reading, struct group *group,
+                                   struct table_search *searches)
+{
+    siftkv_status status = SIFTKV_OK;
+    for (size_t i = 0; i < group->open_count; i++) {
+        if (i + 1 < group->open_count) {
+            fetch_if_mapped(&group->open[i + 1], &searches[i + 1]);
+        }
+        if (status == SIFTKV_OK) {
+            status = siftkv_search_table(reading, &group->open[i], searches[i]);
+        } else if (searches[i].pinned) {
+            siftkv_cache_unpin(reading->cache, searches[i].pinned);
+        }
+    }
+    return status;
+}
+
+/* In each round, every lookup that is still open needs one block. `windows` is NULL unless the
+ * access is direct. */
+static siftkv_status run_rounds(struct reading *reading, struct group *group,
+                                struct window *windows)
+{
+    for (size_t i = 0; i < group->open_count; i++) {
+        TRY(siftkv_search_memtables(reading, &group->open[i]));
+    }
+    TRY(go_to_next_tables(reading, group));
+    while (group->open_count > 0) {
+        struct table_search searches[GROUP_SIZE];
+        TRY(search_indexes(reading, group, searches));
+        if (reading->cache.cache) {
+            pin_cached_blocks(reading->cache, group, searches);
+        }
+        if (windows) {
+            fetch_blocks(group, searches, windows);
+        }
+        TRY(search_blocks(reading, group, searches));
+        TRY(go_to_next_tables(reading, group));
+    }
+    return SIFTKV_OK;
+}
+
+OUT_OF_LINE static siftkv_status run_direct_rounds(struct reading *reading, struct group *group)
+{
+    struct window windows[GROUP_SIZE] = {0};
+    const size_t count = group->open_count;
+    const siftkv_status status = run_rounds(reading, group, windows);
+    for (size_t i = 0; i < count; i++) {
+        siftkv_buffer_free(&windows[i].bytes);
+    }
     return status;
 }
 
@@ -153,8 +232,8 @@ static siftkv_status look_up_group(const siftkv *db, struct reading *reading, st
                                                       : start_plainly(reading, group));
     count_up(&reading->counters->lookups, group->count);
     return group->open_count > 1 && db->store->options.access == SIFTKV_ACCESS_DIRECT
-               ? finish_in_rounds(reading, group)
-               : finish_one_by_one(reading, group);
+               ? run_direct_rounds(reading, group)
+               : run_rounds(reading, group, NULL);
 }
 
 siftkv_status siftkv_read_many(const siftkv *db, struct reading *reading, const siftkv_slice *keys,
@@ -185,7 +264,6 @@ static siftkv_status look_up_many(const siftkv *db, const siftkv_slice *keys, si
     const siftkv_status status = siftkv_read_many(
         db, &reading, keys, count, (struct answers){.found = found, .values = values});
     end_read(slot);
-    siftkv_table_reader_free(&reading.blocks);
     return status;
 }
 

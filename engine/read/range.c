@@ -144,7 +144,7 @@ siftkv_status siftkv_merge_places(const siftkv *db, struct moment moment, struct
     }
     for (size_t i = view->run_count; i-- > 0;) {
         if (places.runs >> i & 1) {
-            TRY(siftkv_run_iterate(&view->runs[i], range, *merge));
+            TRY(siftkv_run_iterate_cached(&view->runs[i], range, cache_access_of(db), *merge));
         }
     }
     return SIFTKV_OK;

@@ -11,14 +11,16 @@ static void add_counters(const struct store *store, siftkv_stats *stats)
         stats->filter_rejections += rejections;
         stats->filter_probes += rejections + slot->filter_passes;
         stats->block_reads += slot->block_reads;
+        stats->cache_hits += slot->cache_hits;
     }
+    stats->cache_bytes = siftkv_cache_bytes(store->cache);
     stats->bytes_written = store->home.bytes_written;
 }
 
 static siftkv_status add_index_bytes(void *context, struct table_file *table, size_t run_index)
 {
     (void)run_index;
-    ((siftkv_stats *)context)->index_bytes += siftkv_table_index_bytes(&table->contents.info);
+    ((siftkv_stats *)context)->index_bytes += siftkv_index_bytes(&table->contents.info);
     return SIFTKV_OK;
 }
 
@@ -82,7 +84,7 @@ static siftkv_status describe_table(void *context, struct table_file *table, siz
         .deletion_count = info->tombstone_count,
         .disk_bytes = table->size,
         .filter_bytes = table_filter_bytes(info),
-        .index_bytes = siftkv_table_index_bytes(info),
+        .index_bytes = siftkv_index_bytes(info),
         .probe_count = table_has_fuse(info) ? FUSE_ARITY : info->bloom.probe_count,
         .filter_bits_per_key = bits_per_key,
         .expected_rate = siftkv_table_filter_rate(info),

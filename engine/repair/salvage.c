@@ -9,6 +9,7 @@
 #include "engine/repair/cuts.h"
 #include "sst/merge.h"
 #include "sst/table_check.h"
+#include "sst/table_iterator.h"
 
 static siftkv_status keep_copy(struct repair *repair, const struct file *kept, const char *name)
 {

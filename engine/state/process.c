@@ -18,12 +18,14 @@ static void before_fork(void)
             pthread_mutex_lock(&store->commit_mutex);
         }
         pthread_mutex_lock(&store->mutex);
+        siftkv_cache_lock(store->cache);
     }
 }
 
 static void after_fork(void)
 {
     for (struct store *store = open_stores; store; store = store->next_open) {
+        siftkv_cache_unlock(store->cache);
         pthread_mutex_unlock(&store->mutex);
         if (store->options.read_only) {
             pthread_mutex_unlock(&store->commit_mutex);

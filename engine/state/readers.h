@@ -44,6 +44,11 @@ static inline siftkv_status find_slot(const siftkv *db, struct reader_slot **slo
     return SIFTKV_OK;
 }
 
+static inline struct cache_access cache_access_of(const siftkv *db)
+{
+    return (struct cache_access){db->store->cache, siftkv_thread_number};
+}
+
 /* Read sections do not nest. */
 static inline struct moment begin_read(const siftkv *db, struct reader_slot *slot)
 {

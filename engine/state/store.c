@@ -1,22 +1,37 @@
 #include "engine/state/store.h"
 
+#include <unistd.h>
+
 #include "engine/tuning.h"
 #include "sst/base/memory.h"
 
 static const size_t slots_size = MAX_THREAD_COUNT * sizeof(struct reader_slot);
+
+/* Mapped blocks are in memory already. The cache's table grows with its budget, so one beyond the
+ * machine's memory would only waste some. */
+static size_t cache_budget(const siftkv_options *options)
+{
+    if (options->cache_bytes == 0 || options->access == SIFTKV_ACCESS_MMAP) {
+        return 0;
+    }
+    return MIN(options->cache_bytes, (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
+}
 
 siftkv_status siftkv_store_new(const siftkv_options *options, struct store **made)
 {
     struct store *const store = siftkv_allocate_pages(sizeof *store, PAGES_SPARSE);
     struct reader_slot *const slots =
         store ? siftkv_allocate_pages(slots_size, PAGES_SPARSE) : NULL;
-    if (!slots) {
+    struct block_cache *cache = NULL;
+    if (!slots || siftkv_cache_new(cache_budget(options), &cache) != SIFTKV_OK) {
+        siftkv_release_pages(slots, slots_size);
         siftkv_release_pages(store, sizeof *store);
         return FAIL_NO_MEMORY();
     }
     *store = (struct store){
         .handle = {.ceiling = UINT64_MAX, .store = store, .time.clock = siftkv_system_clock()},
         .slots = slots,
+        .cache = cache,
         .uses_filters = true,
         .has_process_barrier = siftkv_enable_process_barrier(),
         .options = *options,
@@ -45,6 +60,7 @@ void siftkv_store_free(struct store *store)
         if (is_list_whole) {
             pthread_mutex_unlock(&store->commit_mutex);
         }
+        siftkv_cache_free(store->cache);
         siftkv_directory_close(&store->home);
         siftkv_release_pages(store->slots, slots_size);
         siftkv_release_pages(store, sizeof *store);

@@ -9,8 +9,8 @@
  *     commit_mutex        below                 replaces the view
  *     sorting_locks       memtable/memtable.h   sorts a memtable
  *
- * The mutexes of the syncer and the scheduler, and `mutex` below, are held for a few instructions,
- * with nothing taken under them. Lookups take no lock at all. */
+ * The mutexes of the syncer, the scheduler and the cache, and `mutex` below, are held briefly, with
+ * nothing taken under them. Lookups never wait for a lock. */
 #ifndef SIFTKV_ENGINE_STATE_STORE_H
 #define SIFTKV_ENGINE_STATE_STORE_H
 
@@ -20,7 +20,8 @@
 /* One thread's place in one store. Only that thread writes it, so a lookup shares no cache line. */
 struct reader_slot {
     _Alignas(64) _Atomic(const struct view *) view; /* the one in use, or NULL: see readers.h */
-    _Atomic uint64_t lookups, filter_rejections, filter_passes, false_positives, block_reads;
+    _Atomic uint64_t lookups, filter_rejections, filter_passes, false_positives;
+    _Atomic uint64_t block_reads, cache_hits;
 };
 
 /* The store's own handle, or a snapshot. */
@@ -39,6 +40,7 @@ struct store {
     /* Lookups read the first of these. The rest keep the fields that change off that cache line. */
     siftkv handle;
     struct reader_slot *slots; /* by thread number */
+    struct block_cache *cache; /* NULL for none */
     atomic_bool uses_filters;
     atomic_bool has_process_barrier;
     siftkv_options options; /* with the defaults filled in */

@@ -77,7 +77,6 @@ static siftkv_status look_up(struct store *store, struct conditions *conditions)
     }
     end_read(slot);
     siftkv_buffer_free(&value);
-    siftkv_table_reader_free(&reading.blocks);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* Sorted files. The first byte says whether the rest is a whole file or the payload of one block,
  * whose size can change freely. Either way it gets right checksums. */
 #include "sst/table_check.h"
+#include "sst/table_iterator.h"
 #include "sst/table_writer.h"
 #include "tests/fuzz/target.h"
 #include "tests/reliability/forgery.h"
@@ -33,7 +34,12 @@ static void read_block(frame_kind kind, siftkv_slice payload)
         answer_or_damage(siftkv_block_open(
             &block, &from,
             &(struct frame){.kind = kind, .payload = payload, .is_checked = true})) == 0;
-    for (int pass = 0; pass < 4 && input_was_accepted; pass++) {
+    struct block_guide guide;
+    for (int pass = 0; pass < 6 && input_was_accepted; pass++) {
+        if (pass == 4 && block_payload(&block).size <= LARGEST_SHARED_BLOCK &&
+            answer_or_damage(siftkv_block_make_guide(&block, &guide)) == SIFTKV_OK) {
+            block.guide = &guide;
+        }
         const direction way = pass % 2 ? BACKWARD : FORWARD;
         const siftkv_slice target = siftkv_text("key-020");
         siftkv_status status = siftkv_block_seek(&block, pass < 2 ? NULL : &target, way, &found);
@@ -55,7 +61,6 @@ static void walk(struct table *of, struct iterator *entries, direction way, bool
                  bool is_ordered)
 {
     siftkv_buffer key = {0};
-    struct table_reader reader = {0};
     uint64_t count = 0;
     siftkv_status status = entries->seek(entries, NULL, way);
     for (; answer_or_damage(status) == SIFTKV_OK; status = entries->step(entries), count++) {
@@ -63,15 +68,18 @@ static void walk(struct table *of, struct iterator *entries, direction way, bool
              compare_keys(entries->current->key, buffer_slice(&key)) * (int64_t)way > 0);
         keep(&key, entries->current);
         if (count < 64 && way == FORWARD) {
+            struct table_reader reader = {0};
+            struct search_room room;
             struct entry found;
-            status = answer_or_damage(siftkv_table_find(of, buffer_slice(&key), &reader, &found));
+            status = answer_or_damage(siftkv_table_find(
+                of, buffer_slice(&key), (struct table_search){0}, &reader, &room, &found));
             RULE(!is_sound || status == SIFTKV_OK);
             RULE(!is_sound || (keys_equal(found.value, entries->current->value) &&
                                found.expiry_ms == entries->current->expiry_ms));
+            siftkv_table_reader_free(&reader);
         }
     }
     RULE(!is_sound || (status == SIFTKV_END && count == of->info.entry_count));
-    siftkv_table_reader_free(&reader);
     siftkv_buffer_free(&key);
     iterator_close(entries);
 }

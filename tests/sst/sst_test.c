@@ -3,6 +3,7 @@
 
 #include "sst/merge.h"
 #include "sst/table_check.h"
+#include "sst/table_iterator.h"
 #include "sst/table_writer.h"
 #include "tests/store/checks.h"
 
@@ -235,6 +236,79 @@ static void a_short_key_has_a_prefix_only_if_every_byte_agrees(const sample *key
     }
 }
 
+static void check_finds(memory_table *made, const sample *written, struct block_cache *cache)
+{
+    for (int probe = 0; probe < 100; probe++) {
+        uint8_t bytes[MAX_KEY_SIZE];
+        const siftkv_slice key = any_probe(written, bytes);
+        const struct entry *const expected = find(written, key);
+        struct table_reader reader = {.cache = {cache, (uint32_t)probe}};
+        struct search_room room;
+        struct entry found;
+        check_status(expected ? SIFTKV_OK : SIFTKV_NOT_FOUND,
+                     siftkv_table_find(&made->opened, key, (struct table_search){0}, &reader, &room,
+                                       &found));
+        if (expected) {
+            check_entry(&found, expected);
+        }
+        siftkv_table_reader_free(&reader);
+    }
+}
+
+/* Cached blocks are searched by their guides. The budgets run from one segment to room for all. */
+static void a_cache_changes_no_answer_of_a_table(const sample *written)
+{
+    memory_table made;
+    write_table(&made, written->entries, written->count);
+    struct block_cache *cache = NULL;
+    check_ok(siftkv_cache_new((size_t)16 << 10 << below(9), &cache));
+    const size_t empty_bytes = siftkv_cache_bytes(cache);
+    check_finds(&made, written, cache);
+    struct table_iterator it = {.reader.cache.cache = cache};
+    for (int probe = 0; probe < 100; probe++) {
+        uint8_t bytes[MAX_KEY_SIZE];
+        const siftkv_slice key = any_probe(written, bytes);
+        const direction way = below(2) ? FORWARD : BACKWARD;
+        size_t at = count_below(written, key) - (way == BACKWARD);
+        siftkv_status status = siftkv_table_seek(&it, &made.opened, &key, way);
+        for (int step = 0; step < 3 && at < written->count; step++, at += (size_t)way) {
+            check_ok(status);
+            check_entry(&it.found, &written->entries[at]);
+            status = siftkv_table_step(&it);
+        }
+        check_status(at < written->count ? SIFTKV_OK : SIFTKV_END, status);
+    }
+    siftkv_table_iterator_free(&it);
+    free_table(&made);
+    check_equal(siftkv_cache_bytes(cache), empty_bytes);
+    siftkv_cache_free(cache);
+}
+
+static void an_index_gives_back_each_separator(const sample *written)
+{
+    memory_table made;
+    write_table(&made, written->entries, written->count);
+    const struct table_index *index = NULL;
+    check_ok(siftkv_table_index(&made.opened, &index));
+    siftkv_buffer separator = {0};
+    uint64_t offset = 0;
+    for (size_t number = 0; number < index->block_count; number++) {
+        const struct block_place place = siftkv_index_block(index, number);
+        check_equal(place.offset, offset);
+        offset += place.size;
+        check_ok(siftkv_index_separator(index, number, &separator));
+        check_equal(siftkv_index_find(index, buffer_slice(&separator)).number, number);
+        check(siftkv_index_separator_starts(index, number, buffer_slice(&separator)));
+        uint8_t bytes[MAX_KEY_SIZE];
+        const siftkv_slice key = any_probe(written, bytes);
+        check_equal(siftkv_index_separator_starts(index, number, key),
+                    starts_with(key, buffer_slice(&separator)));
+    }
+    check_equal(offset, made.opened.info.index_offset);
+    siftkv_buffer_free(&separator);
+    free_table(&made);
+}
+
 /* Block sizes run from one entry each to one block for all. */
 static void a_table_finds_and_walks_what_was_written(const sample *written)
 {
@@ -245,19 +319,7 @@ static void a_table_finds_and_walks_what_was_written(const sample *written)
     check_bytes(made.opened.info.largest, written->entries[written->count - 1].key);
     check_ok(siftkv_table_check(&made.opened));
 
-    struct table_reader reader = {0};
-    for (int probe = 0; probe < 100; probe++) {
-        uint8_t bytes[MAX_KEY_SIZE];
-        const siftkv_slice key = any_probe(written, bytes);
-        const struct entry *const expected = find(written, key);
-        struct entry found;
-        check_status(expected ? SIFTKV_OK : SIFTKV_NOT_FOUND,
-                     siftkv_table_find(&made.opened, key, &reader, &found));
-        if (expected) {
-            check_entry(&found, expected);
-        }
-    }
-    siftkv_table_reader_free(&reader);
+    check_finds(&made, written, NULL);
 
     struct iterator *it = NULL;
     check_ok(siftkv_table_iterate(&made.opened, &it));
@@ -340,6 +402,8 @@ int main(int argument_count, char **arguments)
         PROPERTY(fences_count_the_keys_up_to_any_key),
         PROPERTY(a_short_key_has_a_prefix_only_if_every_byte_agrees),
         PROPERTY(a_table_finds_and_walks_what_was_written),
+        PROPERTY(a_cache_changes_no_answer_of_a_table),
+        PROPERTY(an_index_gives_back_each_separator),
         PROPERTY(a_table_takes_keys_only_in_rising_order),
         PROPERTY(a_merge_gives_the_newest_version_of_each_key),
     };

@@ -147,7 +147,7 @@ static void a_hit_reads_one_block(void **state)
     check_at_most(disk_total(&f->disk, READ_BYTES), 1000 * 4.2 * KIB);
 }
 
-static uint64_t allocation_count;
+static uint64_t allocation_count, mapped_bytes;
 
 static void *counted_reallocate(void *memory, size_t size)
 {
@@ -158,6 +158,7 @@ static void *counted_reallocate(void *memory, size_t size)
 static void *counted_map_pages(size_t size, page_use use)
 {
     allocation_count++;
+    mapped_bytes += size;
     return siftkv_system_allocator.map_pages(size, use);
 }
 
@@ -181,6 +182,56 @@ static void a_filtered_miss_allocates_nothing(void **state)
         check_equal(allocation_count, 0);
     }
     siftkv_allocator = &siftkv_system_allocator;
+}
+
+static void a_hit_allocates_nothing(void **state)
+{
+    static struct allocator counted;
+    counted = siftkv_system_allocator;
+    counted.reallocate = counted_reallocate;
+    counted.map_pages = counted_map_pages;
+    fixture *const f = *state;
+    siftkv_buffer values[2] = {0};
+    for (unsigned choice = 0; choice < 6; choice++) {
+        f->options.compression = choice % 2 ? SIFTKV_COMPRESSION_LZ4 : SIFTKV_COMPRESSION_NONE;
+        f->options.access = choice / 2 == 1 ? SIFTKV_ACCESS_MMAP : SIFTKV_ACCESS_PREAD;
+        f->options.cache_bytes = choice / 2 == 2 ? 8 * MIB : 0;
+        open_compacted_store(state);
+        for (int pass = 0; pass < 2; pass++) { /* the first loads, and fills the cache */
+            allocation_count = 0;
+            siftkv_allocator = &counted;
+            for (uint64_t number = 0; number < 2000; number++) {
+                const siftkv_slice keys[] = {KEY(scattered_key, number),
+                                             KEY(scattered_key, number + 1)};
+                check_ok(siftkv_get(f->db, keys[0], values));
+                check_ok(siftkv_get_many(f->db, keys, 2, (bool[2]){0}, values));
+            }
+            siftkv_allocator = &siftkv_system_allocator;
+            check_equal(allocation_count > 0, pass == 0);
+        }
+        close_store(f);
+        remove_tree(&f->path);
+    }
+    siftkv_buffer_free(&values[0]);
+    siftkv_buffer_free(&values[1]);
+}
+
+static void an_index_takes_under_half_a_byte_a_key(void **state)
+{
+    enum { COUNT = 100000 };
+    fixture *const f = *state;
+    open_store(f);
+    load_keys(f->db, scattered_key, 0, COUNT, 100);
+    static struct allocator counted;
+    counted = siftkv_system_allocator;
+    counted.map_pages = counted_map_pages;
+    reopen_store(f);
+    mapped_bytes = 0;
+    siftkv_allocator = &counted;
+    check_equal(count_keys(f->db), COUNT); /* loads no filter */
+    siftkv_allocator = &siftkv_system_allocator;
+    check_range(mapped_bytes, 0.2 * COUNT, 0.5 * COUNT);
+    check_range(stats_of(f->db).index_bytes, 0.95 * mapped_bytes, 1.05 * mapped_bytes);
 }
 
 static void lookups_never_cause_writes(void **state)
@@ -395,6 +446,8 @@ int main(int argument_count, char **arguments)
         STORE_TEST(without_filters_every_miss_reads_a_block),
         STORE_TEST(a_hit_reads_one_block),
         STORE_TEST(a_filtered_miss_allocates_nothing),
+        STORE_TEST(a_hit_allocates_nothing),
+        STORE_TEST(an_index_takes_under_half_a_byte_a_key),
         STORE_TEST(lookups_never_cause_writes),
         STORE_TEST(compaction_gives_a_store_the_filters_that_are_now_asked_for),
         STORE_TEST(small_runs_get_more_filter_bits_within_the_same_total),

@@ -1,0 +1,85 @@
+/* A table's index in memory: which block could hold a key, and where that block lies.
+ *
+ * Each block has a *separator*, which is not above its first key and is above the keys before. The
+ * blocks are taken in groups of eight. Only the first separator of a group is a fence, laid out for
+ * a fast search. The others stay packed much as they are on disk, each as its difference from the
+ * one before, and a search reads through its one group, which is about a cache line:
+ *
+ *     offset  size | shared rest bytes  size | shared rest bytes  size | ...
+ *     block 8      | block 9                 | block 10                |
+ *
+ * The numbers are varints. The first packed separator shares nothing, so that a group can be read
+ * without its fence, and all leave out the prefix that every key of the table has. */
+#ifndef SIFTKV_SST_INDEX_H
+#define SIFTKV_SST_INDEX_H
+
+#include "sst/block.h"
+#include "sst/fences.h"
+#include "sst/table_info.h"
+
+struct table_index {
+    struct fences leaders;  /* the rank of a key's suffix is the number of its group */
+    uint32_t *group_starts; /* in `groups`, and the end of the last */
+    uint8_t *groups;
+    siftkv_slice prefix, smallest;
+    size_t block_count;
+    size_t memory_size;
+};
+
+/* A block's frame in its file. */
+struct block_place {
+    uint64_t offset, size;
+    size_t number;
+};
+
+/* Whether the block is one large entry, which is worth some trouble not to read in vain. */
+static inline bool block_is_huge(struct block_place place)
+{
+    return place.size > LARGEST_SHARED_BLOCK;
+}
+
+/* Reads and checks the index. `info` must outlive it. Free accepts NULL. */
+siftkv_status siftkv_index_load(const struct table_info *info, const struct source *source,
+                                struct table_index **loaded);
+void siftkv_index_free(struct table_index *index);
+
+/* The memory that the index takes once it is loaded, if its fences are separators of the average
+ * size. */
+size_t siftkv_index_bytes(const struct table_info *info);
+
+/* The one block that could hold the key, and the block of a number. */
+struct block_place siftkv_index_find(const struct table_index *index, siftkv_slice key);
+struct block_place siftkv_index_block(const struct table_index *index, size_t number);
+
+/* The two halves of siftkv_index_find, for a key within the table's range. */
+static inline size_t index_find_group(const struct table_index *index, siftkv_slice key)
+{
+    return fences_rank(&index->leaders, slice_after(key, index->prefix.size));
+}
+
+struct block_place siftkv_index_find_in_group(const struct table_index *index, size_t group,
+                                              siftkv_slice key);
+
+/* Each starts to fetch what one of those halves will read. */
+PREFETCHER index_prefetch_fences(const struct table_index *index, siftkv_slice key)
+{
+    const size_t rank =
+        fences_hint(&index->leaders, key_head(slice_after(key, index->prefix.size)));
+    __builtin_prefetch(&index->leaders.heads[rank]);
+    __builtin_prefetch(&index->group_starts[rank]);
+}
+
+PREFETCHER index_prefetch_group(const struct table_index *index, size_t group)
+{
+    __builtin_prefetch(index->groups + index->group_starts[group]);
+    __builtin_prefetch(index->groups + index->group_starts[group + 1] - 1);
+}
+
+/* The separator of the first block is the table's smallest key. The second of these tells whether
+ * `key` starts with a block's separator. */
+siftkv_status siftkv_index_separator(const struct table_index *index, size_t number,
+                                     siftkv_buffer *separator);
+bool siftkv_index_separator_starts(const struct table_index *index, size_t number,
+                                   siftkv_slice key);
+
+#endif

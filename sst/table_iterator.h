@@ -1,0 +1,30 @@
+/* Walks a table block by block. A seek never asks the filter, which knows only exact keys. It gives
+ * a placeholder before each huge block. The table must outlive the iterator. */
+#ifndef SIFTKV_SST_TABLE_ITERATOR_H
+#define SIFTKV_SST_TABLE_ITERATOR_H
+
+#include "sst/table.h"
+
+/* For a caller that keeps one of its own, from table to table. Start it as {0}, with
+ * `reader.cache` if there is one. */
+struct table_iterator {
+    struct entry found;
+    struct table *table;
+    const struct table_index *index;
+    struct block_place place;
+    size_t passed_count; /* of blocks, since the seek */
+    direction way;
+    struct table_reader reader;
+    siftkv_buffer placeholder_key;
+};
+
+/* As the functions of an iterator, with `found` for its current entry. */
+siftkv_status siftkv_table_seek(struct table_iterator *iterator, struct table *table,
+                                const siftkv_slice *key, direction way);
+siftkv_status siftkv_table_step(struct table_iterator *iterator);
+void siftkv_table_iterator_free(struct table_iterator *iterator);
+
+/* The same behind the general interface, and past any cache. */
+siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries);
+
+#endif
