@@ -81,6 +81,15 @@ static void every_call_refuses_a_null_handle(void **state)
     check_invalid(siftkv_read_stats(NULL, &stats));
     check_invalid(siftkv_list_files(NULL, ignore_file, NULL));
     check_invalid(siftkv_explain(NULL, a_key, ignore_step, NULL));
+    uint64_t number = 0;
+    check_invalid(siftkv_put_until(NULL, a_key, a_value, SIFTKV_NEVER));
+    check_invalid(siftkv_batch_put_until(NULL, a_key, a_value, SIFTKV_NEVER));
+    check_invalid(siftkv_loader_add_until(NULL, a_key, a_value, SIFTKV_NEVER));
+    check_invalid(siftkv_get_expiry(NULL, a_key, &number));
+    check_invalid(siftkv_batch_expect(NULL, a_key, NULL));
+    check_invalid(siftkv_delete_range(NULL, NULL, NULL));
+    check_invalid(siftkv_count(NULL, NULL, NULL, &number));
+    check_invalid(siftkv_has_prefix(NULL, a_key, &answer));
     siftkv_status (*const simple_calls[])(siftkv *) = {siftkv_sync,      siftkv_refresh,
                                                        siftkv_preload,   siftkv_flush,
                                                        siftkv_wait_idle, siftkv_compact};
@@ -91,6 +100,7 @@ static void every_call_refuses_a_null_handle(void **state)
 
     check_ok(siftkv_close(NULL));
     check_equal(siftkv_loader_key_count(NULL), 0);
+    check_equal(siftkv_cursor_expiry(NULL), SIFTKV_NEVER);
     check_equal(siftkv_text(NULL).size, 0);
     siftkv_batch_clear(NULL);
     siftkv_batch_free(NULL);
@@ -119,6 +129,10 @@ static void missing_arguments_are_refused_and_change_nothing(void **state)
     check_invalid(siftkv_put_many_if_absent(db, NULL, NULL, 1, &answer));
     check_invalid(siftkv_put_many_if_absent(db, &a_value, NULL, 1, NULL));
     check_invalid(siftkv_write(db, NULL));
+    check_invalid(siftkv_get_expiry(db, a_key, NULL));
+    check_invalid(siftkv_count(db, NULL, NULL, NULL));
+    check_invalid(siftkv_has_prefix(db, a_key, NULL));
+    check_invalid(siftkv_prefix_end(a_key, NULL));
     check_invalid(siftkv_batch_new(NULL));
     check_invalid(siftkv_cursor_open(db, NULL, NULL, NULL));
     check_invalid(siftkv_snapshot(db, NULL));
@@ -154,6 +168,14 @@ static void a_slice_with_a_size_and_no_bytes_is_refused(void **state)
     check_invalid(siftkv_delete(f->db, hollow));
     check_invalid(siftkv_put_if_absent(f->db, hollow, a_value));
     check_invalid(siftkv_put_many_if_absent(f->db, keys, NULL, 2, answers));
+    check_invalid(siftkv_put_until(f->db, a_key, hollow, 1));
+    check_invalid(siftkv_get_expiry(f->db, hollow, &(uint64_t){0}));
+    check_invalid(siftkv_delete_range(f->db, &hollow, NULL));
+    check_invalid(siftkv_delete_range(f->db, NULL, &hollow));
+    check_invalid(siftkv_count(f->db, &hollow, NULL, &(uint64_t){0}));
+    check_invalid(siftkv_count(f->db, NULL, &hollow, &(uint64_t){0}));
+    check_invalid(siftkv_has_prefix(f->db, hollow, answers));
+    check_invalid(siftkv_prefix_end(hollow, values));
     check_invalid(siftkv_cursor_open(f->db, &hollow, NULL, &cursor));
     check_invalid(siftkv_cursor_open(f->db, NULL, &hollow, &cursor));
     check_ok(siftkv_cursor_open(f->db, NULL, NULL, &cursor));
@@ -181,6 +203,9 @@ static void read_only_handles_and_snapshots_refuse_writes(void **state)
         check_status(SIFTKV_READ_ONLY, siftkv_put_many_if_absent(db, &a_key, NULL, 1, &inserted));
         check_status(SIFTKV_READ_ONLY, siftkv_write(db, batch));
         check_status(SIFTKV_READ_ONLY, siftkv_loader_open(db, SIFTKV_LOAD_REPLACE, &loader));
+        check_status(SIFTKV_READ_ONLY, siftkv_put_until(db, a_key, nothing, 1));
+        check_status(SIFTKV_READ_ONLY, siftkv_delete_range(db, NULL, NULL));
+        check_status(SIFTKV_READ_ONLY, siftkv_delete_range(db, &a_key, &a_key));
         check_status(SIFTKV_READ_ONLY, siftkv_flush(db));
         check_status(SIFTKV_READ_ONLY, siftkv_compact(db));
         check_ok(siftkv_wait_idle(db));
@@ -214,6 +239,8 @@ static void senseless_options_are_refused_by_name_and_create_nothing(void **stat
     check_option_refused(f, access, (siftkv_access)-1);
     check_option_refused(f, filtering, (siftkv_filtering)1); /* SIFTKV_FILTER_BLOCKED */
     check_option_refused(f, filtering, (siftkv_filtering)(SIFTKV_FILTER_FUSE + 1));
+    check_option_refused(f, prefix_size, SIFTKV_MAX_KEY_SIZE + 1);
+    check_option_refused(f, prefix_size, SIFTKV_PREFIX_NONE - 1);
     check_option_refused(f, compression, (siftkv_compression)3);
     check_options_refused(f, &(siftkv_options){0}, "SIFTKV_OPTIONS_INIT");
 }
@@ -237,6 +264,32 @@ static void larger_structs_from_later_versions_are_understood(void **state)
     check_ok(siftkv_read_stats(f->db, &stats.known));
     check(stats.known.struct_size == sizeof stats && stats.known.lookups == 1 && stats.later == 0);
     check_invalid(siftkv_read_stats(f->db, &(siftkv_stats){0}));
+}
+
+/* Other bytes lie behind each struct, which must be neither read nor written. */
+static void structs_of_version_1_0_are_understood(void **state)
+{
+    enum { OPTIONS_SIZE = 48, STATS_SIZE = 112 };
+    fixture *const f = *state;
+    siftkv_options options = f->options;
+    memset((char *)&options + OPTIONS_SIZE, 1, sizeof options - OPTIONS_SIZE);
+    options.struct_size = OPTIONS_SIZE - 8;
+    check_options_refused(f, &options, "struct_size");
+    options.struct_size = OPTIONS_SIZE;
+    check_ok(try_open(f, &f->path, &options, &f->db));
+    check_ok(siftkv_put(f->db, a_key, a_value));
+    check_equal(get_expiry(f->db, a_key), SIFTKV_NEVER);
+
+    siftkv_stats stats;
+    memset(&stats, 1, sizeof stats);
+    stats.struct_size = STATS_SIZE;
+    const siftkv_stats before = stats;
+    check_ok(siftkv_read_stats(f->db, &stats));
+    check(stats.struct_size == STATS_SIZE && stats.entry_count == 1);
+    check_equal(stats.memtable_bytes, stats_of(f->db).memtable_bytes);
+    check(stats.cache_bytes == before.cache_bytes && stats.cache_hits == before.cache_hits);
+    stats.struct_size = STATS_SIZE - 8;
+    check_invalid(siftkv_read_stats(f->db, &stats));
 }
 
 /* ---- Opening and closing ---- */
@@ -568,6 +621,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(read_only_handles_and_snapshots_refuse_writes),
         STORE_TEST(senseless_options_are_refused_by_name_and_create_nothing),
         STORE_TEST(larger_structs_from_later_versions_are_understood),
+        STORE_TEST(structs_of_version_1_0_are_understood),
         STORE_TEST(a_path_that_is_not_a_store_is_named_and_left_alone),
         STORE_TEST(an_empty_directory_becomes_a_store_under_any_spelling),
         STORE_TEST(a_second_writer_is_refused_and_the_first_keeps_its_lock),

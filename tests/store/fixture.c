@@ -196,6 +196,28 @@ uint64_t count_keys(siftkv *db)
     return count;
 }
 
+bool has_prefix(siftkv *db, siftkv_slice prefix)
+{
+    bool found = false;
+    check_ok(siftkv_has_prefix(db, prefix, &found));
+    return found;
+}
+
+uint64_t count_range(siftkv *db, const siftkv_slice *from, const siftkv_slice *to)
+{
+    uint64_t count = UINT64_MAX;
+    check_ok(siftkv_count(db, from, to, &count));
+    return count;
+}
+
+uint64_t get_expiry(siftkv *db, siftkv_slice key)
+{
+    uint64_t expires_at_ms = 0;
+    const siftkv_status status = siftkv_get_expiry(db, key, &expires_at_ms);
+    check_status(expires_at_ms > 0 ? SIFTKV_OK : SIFTKV_NOT_FOUND, status);
+    return expires_at_ms;
+}
+
 numbered_key ordered_key(uint64_t number)
 {
     return (numbered_key){{0, htobe64(number)}};

@@ -59,7 +59,12 @@ siftkv_stats stats_of(siftkv *db);
 siftkv_slice slice_of(const siftkv_buffer *buffer);
 bool has(siftkv *db, siftkv_slice key);
 void check_value(siftkv *db, siftkv_slice key, siftkv_slice expected);
-uint64_t count_keys(siftkv *db);
+uint64_t count_keys(siftkv *db); /* with a cursor */
+
+/* These ask the calls of the same names. The expiry of an absent key is 0. */
+bool has_prefix(siftkv *db, siftkv_slice prefix);
+uint64_t count_range(siftkv *db, const siftkv_slice *from, const siftkv_slice *to);
+uint64_t get_expiry(siftkv *db, siftkv_slice key);
 
 /* Keys of 16 bytes. Ordered ones sort by their numbers. Scattered ones do not, so that any range
  * of numbers that was never stored gives absent keys among the stored ones. */
@@ -73,6 +78,8 @@ numbered_key scattered_key(uint64_t number);
 
 /* A slice that lasts to the end of the enclosing block. */
 #define KEY(make, number) ((siftkv_slice){(numbered_key[]){make(number)}, sizeof(numbered_key)})
+
+#define BOUND(make, number) (&KEY(make, number))
 
 /* These act on the keys numbered [first, end). A value is made from its key's number. */
 enum { MAX_NUMBERED_VALUE_SIZE = 256 };

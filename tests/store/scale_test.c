@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -203,6 +204,28 @@ static void a_value_of_100_megabytes_is_recovered_from_the_log(void **state)
     free(bytes);
 }
 
+static void expectations_count_toward_the_batchs_size_until_it_is_cleared(void **state)
+{
+    (void)state;
+    const siftkv_slice a_key = siftkv_text("key");
+    /* Only sizes are at issue, so the pages are the system's one page of zeros. */
+    void *const zeros =
+        mmap(NULL, SIFTKV_MAX_VALUE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(zeros != MAP_FAILED);
+    const siftkv_slice largest = {zeros, SIFTKV_MAX_VALUE_SIZE};
+    siftkv_batch *batch = NULL;
+    check_ok(siftkv_batch_new(&batch));
+    for (int i = 0; i < 3; i++) {
+        check_ok(siftkv_batch_expect(batch, a_key, &largest));
+    }
+    check_failure(SIFTKV_TOO_BIG, "batch", siftkv_batch_expect(batch, a_key, &largest));
+    check_failure(SIFTKV_TOO_BIG, "batch", siftkv_batch_put(batch, a_key, largest));
+    siftkv_batch_clear(batch);
+    check_ok(siftkv_batch_expect(batch, a_key, &largest));
+    siftkv_batch_free(batch);
+    munmap(zeros, SIFTKV_MAX_VALUE_SIZE);
+}
+
 int main(int argument_count, char **arguments)
 {
     start_tests(argument_count, arguments);
@@ -213,6 +236,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_load_of_large_values_holds_few_at_a_time),
         STORE_TEST(long_keys_stay_within_the_memory_formula),
         STORE_TEST(a_value_of_100_megabytes_is_recovered_from_the_log),
+        cmocka_unit_test(expectations_count_toward_the_batchs_size_until_it_is_cleared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,99 +1,16 @@
 /* Many threads on one handle. */
-#include <fcntl.h>
+#include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "tests/store/fixture.h"
+#include "engine/tuning.h"
+#include "tests/store/view_race.h"
+#include "tests/store/workers.h"
 
 enum { THREAD_COUNT = 4, MAX_THREAD_COUNT = 100 };
-
-typedef struct worker worker;
-struct worker {
-    void (*body)(worker *self);
-    fixture *f;
-    void *shared;
-    uint64_t index;
-    pthread_t thread;
-    _Atomic pid_t id;
-    _Atomic bool finished;
-};
-
-static void *run_worker(void *context)
-{
-    worker *const self = context;
-    self->id = gettid();
-    self->body(self);
-    self->finished = true;
-    return NULL;
-}
-
-static void start_workers(worker *workers, size_t count, void (*body)(worker *), fixture *f,
-                          void *shared)
-{
-    for (size_t i = 0; i < count; i++) {
-        workers[i] = (worker){.body = body, .f = f, .shared = shared, .index = i};
-        check_equal(pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]), 0);
-    }
-}
-
-static void join_workers(worker *workers, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        check_equal(pthread_join(workers[i].thread, NULL), 0);
-    }
-}
-
-static bool is_asleep(pid_t thread)
-{
-    char text[256];
-    snprintf(text, sizeof text, "/proc/self/task/%d/stat", thread);
-    const int file = open(text, O_RDONLY);
-    const ssize_t size = file < 0 ? 0 : read(file, text, sizeof text - 1);
-    text[size > 0 ? size : 0] = '\0';
-    if (file >= 0) {
-        close(file);
-    }
-    return strstr(text, ") S ") != NULL;
-}
-
-/* Returns once every worker has gone as far as it can without help. Workers that queue for a lock
- * also sleep for a moment, so it takes several looks in a row. */
-static void wait_until_stuck(worker *workers, size_t count)
-{
-    for (int quiet_looks = 0; quiet_looks < 20; quiet_looks++) {
-        for (size_t i = 0; i < count; i++) {
-            while (!workers[i].finished && !is_asleep(workers[i].id)) {
-                quiet_looks = 0;
-                sched_yield();
-            }
-        }
-    }
-}
-
-static fixture *open_busy_store(void **state)
-{
-    fixture *const f = *state;
-    f->background_threads = true;
-    f->options.write_buffer_bytes = 16 * KIB;
-    open_store(f);
-    return f;
-}
-
-static siftkv_slice number_slice(const uint64_t *number)
-{
-    return (siftkv_slice){number, sizeof *number};
-}
-
-static uint64_t number_in(siftkv_slice value)
-{
-    uint64_t number = 0;
-    check_equal(value.size, sizeof number);
-    memcpy(&number, value.data, sizeof number);
-    return number;
-}
 
 /* ---- put_if_absent ---- */
 
@@ -395,9 +312,20 @@ static void readers_see_each_batch_and_load_whole(void **state)
     check_equal(generation_by_lookups(f->db, &board), board.generation);
 }
 
+static void a_view_is_never_let_go_under_a_reader(void **state)
+{
+    fixture *const f = *state;
+    open_store(f);
+    siftkv *const reader = open_reader(f);
+    check_equal(count_lost_views(reader), 0);
+    check_ok(siftkv_close(reader));
+    close_store(f);
+}
+
 static void watch_batches_without_membarrier(void *state)
 {
     refuse_system_call(SYS_membarrier);
+    a_view_is_never_let_go_under_a_reader(state);
     readers_see_each_batch_and_load_whole(state);
     close_store(*(fixture **)state);
 }
@@ -508,30 +436,29 @@ static void look_up_own_key(worker *self)
     check_keys(self->f->db, scattered_key, self->index, self->index + 1, 8);
 }
 
-static void load_nothing_in_place_of_all(worker *self)
+/* If a writer did wait for the lookup, this would hang until the test's time limit. */
+static void a_stalled_lookup_holds_up_no_writer_and_keeps_its_files_until_it_ends(void **state)
 {
-    siftkv_loader *loader = NULL;
-    check_ok(siftkv_loader_open(self->f->db, SIFTKV_LOAD_REPLACE, &loader));
-    check_ok(siftkv_loader_commit(loader));
-    siftkv_loader_close(loader);
-}
-
-static void a_slow_lookup_keeps_the_files_that_it_reads(void **state)
-{
-    fixture *const f = *state;
-    open_store(f);
-    load_keys(f->db, scattered_key, 0, 1000, 8);
+    fixture *const f = open_busy_store(state);
+    load_keys(f->db, scattered_key, 0, 300, 8);
     worker slow;
     disk_hold(&f->disk, TABLE_FILE, READS);
     start_workers(&slow, 1, look_up_own_key, f, NULL);
     disk_wait_until_held(&f->disk);
-    worker replacer;
-    start_workers(&replacer, 1, load_nothing_in_place_of_all, f, NULL);
-    wait_until_stuck(&replacer, 1);
+    put_keys(f->db, scattered_key, 300, 310, 8);
+    check_ok(siftkv_flush(f->db));
+    check_ok(siftkv_delete_range(f->db, NULL, NULL));
+    check(!has(f->db, KEY(scattered_key, 0)));
+    pass_time(f, RELEASE_DELAY_MS);
+    const int open_while_stalled = f->disk.open_count;
+
     disk_release(&f->disk);
     join_workers(&slow, 1);
-    join_workers(&replacer, 1);
-    check(!has(f->db, KEY(scattered_key, 0)));
+    pass_time(f, RELEASE_DELAY_MS); /* and no call is made */
+    const int open_afterwards = f->disk.open_count;
+    check(open_afterwards < open_while_stalled);
+    reopen_store(f);
+    check_equal(open_afterwards, f->disk.open_count);
 }
 
 /* ---- Threads come and go ---- */
@@ -545,7 +472,22 @@ static void look_up_across_reopens(worker *self)
     }
 }
 
-static void threads_may_outlive_the_handle(void **state)
+/* A ring is opened past the file system's seam, so the watched disk does not count it. */
+static int count_rings(void)
+{
+    DIR *const descriptors = opendir("/proc/self/fd");
+    check(descriptors);
+    int count = 0;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        char target[64] = "";
+        count += readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
+                 strstr(target, "[io_uring]");
+    }
+    closedir(descriptors);
+    return count;
+}
+
+static void threads_may_outlive_the_handle_and_each_closes_its_ring(void **state)
 {
     fixture *const f = *state;
     f->options.access = SIFTKV_ACCESS_DIRECT; /* so that each thread has a ring to clean up */
@@ -553,6 +495,7 @@ static void threads_may_outlive_the_handle(void **state)
     load_keys(f->db, scattered_key, 0, 1000, 8);
     pthread_barrier_t turn;
     pthread_barrier_init(&turn, NULL, THREAD_COUNT + 1);
+    const int rings_before = count_rings();
     worker workers[THREAD_COUNT];
     start_workers(workers, THREAD_COUNT, look_up_across_reopens, f, &turn);
     pthread_barrier_wait(&turn);
@@ -561,9 +504,15 @@ static void threads_may_outlive_the_handle(void **state)
     pthread_barrier_wait(&turn);
     close_store(f);
     const int open_count = f->disk.open_count;
+    const int rings_made = count_rings() - rings_before;
     pthread_barrier_wait(&turn);
     join_workers(workers, THREAD_COUNT);
     check_equal(open_count, 0);
+    if (disk_total(&f->disk, BATCHED_READS) == 0) {
+        skip(); /* io_uring is refused here */
+    }
+    check_equal(rings_made, THREAD_COUNT);
+    check_equal(count_rings(), rings_before);
 }
 
 static void look_up_in_a_crowd(worker *self)
@@ -645,12 +594,13 @@ int main(int argument_count, char **arguments)
         STORE_TEST(concurrent_synced_writes_share_a_sync),
         STORE_TEST(a_sync_under_way_does_not_vouch_for_later_writes),
         STORE_TEST(readers_see_each_batch_and_load_whole),
+        STORE_TEST(a_view_is_never_let_go_under_a_reader),
         STORE_TEST(readers_are_as_safe_where_membarrier_is_refused),
         STORE_TEST(a_sandbox_may_close_after_the_open),
         STORE_TEST(each_writer_reads_its_own_writes),
         STORE_TEST(lookups_go_on_while_the_disk_holds_up_a_writer),
-        STORE_TEST(a_slow_lookup_keeps_the_files_that_it_reads),
-        STORE_TEST(threads_may_outlive_the_handle),
+        TIMED_TEST(a_stalled_lookup_holds_up_no_writer_and_keeps_its_files_until_it_ends),
+        STORE_TEST(threads_may_outlive_the_handle_and_each_closes_its_ring),
         STORE_TEST(lookups_are_still_counted_after_their_threads_end),
         STORE_TEST(an_idle_thread_keeps_no_old_files_open),
         STORE_TEST(each_thread_has_its_own_last_error),
