@@ -190,6 +190,13 @@ class Commands(CommandTest):
         self.assertEqual(filters(), {("bloom", 0)})
         self.fails("cannot go with --filter", *"compact db --filter fuse --bits-per-key 0".split())
 
+    def test_repeated_hits_come_from_the_cache_unless_it_is_off(self):
+        keys = numbered(2000)
+        self.siftkv("load", "db", stdin=as_lines(keys))
+        for flags, pattern in ([], r"with \d,\d{3} cache hits"), (["--cache-mib=0"], "with 0 c"):
+            self.siftkv("has", "db", "--stats", *flags, stdin=as_lines(keys) * 5)
+            self.assertRegex(self.said, pattern)
+
     def test_compact_rewrites_under_new_options(self):
         entries = dict.fromkeys(numbered(2000), b"v" * 100)
         self.fill(entries)

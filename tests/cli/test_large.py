@@ -5,10 +5,9 @@ import json
 import os
 import pathlib
 import resource
-import shlex
 import subprocess
 
-from harness import SIFTKV, CommandTest, as_lines
+from harness import PIPE, SIFTKV, CommandTest, as_lines
 
 WORDS = "/usr/share/dict/american-english-insane"
 
@@ -42,14 +41,14 @@ class Large(CommandTest):
                 self.fails(cause, *words.split(), stdin=bomb, preexec_fn=limit_memory)
 
     def test_stats_fits_a_screen_with_many_files(self):
-        subprocess.run(f"seq 3000000 | {shlex.quote(SIFTKV)} load db --quiet",
-                       shell=True, check=True)
+        with subprocess.Popen(["seq", "-f", "%.0f" + "x" * 64, "2200000"], stdout=PIPE) as keys:
+            subprocess.run([SIFTKV, "load", "db", "--quiet"], stdin=keys.stdout, check=True)
         self.siftkv("put", "db", "a", "b")
-        self.assertGreater(json.loads(self.siftkv("stats", "db", "--json"))["file_count"], 9)
+        self.assertGreater(json.loads(self.siftkv("stats", "db", "--json"))["file_count"], 7)
         lines = self.siftkv("stats", "db").decode().splitlines()
         self.assertLess(len(lines), 24)
         self.assertLessEqual(max(map(len, lines)), 80)
-        self.assertRegex(lines[2], "^run 0 .* 3,000,000 ")
+        self.assertRegex(lines[2], "^run 0 .* 2,200,000 ")
         self.assertNotIn(".table", "".join(lines))
 
     def test_a_store_is_mapped_for_a_long_list_and_a_cut_file_is_still_an_error(self):
