@@ -31,7 +31,6 @@ add_store_test(room)
 add_store_test(scale LABELS release)
 add_store_test(threads SOURCES view_race.c LABELS threads)
 
-# Python cannot load a library that was built with sanitizers.
 add_test(NAME store_examples COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples
-         $<TARGET_FILE_DIR:seen_set> $<TARGET_FILE_DIR:siftkv>)
+         $<TARGET_FILE_DIR:seen_set>)
 set_tests_properties(store_examples PROPERTIES LABELS release TIMEOUT 300)

@@ -1,0 +1,83 @@
+/* Opening a store, and taking a snapshot. */
+#include "job.h"
+#include "methods.h"
+
+PyTypeObject *handle_type;
+
+static bool parse_options(PyObject *arguments, const char **path, siftkv_options *options)
+{
+    int read_only = 0, must_exist = 0, sync_writes = 0, access = 0, filtering = 0, compression = 0;
+    unsigned long long write_buffer_bytes = 0, hash_seed = 0, ttl_ms = 0, cache_bytes = 0,
+                       prefix_size = 0;
+    double filter_bits_per_key = 0;
+    if (!PyArg_ParseTuple(arguments, "ypppiKiidKKKK", path, &read_only, &must_exist, &sync_writes,
+                          &access, &write_buffer_bytes, &filtering, &compression,
+                          &filter_bits_per_key, &hash_seed, &ttl_ms, &cache_bytes, &prefix_size)) {
+        return false;
+    }
+    *options = (siftkv_options){.struct_size = sizeof *options,
+                                .read_only = read_only,
+                                .must_exist = must_exist,
+                                .sync_writes = sync_writes,
+                                .access = (siftkv_access)access,
+                                .write_buffer_bytes = write_buffer_bytes,
+                                .filtering = (siftkv_filtering)filtering,
+                                .compression = (siftkv_compression)compression,
+                                .filter_bits_per_key = filter_bits_per_key,
+                                .hash_seed = hash_seed,
+                                .ttl_ms = ttl_ms,
+                                .cache_bytes = cache_bytes,
+                                .prefix_size = prefix_size};
+    return true;
+}
+
+static void adopt(PyObject *holder, siftkv *db)
+{
+    if (db) {
+        (void)siftkv_set_progress(db, job_goes_on, NULL);
+        lease_of(holder)->object = db;
+    }
+}
+
+PyObject *handle_open(PyObject *type, PyObject *arguments)
+{
+    const char *path = NULL;
+    siftkv_options options;
+    PyObject *const store = parse_options(arguments, &path, &options)
+                                ? new_holder((PyTypeObject *)type, LEASE_HANDLE, NULL)
+                                : NULL;
+    if (!store) {
+        return NULL;
+    }
+    struct call call = begin_call(&process_lease);
+    if (call.object) {
+        siftkv *db = NULL;
+        call.status = siftkv_open(path, &options, &db);
+        adopt(store, db);
+    }
+    return finish_holder(store, &call);
+}
+
+PyObject *handle_snapshot(PyObject *type, PyObject *source)
+{
+    /* No snapshot of a snapshot, which keeps the tree of leases shallow enough to recurse on. */
+    if (!PyObject_TypeCheck(source, handle_type) || ((struct holder *)source)->parent) {
+        return PyErr_Format(PyExc_TypeError, "%R is not a store", source);
+    }
+    PyObject *const snapshot = new_holder((PyTypeObject *)type, LEASE_HANDLE, source);
+    if (!snapshot) {
+        return NULL;
+    }
+    struct call call = begin_call(lease_of(source));
+    if (call.object) {
+        siftkv *db = NULL;
+        call.status = siftkv_snapshot(call.object, &db);
+        adopt(snapshot, db);
+    }
+    return finish_holder(snapshot, &call);
+}
+
+PyObject *handle_is_closed(PyObject *self, void *Py_UNUSED(unused))
+{
+    return PyBool_FromLong(lease_of(self)->is_closed);
+}

@@ -1,0 +1,204 @@
+#include "lease.h"
+
+struct lease process_lease = {.kind = LEASE_PROCESS, .lock = PTHREAD_RWLOCK_INITIALIZER};
+
+/* Threads may share a handle, but a cursor or loader serves one at a time. */
+static bool is_shared(const struct lease *lease)
+{
+    return lease->kind == LEASE_PROCESS || lease->kind == LEASE_HANDLE;
+}
+
+void *lock_lease(struct lease *lease)
+{
+    if (is_shared(lease)) {
+        pthread_rwlock_rdlock(&lease->lock);
+    } else {
+        pthread_rwlock_wrlock(&lease->lock);
+    }
+    return lease->is_closed ? NULL : lease->object;
+}
+
+void unlock_lease(struct lease *lease)
+{
+    pthread_rwlock_unlock(&lease->lock);
+}
+
+struct call begin_call(struct lease *lease)
+{
+    struct call call = {.status = CLOSED, .lease = lease, .thread = PyEval_SaveThread()};
+    call.object = lock_lease(lease);
+    return call;
+}
+
+bool end_call(const struct call *call)
+{
+    unlock_lease(call->lease);
+    PyEval_RestoreThread(call->thread);
+    return call->status >= 0 || raise_failure(call->status, siftkv_last_error());
+}
+
+/* ---- Closing ---- */
+
+static siftkv_status close_object(struct lease *lease)
+{
+    void *const object = lease->object;
+    lease->object = NULL;
+    if (lease->kind == LEASE_CURSOR) {
+        siftkv_cursor_close(object);
+    } else if (lease->kind == LEASE_LOADER) {
+        siftkv_loader_close(object);
+    } else if (lease->kind == LEASE_HANDLE) {
+        const siftkv_status status = siftkv_close(object);
+        return status == SIFTKV_BUSY ? SIFTKV_OK : status; /* only after a fork: see below */
+    }
+    return SIFTKV_OK;
+}
+
+/* Waits for the calls under way, and then takes the step, if there is one. */
+static siftkv_status when_idle(struct lease *lease, siftkv_status (*step)(struct lease *))
+{
+    PyThreadState *const thread = Py_IsInitialized() ? PyEval_SaveThread() : NULL;
+    pthread_rwlock_wrlock(&lease->lock);
+    const siftkv_status status = step ? step(lease) : SIFTKV_OK;
+    pthread_rwlock_unlock(&lease->lock);
+    if (thread) {
+        PyEval_RestoreThread(thread);
+    }
+    return status;
+}
+
+static void leave_tree(struct lease *lease)
+{
+    if (lease->link) {
+        *lease->link = lease->next_sibling;
+        if (lease->next_sibling) {
+            lease->next_sibling->link = lease->link;
+        }
+        lease->link = NULL;
+    }
+}
+
+void drop_lease(struct lease *lease)
+{
+    if (--lease->reference_count == 0) {
+        free(lease);
+    }
+}
+
+static siftkv_status close_tree(struct lease *lease)
+{
+    lease->is_closed = true;
+    if (lease->first_child) {
+        (void)when_idle(lease, NULL); /* a call may be making one of them */
+    }
+    while (lease->first_child) {
+        struct lease *const child = lease->first_child;
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the one before has left the tree
+        child->reference_count++; /* its holder may go while we wait */
+        /* Only a writer can fail, and it is a child only of the process, at exit. */
+        if (close_tree(child) < 0) {
+            (void)fprintf(stderr, "siftkv: %s\n", siftkv_last_error());
+        }
+        drop_lease(child);
+    }
+    const siftkv_status status = when_idle(lease, close_object);
+    leave_tree(lease);
+    return status;
+}
+
+bool close_lease(struct lease *lease)
+{
+    const siftkv_status status = close_tree(lease);
+    return status >= 0 || raise_failure(status, siftkv_last_error());
+}
+
+/* ---- The process ---- */
+
+/* The child has none of the threads that held locks. A cursor or loader that one of them was
+ * changing can be neither used nor freed, and then the library will not free its handle either. */
+static void mend_after_fork(struct lease *lease)
+{
+    if (!is_shared(lease) && pthread_rwlock_trywrlock(&lease->lock) != 0) {
+        lease->object = NULL;
+    }
+    pthread_rwlock_init(&lease->lock, NULL);
+    for (struct lease *child = lease->first_child; child; child = child->next_sibling) {
+        mend_after_fork(child);
+    }
+}
+
+static void after_fork_in_child(void)
+{
+    mend_after_fork(&process_lease);
+}
+
+/* Runs after the last Python code, so atexit functions and finalizers can still use their stores.
+ */
+static void at_exit(void)
+{
+    (void)close_tree(&process_lease);
+}
+
+bool start_process_lease(void)
+{
+    process_lease.object = &process_lease;
+    process_lease.is_closed = false;
+    if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0 || Py_AtExit(at_exit) != 0) {
+        PyErr_SetString(PyExc_ImportError, "there is no room for siftkv's fork and exit handlers");
+        return false;
+    }
+    return true;
+}
+
+/* ---- Holders ---- */
+
+PyObject *new_holder(PyTypeObject *type, enum lease_kind kind, PyObject *parent)
+{
+    struct lease *const lease = malloc(sizeof *lease);
+    struct holder *const holder = lease ? (struct holder *)PyType_GenericAlloc(type, 0) : NULL;
+    if (!holder) {
+        free(lease);
+        return PyErr_NoMemory();
+    }
+    struct lease **const link = &(parent ? lease_of(parent) : &process_lease)->first_child;
+    *lease = (struct lease){.kind = kind,
+                            .lock = PTHREAD_RWLOCK_INITIALIZER,
+                            .reference_count = 1,
+                            .next_sibling = *link,
+                            .link = link};
+    if (*link) {
+        (*link)->link = &lease->next_sibling;
+    }
+    *link = lease;
+    holder->lease = lease;
+    holder->parent = Py_XNewRef(parent);
+    return &holder->base;
+}
+
+PyObject *finish_holder(PyObject *holder, const struct call *call)
+{
+    if (!end_call(call)) {
+        Py_CLEAR(holder);
+    }
+    return holder;
+}
+
+PyObject *holder_close(PyObject *holder, PyObject *Py_UNUSED(unused))
+{
+    return none_if(close_lease(lease_of(holder)));
+}
+
+void holder_dealloc(PyObject *holder)
+{
+    PyTypeObject *const type = Py_TYPE(holder);
+    PyObject *raised_type = NULL, *raised = NULL, *traceback = NULL;
+    PyErr_Fetch(&raised_type, &raised, &traceback);
+    if (!close_lease(lease_of(holder))) {
+        PyErr_WriteUnraisable((PyObject *)type);
+    }
+    PyErr_Restore(raised_type, raised, traceback);
+    drop_lease(lease_of(holder));
+    Py_XDECREF(((struct holder *)holder)->parent);
+    (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(holder);
+    Py_DECREF(type);
+}

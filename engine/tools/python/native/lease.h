@@ -1,0 +1,91 @@
+/* What makes the library safe to use from any Python program.
+ *
+ * The library forbids closing a thing during a call on it, or before the things made from it. A
+ * Python program may do either. So each store, snapshot, cursor and loader is held by a lease, and
+ * the leases form a tree: the process at the root, its stores below, and so on. Three rules hold:
+ *
+ *  1. A library object is touched only under its lease's lock, and without the GIL.
+ *  2. No thread runs Python code or waits for the GIL while it holds such a lock. So a close can
+ *     always wait for the lock, even in a signal handler or after daemon threads were stopped.
+ *  3. The tree and the reference counts change only under the GIL. */
+#ifndef SIFTKV_PYTHON_LEASE_H
+#define SIFTKV_PYTHON_LEASE_H
+
+#include "errors.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum lease_kind { LEASE_PROCESS, LEASE_HANDLE, LEASE_CURSOR, LEASE_LOADER };
+
+struct lease {
+    enum lease_kind kind;
+    void *object; /* the library's; set during a call on the parent, and NULL once closed */
+    pthread_rwlock_t lock;
+    atomic_bool is_closed; /* set when closing starts */
+    size_t reference_count;
+    struct lease *first_child, *next_sibling, **link; /* `link` is the pointer to this lease */
+};
+
+/* The root. Starting it arranges for forks, and for closing what is still open at exit. */
+extern struct lease process_lease;
+bool start_process_lease(void);
+
+/* Closes the children and then the lease itself, each once the calls on it have ended. It may be
+ * repeated, from any thread. Raises and returns false if the library reports a failure. */
+bool close_lease(struct lease *lease);
+
+void drop_lease(struct lease *lease);
+
+/* For a thread without the GIL. Locking gives the library's object, or NULL if it is closed.
+ * Unlock either way. */
+void *lock_lease(struct lease *lease);
+void unlock_lease(struct lease *lease);
+
+/* A stretch of work in the library, during which other threads run:
+ *
+ *     struct call call = begin_call(lease);
+ *     if (call.object) {
+ *         call.status = siftkv_sync(call.object);
+ *     }
+ *     return none_if(end_call(&call));
+ */
+struct call {
+    void *object;
+    siftkv_status status;
+    struct lease *lease;
+    PyThreadState *thread;
+};
+
+struct call begin_call(struct lease *lease);
+
+/* Raises and returns false if the status is a failure. */
+bool end_call(const struct call *call);
+
+static inline PyObject *none_if(bool has_succeeded)
+{
+    return has_succeeded ? Py_NewRef(Py_None) : NULL;
+}
+
+/* How each of the extension's objects starts. */
+struct holder {
+    PyObject base;
+    struct lease *lease;
+    PyObject *parent; /* kept alive, or dropping a store would close it under its scans */
+};
+
+static inline struct lease *lease_of(PyObject *holder)
+{
+    return ((struct holder *)holder)->lease;
+}
+
+/* An object of this type, with an empty lease under that of `parent`, or with NULL the root. */
+PyObject *new_holder(PyTypeObject *type, enum lease_kind kind, PyObject *parent);
+
+/* Ends the call that was to fill the lease. Gives the holder, or after a failure drops it. */
+PyObject *finish_holder(PyObject *holder, const struct call *call);
+
+PyObject *holder_close(PyObject *holder, PyObject *unused);
+void holder_dealloc(PyObject *holder);
+
+#endif

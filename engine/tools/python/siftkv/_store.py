@@ -1,0 +1,200 @@
+"""A store: opening it, and all that changes it."""
+
+import contextlib
+import operator
+import os
+from collections.abc import Iterable, Mapping, MutableMapping
+from typing import Any, Literal, TypeVar, overload
+
+from . import _damage
+from ._arguments import bounds, expiry_ms, ttl_ms
+from ._batch import Batch
+from ._errors import ConflictError, InvalidError
+from ._native import to_bytes
+from ._reader import Reader, Snapshot
+from ._reports import FILTERINGS
+from ._types import Data, Duration, Path, Progress, Time
+
+PREFIX_NONE = 2**64 - 1
+MISSING: Any = object()
+
+Default = TypeVar("Default")
+
+
+class Store(Reader, MutableMapping[bytes, bytes]):
+    """An open store, made by siftkv.open. Any number of threads may share it."""
+
+    __slots__ = ("path",)
+    path: str
+
+    def __repr__(self) -> str:
+        return f"<{'closed ' if self.closed else ''}siftkv.Store {self.path!r}>"
+
+    def __setitem__(self, key: Data, value: Data) -> None:
+        self._put(key, value, 0)
+
+    def __delitem__(self, key: Data) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self.delete(key)
+
+    def put(self, key: Data, value: Data, *, ttl: Duration | None = None,
+            expires_at: Time | None = None) -> None:
+        """Store the value, for `ttl` seconds or until `expires_at`. math.inf is for ever.
+
+        With neither, it lives as long as the `ttl` of open says.
+        """
+        self._put(key, value, expiry_ms(ttl, expires_at))
+
+    def delete(self, key: Data) -> None:
+        """Remove the key, if it is there. Unlike `del`, this needs no lookup."""
+        self._write(((False, to_bytes(key), None, 0),))
+
+    def add(self, key: Data, value: Data = b"") -> bool:
+        """Store the value unless the key is there. True, for one thread only, if it was new."""
+        return self._add_many((key,), (value,))[0]
+
+    def add_many(self, keys: Iterable[Data], values: Iterable[Data] | None = None) -> list[bool]:
+        """As add for each key, in one atomic write. Of equal keys only the first can be new."""
+        return self._add_many(keys, values)
+
+    def setdefault(self, key: Data, default: Data = b"") -> bytes:
+        """Store `default` unless the key is there, atomically, and return the key's value."""
+        while (value := self.get(key)) is None:
+            if self.add(key, default):
+                return to_bytes(default)
+        return value
+
+    @overload
+    def pop(self, key: Data) -> bytes: ...
+
+    @overload
+    def pop(self, key: Data, default: Default) -> bytes | Default: ...
+
+    def pop(self, key: Data, default: object = MISSING) -> object:
+        """Remove the key and return its value. Of racing threads only one gets it."""
+        while (value := self.get(key)) is not None:
+            with contextlib.suppress(ConflictError):
+                with self.batch() as batch:
+                    batch.expect(key, value)
+                    batch.delete(key)
+                return value
+        if default is MISSING:
+            raise KeyError(key)
+        return default
+
+    def popitem(self) -> tuple[bytes, bytes]:
+        """Remove the lowest key and return its pair. Of racing threads only one gets it."""
+        while (key := next(iter(self), None)) is not None:
+            if (value := self.pop(key, None)) is not None:
+                return key, value
+        raise KeyError("the store is empty")
+
+    def batch(self) -> Batch:
+        """Writes for a `with` block to apply together."""
+        return Batch(self)
+
+    def delete_range(self, *, prefix: Data | None = None, start: Data | None = None,
+                     stop: Data | None = None) -> None:
+        """Delete what scan would yield, as one synced write that reads no sorted file.
+
+        No bound, or an empty one, is refused, so that an unset variable cannot wipe the store.
+        """
+        given = [to_bytes(bound) for bound in (prefix, start, stop) if bound is not None]
+        if not given or not all(given):
+            raise InvalidError("delete_range needs a bound, and none may be empty; "
+                               "clear() deletes every key")
+        if start is not None and stop is not None and to_bytes(start) > to_bytes(stop):
+            raise InvalidError("start is above stop")
+        self._delete_range(*bounds(prefix, start, stop))
+
+    def clear(self) -> None:
+        """Delete every key, as one synced write."""
+        self._delete_range(None, None)
+
+    def load(self, entries: Iterable[tuple[Data, Data] | Data] | Mapping[Any, Data], *,
+             replace: bool = False, ttl: Duration | None = None, expires_at: Time | None = None,
+             progress: Progress | None = None) -> int:
+        """Store a mapping, pairs or lone keys in bulk: all or nothing, in bounded memory.
+
+        Any order will do, and the last duplicate wins. With `replace` they become the whole
+        contents. `ttl` counts from this call. Returns the number of distinct keys loaded.
+        """
+        items = entries.items() if isinstance(entries, Mapping) else entries
+        return int(self._load(items, replace, expiry_ms(ttl, expires_at), progress))
+
+    def snapshot(self) -> Snapshot:
+        """A read-only mapping that stays as the store is now."""
+        return Snapshot._snapshot_of(self)
+
+    def sync(self) -> None:
+        """Make every write that has returned survive power loss."""
+        self._sync()
+
+    def refresh(self) -> None:
+        """Catch a read-only store up with the writer. It is cheap when nothing changed."""
+        self._refresh()
+
+    def flush(self) -> None:
+        """Write the memtables to sorted files."""
+        self._flush()
+
+    def wait_idle(self) -> None:
+        """Return once no background work is due."""
+        self._wait_idle()
+
+    def compact(self, *, progress: Progress | None = None) -> None:
+        """Rewrite the store as one run, under the present options."""
+        self._compact(progress)
+
+    def verify(self, *, progress: Progress | None = None) -> None:
+        """As siftkv.verify, for this store's path."""
+        _damage.verify(self.path, progress=progress)
+
+
+def choice(name: str, given: str | None, numbers: dict[str, int]) -> int:
+    if given is not None and given not in numbers:
+        raise InvalidError(f"{name} is {given!r}; it must be one of {', '.join(numbers)}")
+    return 0 if given is None else numbers[given]
+
+
+def unsigned(name: str, given: int) -> int:
+    if not 0 <= operator.index(given) < 2**64:
+        raise InvalidError(f"{name} is {given}; it must be from 0 to 2**64 - 1")
+    return operator.index(given)
+
+
+def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
+         sync_writes: bool = False, ttl: Duration | None = None, cache_bytes: int = 32 << 20,
+         write_buffer_bytes: int = 0, access: Literal["pread", "mmap", "direct"] = "pread",
+         filtering: Literal["none", "bloom", "fuse"] | None = None, filter_bits_per_key: float = 0,
+         prefix_size: int = 0, compression: Literal["none", "lz4"] | None = None,
+         hash_seed: int = 0) -> Store:
+    """Open the store in the directory `path`, or create it if that is missing or empty.
+
+    read_only            write and lock nothing; see Store.refresh
+    must_exist           raise NoStoreError instead of creating a store
+    sync_writes          every write survives power loss once it returns
+    ttl                  seconds that a write lives if it names no expiry; None or 0 is for ever
+    cache_bytes          memory for blocks that are read often; 0 is none
+    write_buffer_bytes   a writer has up to two; 0 is 64 MiB
+    access               with "mmap" hits are faster, but a failing disk raises SIGBUS
+    hash_seed            for repeatable runs, at creation only; 0 is random
+
+    The store remembers the rest, and None or 0 keeps what it has:
+
+    filtering            the kind of filter in new files; "bloom" at first
+    filter_bits_per_key  1 to 64; 10 at first
+    prefix_size          filters also hold the prefixes of this size; PREFIX_NONE ends that
+    compression          "none" at first
+    """
+    store = Store._open(
+        os.fsencode(path), read_only, must_exist, sync_writes,
+        choice("access", access, {"pread": 0, "mmap": 1, "direct": 2}),
+        unsigned("write_buffer_bytes", write_buffer_bytes),
+        choice("filtering", filtering, FILTERINGS),
+        choice("compression", compression, {"none": 1, "lz4": 2}),
+        filter_bits_per_key, unsigned("hash_seed", hash_seed), ttl_ms(ttl) if ttl else 0,
+        unsigned("cache_bytes", cache_bytes), unsigned("prefix_size", prefix_size))
+    store.path = os.path.realpath(os.fsdecode(path))
+    return store
