@@ -2,10 +2,12 @@
 
 #include "engine/repair/description.h"
 
-/* A compaction's output covers keys of its inputs, and is at least as new as any of them. */
+/* A compaction's output covers keys of its inputs, is at least as new as any of them, and is
+ * numbered after them. The last tells it from an input that a crash left behind. */
 static bool could_come_from(const struct table_info *output, const struct part *input)
 {
-    return output->sequence >= input->file->contents.info.sequence &&
+    const struct table_info *const source = &input->file->contents.info;
+    return output->number > source->number && output->sequence >= source->sequence &&
            compare_keys(output->smallest, input->to) < 0 &&
            compare_keys(output->largest, input->from) >= 0;
 }

@@ -229,12 +229,6 @@ static void deletions_outlive_a_merge_above_the_values_that_they_hide(void **sta
     merge_above_a_large_run("delete*3 flush delete*3 flush", false);
 }
 
-static void expired_entries_go_on_hiding_older_versions(void **state)
-{
-    (void)state;
-    merge_above_a_large_run("put-briefly*3 flush put-briefly*3 flush put flush tick", true);
-}
-
 /* Runs `setup` in format 1, so that the script is what makes the change. */
 static void explore_format_2(const char *setup, const char *script, siftkv_filtering filtering,
                              size_t prefix_size)
@@ -250,6 +244,14 @@ static void explore_format_2(const char *setup, const char *script, siftkv_filte
         running.options.prefix_size = prefix_size;
         crash_everywhere(&running, script, false);
     }
+}
+
+static void expired_entries_go_on_hiding_older_versions(void **state)
+{
+    (void)state;
+    merge_above_a_large_run("put-briefly*3 flush put-briefly*3 flush put flush tick", true);
+    explore_format_2("open load fill*9 commit", "load fill tick*8 commit read close",
+                     SIFTKV_FILTER_BLOOM, 0);
 }
 
 static void the_manifest_turns_to_format_2_before_any_file_that_it_lists(void **state)

@@ -297,7 +297,11 @@ static siftkv_status fill_load(workload *self)
     siftkv_status status = SIFTKV_OK;
     for (size_t i = 0; i < KEYS_IN_A_FILL && self->loader; i++) {
         size_t key = pick(self, KEY_COUNT);
-        uint64_t version = self->loaded.versions[key] = new_version_that_may_expire(self);
+        uint64_t version = new_version_that_may_expire(self);
+        if (self->uses_format_2 && pick(self, 6) == 0) {
+            version = expiring_version((uint32_t)version, disk_now_ms(self->disk)); /* a delete */
+        }
+        self->loaded.versions[key] = version;
         status = siftkv_loader_add_until(self->loader, key_at(key), value_of(key, version, storage),
                                          expiry_of(version));
         if (status < 0) {
