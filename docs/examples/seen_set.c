@@ -1,7 +1,10 @@
 /* A crawler's seen-set. Each line of input holds the links of one page, separated by spaces. It
  * prints the links that no page has had before, in this run or an earlier one.
  *
- *     echo 'https://example.org/a https://example.org/b' | seen_set STORE
+ *     echo 'https://example.org/a https://example.org/b' | seen_set STORE [SECONDS]
+ *
+ * With SECONDS, a link is forgotten that long after it was printed, so that it is fetched again.
+ * Meeting it meanwhile does not put that off, and the store gives the space back by itself.
  *
  * Threads could share the handle: of those that find the same link, exactly one is told it is new.
  * A link is remembered before it is printed, so after a crash it is fetched at most once. */
@@ -46,14 +49,24 @@ static bool succeeded(siftkv_status status)
     return status >= 0;
 }
 
+/* Gives 0 unless it is a number from a millisecond to some thirty years. */
+static uint64_t parse_window_ms(const char *text)
+{
+    char *end = NULL;
+    const double seconds = strtod(text, &end);
+    return *end == '\0' && seconds >= 0.001 && seconds <= 1e9 ? (uint64_t)(seconds * 1000) : 0;
+}
+
 int main(int argument_count, char **arguments)
 {
-    if (argument_count != 2) {
-        fputs("usage: seen_set STORE < PAGES\n", stderr);
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.ttl_ms = argument_count == 3 ? parse_window_ms(arguments[2]) : 0;
+    if (argument_count != 2 && options.ttl_ms == 0) {
+        fputs("usage: seen_set STORE [SECONDS] < PAGES, with SECONDS from 0.001 to 1e9\n", stderr);
         return EXIT_FAILURE;
     }
     siftkv *db = NULL;
-    bool ok = succeeded(siftkv_open(arguments[1], NULL, &db));
+    bool ok = succeeded(siftkv_open(arguments[1], &options, &db));
     char *page = NULL;
     size_t capacity = 0;
     while (ok && getline(&page, &capacity, stdin) >= 0) {

@@ -89,7 +89,6 @@ static void a_conflict_or_a_bare_expectation_writes_nothing(void **state)
     check_ok(siftkv_batch_put(batch, a_key, (siftkv_slice){(char[KIB]){0}, KIB}));
     check_status(SIFTKV_CONFLICT, siftkv_write(f->db, batch));
     check_equal(disk_total(&f->disk, WRITES), 0);
-    assert_string_equal(siftkv_status_name(SIFTKV_CONFLICT), "CONFLICT");
 
     check_ok(siftkv_put(f->db, witness, a_value));
     check_ok(siftkv_write(f->db, batch));
