@@ -82,6 +82,22 @@ siftkv_status siftkv_block_finish(struct block_writer *block, siftkv_buffer *out
     return siftkv_frame_end(&trailer, block->frame_start, kind, identity, offset);
 }
 
+siftkv_status siftkv_block_send(struct sink *sink, const struct entry *only, uint64_t identity,
+                                uint64_t offset, uint64_t *size)
+{
+    static const uint8_t one_restart_at_zero[2 * BLOCK_RESTART_BYTES] = {0, 0, 1, 0};
+    uint8_t sizes[MAX_ENTRY_OVERHEAD];
+    const uint8_t *const end =
+        store_value_header(store_varint(store_varint(sizes, 0), only->key.size), only);
+    const siftkv_slice pieces[] = {{sizes, (size_t)(end - sizes)},
+                                   only->key,
+                                   only->value,
+                                   {one_restart_at_zero, sizeof one_restart_at_zero}};
+    *size = FRAME_OVERHEAD + pieces[0].size + pieces[1].size + pieces[2].size + pieces[3].size;
+    return siftkv_frame_send(sink, FRAME_BLOCK, pieces, sizeof pieces / sizeof *pieces, identity,
+                             offset);
+}
+
 void siftkv_block_writer_free(struct block_writer *block)
 {
     siftkv_buffer_free(&block->restarts);

@@ -14,7 +14,7 @@ uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number)
 }
 
 /* A hash of which frame this is: its file, offset, size and kind. */
-static uint64_t hash_place(const uint8_t *header, uint64_t identity, uint64_t offset)
+static inline uint64_t hash_place(const uint8_t *header, uint64_t identity, uint64_t offset)
 {
     uint8_t bytes[sizeof offset + CHECK_OFFSET];
     copy_bytes(store_fixed(bytes, offset, sizeof offset), header, CHECK_OFFSET);
@@ -26,15 +26,44 @@ static bool header_is_sound(const uint8_t *header, uint64_t place)
     return load_fixed(header + CHECK_OFFSET, CHECK_BYTES) == place % (1U << 8 * CHECK_BYTES);
 }
 
+/* Returns the hash of the frame's place. */
+static inline uint64_t write_header(uint8_t *header, frame_kind kind, size_t payload_size,
+                                    uint64_t identity, uint64_t offset)
+{
+    *store_fixed(header, payload_size, SIZE_BYTES) = (uint8_t)kind;
+    const uint64_t place = hash_place(header, identity, offset);
+    store_fixed(header + CHECK_OFFSET, place, CHECK_BYTES);
+    return place;
+}
+
 void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uint64_t identity,
                        uint64_t offset)
 {
     uint8_t *const payload = bytes + FRAME_HEADER_SIZE;
-    *store_fixed(bytes, payload_size, SIZE_BYTES) = (uint8_t)kind;
-    const uint64_t place = hash_place(bytes, identity, offset);
-    store_fixed(bytes + CHECK_OFFSET, place, CHECK_BYTES);
+    const uint64_t place = write_header(bytes, kind, payload_size, identity, offset);
     store_fixed(payload + payload_size, checksum(payload, payload_size) ^ place,
                 FRAME_CHECKSUM_SIZE);
+}
+
+siftkv_status siftkv_frame_send(struct sink *sink, frame_kind kind, const siftkv_slice *pieces,
+                                size_t piece_count, uint64_t identity, uint64_t offset)
+{
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
+    size_t payload_size = 0;
+    for (size_t i = 0; i < piece_count; i++) {
+        XXH3_64bits_update(&state, pieces[i].data, pieces[i].size);
+        payload_size += pieces[i].size;
+    }
+    uint8_t header[FRAME_HEADER_SIZE];
+    uint8_t sum[FRAME_CHECKSUM_SIZE];
+    const uint64_t place = write_header(header, kind, payload_size, identity, offset);
+    store_fixed(sum, XXH3_64bits_digest(&state) ^ place, sizeof sum);
+    TRY(sink->append(sink, header, sizeof header));
+    for (size_t i = 0; i < piece_count; i++) {
+        TRY(sink->append(sink, pieces[i].data, pieces[i].size));
+    }
+    return sink->append(sink, sum, sizeof sum);
 }
 
 size_t siftkv_frame_begin(struct encoder *out)

@@ -49,6 +49,12 @@ uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number);
 void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uint64_t identity,
                        uint64_t offset);
 
+/* Writes a frame whose payload lies in pieces, without copying them. It takes a write for each, so
+ * it pays only for a piece of this size. */
+enum { SMALLEST_UNCOPIED_PIECE = 1 << 20 };
+siftkv_status siftkv_frame_send(struct sink *sink, frame_kind kind, const siftkv_slice *pieces,
+                                size_t piece_count, uint64_t identity, uint64_t offset);
+
 /* To build a frame in a buffer: begin, append the payload, and end with what begin returned. */
 size_t siftkv_frame_begin(struct encoder *out);
 siftkv_status siftkv_frame_end(struct encoder *out, size_t start, frame_kind kind,

@@ -26,16 +26,35 @@ static siftkv_status send_pending(struct table_writer *writer, size_t size)
     return siftkv_buffer_assign(pending, slice_after(buffer_slice(pending), size));
 }
 
+static siftkv_status add_to_index(struct table_writer *writer, uint64_t block_size)
+{
+    writer->info.block_count++;
+    struct encoder index = {.buffer = &writer->index};
+    encode_varint(&index, block_size);
+    return index.status;
+}
+
 static siftkv_status finish_block(struct table_writer *writer)
 {
+    if (writer->block.entry_count == 0) {
+        return SIFTKV_OK;
+    }
     const uint64_t offset = table_writer_settled_size(writer);
     TRY(siftkv_block_finish(&writer->block, &writer->pending, writer->style.lz4,
                             identity_of(writer), offset));
-    writer->info.block_count++;
-    struct encoder index = {.buffer = &writer->index};
-    encode_varint(&index, table_writer_size(writer) - offset);
-    TRY(index.status);
-    return send_pending(writer, writer->pending.size - writer->pending.size % SEND_SIZE);
+    TRY(add_to_index(writer, table_writer_size(writer) - offset));
+    const size_t unaligned_size = table_writer_size(writer) % SEND_SIZE;
+    return send_pending(writer, writer->pending.size - MIN(writer->pending.size, unaligned_size));
+}
+
+/* A huge value goes to the file from where it lies, and leaves no block open. */
+static siftkv_status send_as_block(struct table_writer *writer, const struct entry *only)
+{
+    TRY(send_pending(writer, writer->pending.size));
+    uint64_t size = 0;
+    TRY(siftkv_block_send(writer->sink, only, identity_of(writer), writer->sent_size, &size));
+    writer->sent_size += size;
+    return add_to_index(writer, size);
 }
 
 /* The index needs only as much of a block's first key as tells it from the key before. */
@@ -90,13 +109,16 @@ siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct 
     } else if (!is_below_after(buffer_slice(&writer->last_key), key, shared_size)) {
         return FAIL(SIFTKV_CORRUPT, "the keys for table %" PRIu64 " came out of order",
                     writer->info.number);
-    } else if (block_is_full(writer, key.size - shared_size + added->value.size)) {
+    } else if (writer->block.entry_count == 0 ||
+               block_is_full(writer, key.size - shared_size + added->value.size)) {
         TRY(finish_block(writer));
         /* The whole key of a huge entry tells readers exactly when they need it. */
         const bool is_huge = added->value.size > LARGEST_SHARED_BLOCK;
         TRY(add_separator(writer, is_huge ? key : (siftkv_slice){key.data, shared_size + 1}));
     }
-    TRY(siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
+    TRY(UNLIKELY(added->value.size >= SMALLEST_UNCOPIED_PIECE) && !writer->style.lz4
+            ? send_as_block(writer, added)
+            : siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
 
     if (writer->style.filter_bits_per_key > 0) {
         TRY(add_hashes(writer, key, shared_size));

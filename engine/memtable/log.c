@@ -49,7 +49,7 @@ siftkv_status siftkv_log_open(struct log_file *log, struct directory *directory,
     return status;
 }
 
-static void add_entry(struct log_file *log, const struct entry *entry, uint64_t hash)
+static inline void add_entry(struct log_file *log, const struct entry *entry, uint64_t hash)
 {
     siftkv_memtable_add(&log->entries, entry, hash);
     if (entry->expiry_ms != NO_EXPIRY) {
@@ -60,16 +60,19 @@ static void add_entry(struct log_file *log, const struct entry *entry, uint64_t 
     }
 }
 
-siftkv_status siftkv_log_start_record(siftkv_buffer *record, size_t charge)
-{
-    TRY(buffer_reserve(record, RECORD_OVERHEAD + charge));
-    record->size = FRAME_HEADER_SIZE + RECORD_PREFIX_SIZE;
-    return SIFTKV_OK;
-}
-
 void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged)
 {
-    siftkv_entry_encode(record, staged);
+    if (UNLIKELY(log->record_end.size > 0)) { /* it is not the end after all */
+        memcpy(buffer_end(record), log->record_end.data, log->record_end.size);
+        record->size += log->record_end.size;
+        log->record_end.size = 0;
+    }
+    if (UNLIKELY(staged->value.size >= SMALLEST_UNCOPIED_PIECE)) {
+        encode_all_but_value(record, staged);
+        log->record_end = staged->value;
+    } else {
+        encode_entry(record, staged);
+    }
     add_entry(log, staged, hash_key(staged->key.data, staged->key.size, log->info.hash_seed));
 }
 
@@ -97,9 +100,22 @@ void siftkv_log_apply(struct log_file *log, struct decoder entries)
 siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
                                      siftkv_slice entries)
 {
-    TRY(buffer_append(record, entries.data, entries.size));
+    if (entries.size >= SMALLEST_UNCOPIED_PIECE) {
+        log->record_end = entries;
+    } else {
+        TRY(buffer_append(record, entries.data, entries.size));
+    }
     siftkv_log_apply(log, decoder_of(entries));
     return SIFTKV_OK;
+}
+
+OUT_OF_LINE static siftkv_status append_in_pieces(struct log_file *log, const siftkv_buffer *record)
+{
+    const siftkv_slice pieces[] = {slice_after(buffer_slice(record), FRAME_HEADER_SIZE),
+                                   log->record_end};
+    log->record_end.size = 0;
+    return siftkv_frame_send(&log->disk.end, FRAME_LOG_RECORD, pieces, 2, log->disk.bytes.identity,
+                             log->sound_size);
 }
 
 siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record)
@@ -107,9 +123,13 @@ siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record)
     uint8_t *const bytes = (uint8_t *)record->data;
     store_fixed(store_fixed(bytes + FRAME_HEADER_SIZE, log->next_sequence, sizeof(uint64_t)),
                 log->synced_size, sizeof(uint64_t));
-    siftkv_frame_seal(bytes, FRAME_LOG_RECORD, record->size - FRAME_HEADER_SIZE,
-                      log->disk.bytes.identity, log->sound_size);
-    TRY(siftkv_file_append(&log->disk, bytes, record->size + FRAME_CHECKSUM_SIZE));
+    if (UNLIKELY(log->record_end.size > 0)) {
+        TRY(append_in_pieces(log, record));
+    } else {
+        siftkv_frame_seal(bytes, FRAME_LOG_RECORD, record->size - FRAME_HEADER_SIZE,
+                          log->disk.bytes.identity, log->sound_size);
+        TRY(siftkv_file_append(&log->disk, bytes, record->size + FRAME_CHECKSUM_SIZE));
+    }
     log->sound_size = log->disk.bytes.size;
     log->next_sequence++;
     log_publish(log);

@@ -58,7 +58,8 @@ struct log_file {
     _Atomic uint64_t earliest_expiry_ms; /* of its entries, or SIFTKV_NEVER */
     /* Of the one thread that appends or replays. */
     uint64_t next_sequence;
-    uint64_t sound_size; /* of the header and the whole records */
+    siftkv_slice record_end; /* huge, staged, and still in the caller's memory; or empty */
+    uint64_t sound_size;     /* of the header and the whole records */
 };
 
 /* Makes one that is not yet open. Release accepts NULL. */
@@ -82,13 +83,35 @@ static inline log_mark log_published(const struct log_file *log)
 }
 
 /* Entries as batches and records hold them. Encoding needs room for the entry's charge. */
-void siftkv_entry_encode(siftkv_buffer *buffer, const struct entry *entry);
+static inline void encode_all_but_value(siftkv_buffer *buffer, const struct entry *entry)
+{
+    uint8_t *const start = buffer_end(buffer);
+    uint8_t *const key = store_value_header(store_varint(start, entry->key.size), entry);
+    buffer->size += (size_t)(key - start) + entry->key.size;
+    copy_bytes(key, entry->key.data, entry->key.size);
+}
+
+static inline void encode_entry(siftkv_buffer *buffer, const struct entry *entry)
+{
+    encode_all_but_value(buffer, entry);
+    uint8_t *const value = buffer_end(buffer);
+    buffer->size += entry->value.size;
+    copy_bytes(value, entry->value.data, entry->value.size);
+}
+
 struct entry siftkv_entry_decode(struct decoder *in);
 
 /* To write a record: reserve `charge` in the memtable, start the record, stage at least one entry
  * and at most `charge` in all, and commit. Staged entries are in the memtable but unpublished. If
- * the commit fails they stay so for good, and the log must take no more. */
-siftkv_status siftkv_log_start_record(siftkv_buffer *record, size_t charge);
+ * the commit fails they stay so for good, and the log must take no more. What is staged
+ * must last until the commit. */
+static inline siftkv_status log_start_record(siftkv_buffer *record, size_t charge)
+{
+    TRY(buffer_reserve(record, RECORD_OVERHEAD + charge));
+    record->size = FRAME_HEADER_SIZE + RECORD_PREFIX_SIZE;
+    return SIFTKV_OK;
+}
+
 void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged);
 siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
                                      siftkv_slice entries);

@@ -3,15 +3,6 @@
 
 static const char log_magic[] = "siftkvLG";
 
-void siftkv_entry_encode(siftkv_buffer *buffer, const struct entry *entry)
-{
-    uint8_t *at = store_varint(buffer_end(buffer), entry->key.size);
-    at = store_value_header(at, entry);
-    at = copy_bytes(at, entry->key.data, entry->key.size);
-    at = copy_bytes(at, entry->value.data, entry->value.size);
-    buffer->size = (size_t)(at - (uint8_t *)buffer->data);
-}
-
 struct entry siftkv_entry_decode(struct decoder *in)
 {
     struct entry entry = {.key.size = decode_varint(in, SIFTKV_MAX_KEY_SIZE)};

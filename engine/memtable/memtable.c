@@ -51,10 +51,11 @@ bool siftkv_memtable_find(const struct memtable *memtable, uint32_t limit, siftk
  * stores do, and cost less than atomic updates. */
 static inline bool add_to_filter(struct memtable_memory *memory, uint64_t hash)
 {
-    _Atomic uint64_t *const word = &memory->filter[memtable_pick(hash, memory->word_count)];
+    _Atomic uint64_t *const word = filter_word_in(memory, hash);
     const uint64_t before = atomic_load_explicit(word, memory_order_relaxed);
-    const uint64_t after = before | UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63) |
-                           UINT64_C(1) << (hash >> 12 & 63);
+    uint64_t after = before | UINT64_C(1) << (hash & 63);
+    after |= UINT64_C(1) << (hash >> 6 & 63);
+    after |= UINT64_C(1) << (hash >> 12 & 63);
     atomic_store_explicit(word, after, memory_order_relaxed);
     return after == before;
 }
@@ -100,13 +101,19 @@ void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, u
 void siftkv_memtable_filter_prefixes(struct memtable *memtable, size_t prefix_size)
 {
     memtable->prefix_size = prefix_size;
-    struct memtable_memory *const memory = memtable_memory(memtable);
-    for (uint32_t offset = 0; offset < memtable->used; offset = arena_next(memory->arena, offset)) {
+    for (uint32_t offset = 0; offset < memtable->used;) {
+        struct memtable_memory *const memory = memtable_memory(memtable);
         add_prefix(memtable, memory, arena_key(memory->arena, offset));
+        offset = arena_next(memory->arena, offset);
     }
 }
 
 /* ---- Growing ---- */
+
+static struct memtable_memory *memory_if_any(const struct memtable *memtable)
+{
+    return memtable->filter ? memtable_memory(memtable) : NULL;
+}
 
 static void copy_entries(const struct memtable *memtable, struct memtable_memory *to)
 {
@@ -125,7 +132,7 @@ static void copy_entries(const struct memtable *memtable, struct memtable_memory
 siftkv_status siftkv_memtable_reserve(struct memtable *memtable, size_t charge,
                                       size_t full_capacity)
 {
-    struct memtable_memory *const outgrown = memtable_memory(memtable);
+    struct memtable_memory *const outgrown = memory_if_any(memtable);
     const size_t needed = memtable->charged + charge;
     if (outgrown && needed <= memtable->capacity) {
         return SIFTKV_OK;
@@ -151,14 +158,14 @@ siftkv_status siftkv_memtable_reserve(struct memtable *memtable, size_t charge,
         copy_entries(memtable, memory);
     }
     memtable->capacity = capacity;
-    atomic_store_explicit(&memtable->memory, memory, memory_order_release);
+    atomic_store_explicit(&memtable->filter, memory + 1, memory_order_release);
     return SIFTKV_OK;
 }
 
 void siftkv_memtable_free(struct memtable *memtable)
 {
     siftkv_ordering_release(memtable->orderings);
-    for (struct memtable_memory *memory = memtable_memory(memtable); memory;) {
+    for (struct memtable_memory *memory = memory_if_any(memtable); memory;) {
         struct memtable_memory *const outgrown = memory->outgrown;
         siftkv_release_pages(memory, memory->size);
         memory = outgrown;

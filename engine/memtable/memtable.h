@@ -23,18 +23,18 @@ _Static_assert(SIFTKV_MAX_BATCH_SIZE <= MAX_MEMTABLE_CAPACITY, "any batch fits a
  * far larger piece, where each entry has the same offset. A reader may still be in the old piece,
  * which has all that lies below its limit, so that stays until the memtable goes. */
 struct memtable_memory {
-    uint64_t word_count;
+    _Alignas(CACHE_LINE_SIZE) uint64_t word_count;
     _Atomic uint32_t *buckets; /* each is a key's offset plus one, as are the links on from it */
     uint8_t *arena;
     struct memtable_memory *outgrown;
     size_t size;
-    /* A Bloom filter whose blocks are single words, which can be read while they are written. */
-    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t filter[];
+    /* The filter follows: a Bloom filter whose blocks are single words, which can be read while
+     * they are written. */
 };
 
 /* Start it as zero but for the seed, and reserve before any other use. */
 struct memtable {
-    _Atomic(struct memtable_memory *) memory;
+    _Atomic(void *) filter; /* a miss wants this, and the rest of the memory is found from it */
     uint64_t hash_seed;
     size_t prefix_size;         /* the filter also holds prefixes of this size, unless it is 0 */
     struct ordering *orderings; /* see struct sorting_locks */
@@ -84,7 +84,9 @@ void siftkv_memtable_filter_prefixes(struct memtable *memtable, size_t prefix_si
 /* A reader must have its limit first. */
 static inline struct memtable_memory *memtable_memory(const struct memtable *memtable)
 {
-    return atomic_load_explicit(&memtable->memory, memory_order_acquire);
+    struct memtable_memory *const end =
+        atomic_load_explicit(&memtable->filter, memory_order_acquire);
+    return end - 1;
 }
 
 /* The high half of a hash picks one of `count`, and the low half is left for the filter's bits. */
@@ -98,11 +100,16 @@ static inline _Atomic uint32_t *memtable_bucket(const struct memtable_memory *me
     return &memory->buckets[memtable_pick(hash, memory->word_count * BUCKETS_PER_WORD)];
 }
 
+static inline _Atomic uint64_t *filter_word_in(struct memtable_memory *memory, uint64_t hash)
+{
+    _Atomic uint64_t *const filter = (void *)(memory + 1);
+    return &filter[memtable_pick(hash, memory->word_count)];
+}
+
 static inline const _Atomic uint64_t *memtable_filter_word(const struct memtable *memtable,
                                                            uint64_t hash)
 {
-    const struct memtable_memory *const memory = memtable_memory(memtable);
-    return &memory->filter[memtable_pick(hash, memory->word_count)];
+    return filter_word_in(memtable_memory(memtable), hash);
 }
 
 static inline bool memtable_may_hold(const struct memtable *memtable, uint64_t hash)

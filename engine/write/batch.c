@@ -43,7 +43,7 @@ static siftkv_status append(const siftkv_batch *batch, const struct entry *entry
 {
     TRY(siftkv_admit_entry(entry, &(size_t){batch->charge + batch->expectations_charge}));
     TRY(buffer_reserve(encoded, encoded->size + entry_charge(entry)));
-    siftkv_entry_encode(encoded, entry);
+    encode_entry(encoded, entry);
     return SIFTKV_OK;
 }
 

@@ -50,7 +50,7 @@ static siftkv_status settle_batch(const siftkv_batch *batch, uint64_t ttl_ms,
         struct entry entry = siftkv_entry_decode(&in);
         settle_expiry(&entry, ttl_ms, time);
         add_needs(needs, &entry);
-        siftkv_entry_encode(settled, &entry);
+        encode_entry(settled, &entry);
     }
     return SIFTKV_OK;
 }

@@ -47,7 +47,7 @@ siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
         (entries->charged + needs.charge > entries->capacity || !log_can_take(store, needs))) {
         TRY(make_room(store, needs));
     }
-    return siftkv_log_start_record(&store->writer->record, needs.charge);
+    return log_start_record(&store->writer->record, needs.charge);
 }
 
 static siftkv_status commit_record(struct store *store)

@@ -133,7 +133,7 @@ static void emit_logs(seed_fn emit, bool takes_expiry)
         encode_fixed(&record, seed_info.first_sequence + i, sizeof(uint64_t));
         encode_fixed(&record, LOG_HEADER_SIZE + 40 * i, sizeof(uint64_t));
         for (size_t j = 0; j <= i; j++) {
-            siftkv_entry_encode(&piece, &entries[j]);
+            encode_entry(&piece, &entries[j]);
         }
         add_frame(&out, FRAME_LOG_RECORD, buffer_slice(&piece));
         RULE(out.status == SIFTKV_OK);
