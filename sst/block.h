@@ -39,10 +39,9 @@ siftkv_status siftkv_block_finish(struct block_writer *block, siftkv_buffer *out
                                   uint64_t identity, uint64_t offset);
 void siftkv_block_writer_free(struct block_writer *block);
 
-/* Writes a whole block of one entry, uncompressed and without a copy of the value. Sets `*size` to
- * that of its frame. */
-siftkv_status siftkv_block_send(struct sink *sink, const struct entry *only, uint64_t identity,
-                                uint64_t offset, uint64_t *size);
+/* Writes a whole block of one huge entry, and keeps no memory. Sets `*size` to its frame's. */
+siftkv_status siftkv_block_send(struct sink *sink, const struct entry *only, bool try_lz4,
+                                uint64_t identity, uint64_t offset, uint64_t *size);
 
 /* Made in memory for a block that will be searched often, so that a search reads the lines of one
  * entry and not of half the block. A signpost has the *head* of a key, which here is the two bytes

@@ -47,12 +47,14 @@ static siftkv_status finish_block(struct table_writer *writer)
     return send_pending(writer, writer->pending.size - MIN(writer->pending.size, unaligned_size));
 }
 
-/* A huge value goes to the file from where it lies, and leaves no block open. */
+/* A huge value passes `pending` by, and leaves no block open. */
 static siftkv_status send_as_block(struct table_writer *writer, const struct entry *only)
 {
     TRY(send_pending(writer, writer->pending.size));
     uint64_t size = 0;
-    TRY(siftkv_block_send(writer->sink, only, identity_of(writer), writer->sent_size, &size));
+    TRY(siftkv_block_send(writer->sink, only, writer->style.lz4, identity_of(writer),
+                          writer->sent_size, &size));
+    writer->block.frame_start = 0;
     writer->sent_size += size;
     return add_to_index(writer, size);
 }
@@ -116,7 +118,7 @@ siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct 
         const bool is_huge = added->value.size > LARGEST_SHARED_BLOCK;
         TRY(add_separator(writer, is_huge ? key : (siftkv_slice){key.data, shared_size + 1}));
     }
-    TRY(UNLIKELY(added->value.size >= SMALLEST_UNCOPIED_PIECE) && !writer->style.lz4
+    TRY(UNLIKELY(added->value.size >= SMALLEST_UNCOPIED_PIECE)
             ? send_as_block(writer, added)
             : siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
 
