@@ -69,8 +69,7 @@ enum {
     /* ---- How often to look whether a slow lookup has let go of an old view ---- */
     RELEASE_DELAY_MS = 20,
 
-    /* ---- Closing, which is the only time for compaction if a store is always opened briefly ----
-     */
+    /* ---- Closing: the only time to compact a store that is always opened briefly ---- */
     LARGEST_KEPT_LOG = 64 << 10, /* replaying that costs less than another run would */
     CLOSING_STEP_COUNT = 4,
     CLOSING_STEP_BYTES = 512 << 20,
