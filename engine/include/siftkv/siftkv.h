@@ -7,6 +7,8 @@
  *   read errors are failures, never misses. After a write or sync fails on disk, or a flush or
  *   compaction for any reason, the handle keeps reading and refuses writes with that status until
  *   the store is reopened. The write that failed is stored whole or not at all.
+ * A full disk. A put or load that would use the room kept for deleting gives SIFTKV_NO_SPACE before
+ *   it changes anything, and the handle stays writable. Deletes and compaction may use that room.
  * Expiry. Times are milliseconds since 1970 on the wall clock. From its expiry on, an entry is
  *   absent for every call. A cursor or snapshot judges by the time at which it was opened. If the
  *   clock jumps back, entries that are not yet reclaimed return, but never older versions. If it
@@ -28,7 +30,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define SIFTKV_VERSION "1.0.0"
+#define SIFTKV_VERSION "1.1.0"
 
 /* The version of the library that is running, which may be later than SIFTKV_VERSION. */
 const char *siftkv_version(void);
@@ -247,8 +249,8 @@ typedef enum {
 } siftkv_load_mode;
 
 /* A handle has one loader at a time; a second is SIFTKV_BUSY. Reads and writes go on meanwhile. A
- * loader takes two write buffers of memory, more for merging if values are huge, and up to twice
- * the data's size on disk. */
+ * loader takes two write buffers of memory or 16 MiB if that is more, more for merging if values
+ * are huge, and up to twice the data's size on disk. */
 siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loader **loader);
 
 /* SIFTKV_INVALID and SIFTKV_TOO_BIG refuse only this entry. Any other failure ends the load. */
@@ -271,11 +273,13 @@ void siftkv_loader_close(siftkv_loader *loader);
 /* Writes the memtables to sorted files. */
 siftkv_status siftkv_flush(siftkv *db);
 
-/* Returns once no background work is due, and helps with it. A read-only handle has none. */
+/* Returns once no background work is due that there is room for, and helps with it. A read-only
+ * handle has none. */
 siftkv_status siftkv_wait_idle(siftkv *db);
 
 /* Rewrites all that was written before the call as one run, under the present options. No other
- * compaction runs meanwhile, so writers that add some 30 write buffers wait for it to end. */
+ * compaction runs meanwhile, so writers that add more than a few write buffers may wait for it to
+ * end. If the disk lacks the room it gives SIFTKV_NO_SPACE, and the handle stays writable. */
 siftkv_status siftkv_compact(siftkv *db);
 
 /* Makes a synced copy of what `db` sees at `path`, which must be missing or an empty directory. It
