@@ -67,7 +67,7 @@ static void replay(const struct log_info *info, siftkv_slice bytes, uint64_t syn
     RULE(siftkv_directory_open(disk_file_system(where), NULL, ".", false, &root) == SIFTKV_OK);
     RULE(siftkv_log_new(info, &log) == SIFTKV_OK);
     RULE(siftkv_open_log_in(&root, log, OPEN_READ) == SIFTKV_OK);
-    siftkv_log_filter_prefixes(log, synced_size % 4);
+    siftkv_memtable_filter_prefixes(&log->entries, synced_size % 4);
 
     const siftkv_status status = siftkv_log_replay(log, synced_size);
     input_was_accepted = status == SIFTKV_OK && log->sound_size == bytes.size;
