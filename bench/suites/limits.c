@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FULL_SIZE_KEYS = 10 * 1000 * 1000, HUGE_BYTES = 16 << 20 };
+enum { FULL_SIZE_KEYS = 10 * 1000 * 1000, HUGE_BYTES = 16 << 20, HUGE_COUNT = 32 };
 
 /* A new store, which the probe may close and open again. */
 typedef struct {
@@ -137,6 +137,7 @@ static uint64_t store_large_values(const subject *self)
 {
     put_many(self, scaled(2000), 100000);
     self->driver->compact(self->store);
+    self->driver->settle(self->store);
     return scaled(2000);
 }
 
@@ -181,13 +182,13 @@ static double seeks(subject *self, size_t last_value_size)
     self->driver->settle(self->store);
     expect_count(self, UINT64_MAX, count + COUNT_OF(ends));
     const uint64_t start = process_now_ns();
-    for (uint64_t number = 0; number < scaled(1000); number++) {
+    for (uint64_t number = 0; number < scaled(10000); number++) {
         key_space space;
         session access = open_access(self);
         expect_entries(&access, generate_key(KEYS_RANDOM, number, &space), 1);
         session_close(&access);
     }
-    return 1000 * ms_since(start) / (double)scaled(1000);
+    return 1000 * ms_since(start) / (double)scaled(10000);
 }
 
 static double seeks_below_a_small_value(subject *self)
@@ -261,16 +262,16 @@ static double fork_beside_a_sort(subject *self)
 static double memory_to_write_huge_values(subject *self)
 {
     const double start = process_reset_peak();
-    put_many(self, scaled(60), HUGE_BYTES);
+    put_many(self, scaled(HUGE_COUNT), HUGE_BYTES);
     self->driver->settle(self->store);
     const double peak_mib = (process_peak_bytes() - start) / MIB;
-    expect_count(self, UINT64_MAX, scaled(60));
+    expect_count(self, UINT64_MAX, scaled(HUGE_COUNT));
     return peak_mib;
 }
 
 static double memory_to_find_huge_values(subject *self)
 {
-    key_space spaces[60];
+    key_space spaces[HUGE_COUNT];
     siftkv_slice keys[COUNT_OF(spaces)];
     bool found[COUNT_OF(spaces)];
     const size_t count = scaled(COUNT_OF(spaces));
@@ -376,7 +377,7 @@ static void run_probe(const trial *self, stopwatch *watch)
 
 static void plan_limits(void)
 {
-    plan_disk(2.0 * HUGE_BYTES * (double)scaled(60));
+    plan_disk(2.0 * HUGE_BYTES * (double)scaled(HUGE_COUNT));
     for (unsigned i = 0; i < COUNT_OF(probes); i++) {
         const bool needs_batches = probes[i].measure == memory_to_find_huge_values;
         enter((trial){.row = probes[i].row, .run = run_probe, .parameter = i}, (recipe){0},
