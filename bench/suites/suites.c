@@ -1,20 +1,19 @@
 #include "bench/suites/suites.h"
 
 /* Memory is measured first, in a clean process. The suites that share the reference stores follow
- * one another, and those that change or close these stores are the last of them. */
+ * one another, and those that change or close these stores are the last of them. The compacted
+ * stores come afterwards, so that the two sets need not fit in memory together. */
 /* clang-format off */
 const suite *const suites[] = {
     &limits_suite, &write_suite, &shape_suite,
-    /* --runs repeats these. */
-    &filters_suite, &miss_suite, &batch_suite, &compacted_suite, &hit_suite, &seek_suite,
-    &prefix_suite, &cold_suite,
-
-    &range_suite, &scan_suite, &threads_suite, &mix_suite,
+    &miss_suite, &batch_suite, &hit_suite, &seek_suite, &prefix_suite, /* --runs repeats these */
+    &scan_suite, &threads_suite, &mix_suite,
 #ifdef BENCH_GUARD
     &guard_suite,
 #endif
     &ycsb_suite, &busy_suite, &open_suite,
-    &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite, &bits_suite,
+    &filters_suite, &compacted_suite, &cold_suite, /* and these */
+    &range_suite, &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite, &bits_suite,
     &bloom_1970_suite,
 };
 /* clang-format on */
@@ -45,6 +44,8 @@ static size_t plan_runs(size_t first, const suite *last, unsigned run_count)
 void plan_suites(void)
 {
     size_t next = plan_runs(0, &shape_suite, 1);
+    next = plan_runs(next, &prefix_suite, work.options.runs);
+    next = plan_runs(next, &open_suite, 1);
     next = plan_runs(next, &cold_suite, work.options.runs);
     plan_runs(next, suites[suite_count - 1], 1);
 }
