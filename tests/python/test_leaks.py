@@ -8,7 +8,8 @@ import sys
 import siftkv
 from harness import StoreTest
 
-REPEAT_COUNT = 100
+REPEAT_COUNT = 60
+IMMORTAL_COUNT = 2**30  # from Python 3.12 on, the counts of None and the like mean nothing
 
 
 class LeakTest(StoreTest):
@@ -19,11 +20,11 @@ class LeakTest(StoreTest):
                     call()
             gc.collect()
             return [sys.getallocatedblocks(), len(os.listdir("/proc/self/fd")),
-                    *map(sys.getrefcount, watched)]
+                    *(min(sys.getrefcount(each), IMMORTAL_COUNT) for each in watched)]
 
         before, after = repeat(), repeat()
         drift = max(abs(first - second) for first, second in zip(before, after))
-        self.assertLess(drift, REPEAT_COUNT / 2, f"at line {call.__code__.co_firstlineno}")
+        self.assertLess(drift, REPEAT_COUNT / 2, (call.__code__.co_firstlineno, before, after))
 
     def test_calls_leave_no_references_behind(self):
         db, closed = self.open(), self.open("closed")

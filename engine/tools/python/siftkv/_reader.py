@@ -1,7 +1,7 @@
 """All that a store and a snapshot share."""
 
 import os
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, TypeVar
 
 from ._arguments import bounds
@@ -14,7 +14,8 @@ KEYS, VALUES, PAIRS, PAIRS_WITH_EXPIRY = range(4)  # what a scan yields
 Self = TypeVar("Self", bound="Reader")
 
 
-class Reader(Handle, Mapping[bytes, bytes]):
+# With bytes as the type of a key, a type checker would object to `"text" in db`.
+class Reader(Handle, Mapping[Any, bytes]):
     """A mapping from bytes to bytes, in key order. It takes a str as its UTF-8."""
 
     __slots__ = ("__weakref__",)
@@ -36,6 +37,10 @@ class Reader(Handle, Mapping[bytes, bytes]):
 
     def __reversed__(self) -> Scan[bytes]:
         return self._scan(None, None, True, KEYS)
+
+    def keys(self) -> KeysView[bytes]:
+        """A view of the keys. Each pass over it sees one moment."""
+        return KeysView(self)
 
     def values(self) -> ValuesView[bytes]:
         """A view of the values. Each pass over it sees one moment."""

@@ -21,7 +21,7 @@ MISSING: Any = object()
 Default = TypeVar("Default")
 
 
-class Store(Reader, MutableMapping[bytes, bytes]):
+class Store(Reader, MutableMapping[Any, bytes]):
     """An open store, made by siftkv.open. Any number of threads may share it."""
 
     __slots__ = ("path",)
