@@ -20,6 +20,13 @@ siftkv_add_objects(siftkv_engine_objects
   repair/cuts.c repair/description.c repair/judge.c repair/mend.c repair/rebuild.c repair/repair.c
   repair/salvage.c repair/settings.c repair/verify.c)
 target_include_directories(siftkv_engine_objects PRIVATE ${headers})
+# A miss reads one thread-local number. In a shared library that is a call to __tls_get_addr, with
+# all that a call must save, unless the compiler has TLS descriptors. On arm64 they are the default.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mtls-dialect=gnu2 SIFTKV_HAS_TLS_DESCRIPTORS)
+if(SIFTKV_HAS_TLS_DESCRIPTORS)
+  set_source_files_properties(read/fast_miss.c PROPERTIES COMPILE_OPTIONS -mtls-dialect=gnu2)
+endif()
 
 siftkv_add_library(siftkv siftkv DESCRIPTION ${PROJECT_DESCRIPTION} HEADERS ${headers}
   OBJECTS siftkv_engine_objects siftkv_sst_objects siftkv_blocked_objects

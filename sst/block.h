@@ -64,8 +64,11 @@ struct block_reader {
     size_t restart_count;
     size_t at, next;                 /* where the current entry and its successor start */
     const struct block_guide *guide; /* or NULL */
-    siftkv_buffer key, expanded;
+    siftkv_buffer expanded;
     uint8_t *room; /* NULL, or BLOCK_ROOM_SIZE bytes of the caller's to expand into */
+    size_t key_size;
+    siftkv_buffer long_key; /* holds the current key, once any has outgrown `short_key` */
+    uint8_t short_key[48];
 };
 
 /* Stands before the first entry of a checked frame, whose payload must outlive the reading. */
@@ -91,7 +94,7 @@ static inline void block_open_guided(struct block_reader *block, const struct so
     block->entries = payload;
     block->entries_size = guide->entries_size;
     block->restart_count = guide->restart_count;
-    block->at = block->next = block->key.size = 0;
+    block->at = block->next = block->key_size = 0;
     block->guide = guide;
 }
 

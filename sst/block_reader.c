@@ -27,7 +27,7 @@ static siftkv_status expand(struct block_reader *block, siftkv_slice *payload)
 static void stand_before(struct block_reader *block, size_t offset)
 {
     block->at = block->next = offset;
-    block->key.size = 0;
+    block->key_size = 0;
 }
 
 siftkv_status siftkv_block_open(struct block_reader *block, const struct source *source,
@@ -65,8 +65,8 @@ struct stored_entry {
     struct entry entry; /* its key is only the rest */
 };
 
-static inline siftkv_status decode_entry(const struct block_reader *block, size_t start,
-                                         size_t last_key_size, struct stored_entry *stored)
+OUT_OF_LINE static siftkv_status decode_any_entry(const struct block_reader *block, size_t start,
+                                                  size_t last_key_size, struct stored_entry *stored)
 {
     if (start >= block->entries_size) {
         return SIFTKV_END;
@@ -87,28 +87,126 @@ static inline siftkv_status decode_entry(const struct block_reader *block, size_
     return SIFTKV_OK;
 }
 
-/* The reader's key must already begin with the bytes that the entry shares. */
-static inline siftkv_status stand_on(struct block_reader *block, const struct stored_entry *stored,
-                                     struct entry *found)
+enum { USUAL_EXPIRY_SIZE = 6 }; /* as a varint, for any time from 1971 to 2109 */
+
+/* NO_EXPIRY if it has another size. */
+static inline uint64_t load_usual_expiry(const uint8_t *bytes)
 {
-    const size_t key_size = stored->shared_size + stored->entry.key.size;
-    TRY(buffer_reserve(&block->key, key_size));
-    block->key.size = key_size;
+    const uint64_t word = load_fixed(bytes, 4) | load_fixed(bytes + 4, 2) << 32;
+    if ((word & 0x808080808080) != 0x8080808080) {
+        return NO_EXPIRY;
+    }
+    const uint64_t pairs = (word & 0x7F007F007F) | (word & 0x7F007F007F00) >> 1;
+    return (pairs & 0xFFFF) | (pairs >> 16 & 0xFFFF) << 14 | pairs >> 32 << 28;
+}
+
+/* Nearly all entries have sizes of one byte, or two for the value. This gives up on the others, and
+ * on anything malformed. */
+__attribute__((always_inline)) static inline bool
+decode_plain_entry(const struct block_reader *block, size_t start, size_t last_key_size,
+                   struct stored_entry *stored)
+{
+    if (UNLIKELY(start >= block->entries_size)) {
+        return false;
+    }
+    /* At least four bytes follow the entries, so these can be read before the end is checked. */
+    const uint8_t *const at = block->entries + start;
+    const size_t shared_size = at[0];
+    const size_t rest_size = at[1];
+    size_t code = at[2];
+    size_t header_size = 3;
+    uint64_t expiry_ms = NO_EXPIRY;
+    if (code >= 0x80) {
+        code = (code & 0x7F) | (size_t)(at[3] & 0x7F) << 7;
+        header_size = at[3] < 0x80 ? 4 : 5;
+        if (at[header_size - 1] == 0) { /* the sign of an expiry: see entry.h */
+            if (code == 0 || start + header_size + USUAL_EXPIRY_SIZE > block->entries_size) {
+                return false;
+            }
+            expiry_ms = load_usual_expiry(at + header_size);
+            header_size += USUAL_EXPIRY_SIZE;
+        }
+        if (header_size > 4 && expiry_ms == NO_EXPIRY) {
+            return false;
+        }
+    }
+    const size_t value_size = code - (code > 0);
+    const size_t end = start + header_size + rest_size + value_size;
+    if (UNLIKELY((shared_size | rest_size) >= 0x80 || shared_size > last_key_size ||
+                 end > block->entries_size)) {
+        return false;
+    }
+    *stored = (struct stored_entry){start,
+                                    end,
+                                    shared_size,
+                                    {.key = {at + header_size, rest_size},
+                                     .value = {at + header_size + rest_size, value_size},
+                                     .expiry_ms = expiry_ms,
+                                     .is_tombstone = code == 0}};
+    return true;
+}
+
+__attribute__((always_inline)) static inline siftkv_status
+decode_entry(const struct block_reader *block, size_t start, size_t last_key_size,
+             struct stored_entry *stored)
+{
+    if (UNLIKELY(!decode_plain_entry(block, start, last_key_size, stored))) {
+        struct stored_entry copy; /* so that the original can stay in registers */
+        TRY(decode_any_entry(block, start, last_key_size, &copy));
+        *stored = copy;
+    }
+    return SIFTKV_OK;
+}
+
+/* Room for a key of this size, that still has the bytes of the one before. */
+static inline siftkv_status make_key_room(struct block_reader *block, size_t size, uint8_t **key)
+{
+    *key = block->short_key;
+    if (block->long_key.data || size > sizeof block->short_key) {
+        const bool is_first_long = !block->long_key.data;
+        TRY(buffer_reserve(&block->long_key, size));
+        *key = (uint8_t *)block->long_key.data;
+        if (is_first_long) {
+            memcpy(*key, block->short_key, sizeof block->short_key);
+        }
+    }
+    return SIFTKV_OK;
+}
+
+/* `key` must already begin with the bytes that the entry shares. */
+static inline void stand_on(struct block_reader *block, const struct stored_entry *stored,
+                            uint8_t *key, struct entry *found)
+{
+    block->key_size = stored->shared_size + stored->entry.key.size;
     block->at = stored->start;
     block->next = stored->end;
-    *found = (struct entry){.key = buffer_slice(&block->key),
+    *found = (struct entry){.key = {key, block->key_size},
                             .value = stored->entry.value,
                             .expiry_ms = stored->entry.expiry_ms,
                             .is_tombstone = stored->entry.is_tombstone};
-    memcpy(block->key.data + stored->shared_size, stored->entry.key.data, stored->entry.key.size);
+    memcpy(key + stored->shared_size, stored->entry.key.data, stored->entry.key.size);
+}
+
+OUT_OF_LINE static siftkv_status next_of_any_kind(struct block_reader *block, struct entry *found)
+{
+    struct stored_entry stored;
+    uint8_t *key = NULL;
+    TRY(decode_entry(block, block->next, block->key_size, &stored));
+    TRY(make_key_room(block, stored.shared_size + stored.entry.key.size, &key));
+    stand_on(block, &stored, key, found);
     return SIFTKV_OK;
 }
 
 siftkv_status siftkv_block_next(struct block_reader *block, struct entry *found)
 {
     struct stored_entry stored;
-    TRY(decode_entry(block, block->next, block->key.size, &stored));
-    return stand_on(block, &stored, found);
+    if (UNLIKELY(!decode_plain_entry(block, block->next, block->key_size, &stored) ||
+                 block->long_key.data ||
+                 stored.shared_size + stored.entry.key.size > sizeof block->short_key)) {
+        return next_of_any_kind(block, found);
+    }
+    stand_on(block, &stored, block->short_key, found);
+    return SIFTKV_OK;
 }
 
 static size_t restart_offset(const struct block_reader *block, size_t index)
@@ -228,8 +326,10 @@ struct search_start {
 /* Finds the last signpost whose head is not above the key's, and starts to fetch the entries from
  * there to the next. Its entry differs from the one before within its head, so it shares at most
  * the prefix and one byte with that one, and the guide tells whether the key has those too. */
-static inline bool follow_guide(const uint8_t *entries, const struct block_guide *guide,
-                                siftkv_slice key, struct search_start *start)
+__attribute__((always_inline)) static inline bool follow_guide(const uint8_t *entries,
+                                                               const struct block_guide *guide,
+                                                               siftkv_slice key,
+                                                               struct search_start *start)
 {
     const siftkv_slice prefix = {entries + guide->prefix_start, guide->prefix_size};
     if (guide->count == 0 || !starts_with(key, prefix)) {
@@ -260,8 +360,8 @@ void siftkv_block_prefetch(const uint8_t *payload, const struct block_guide *gui
 
 /* The keys on the way are never rebuilt. It is enough to know how far the last one matched `key`:
  * an entry that shares more than that with it has the same low byte there, and is below too. */
-static inline siftkv_status search(const struct block_reader *block, siftkv_slice key,
-                                   struct stored_entry *at, bool *is_equal)
+__attribute__((always_inline)) static inline siftkv_status
+search(const struct block_reader *block, siftkv_slice key, struct stored_entry *at, bool *is_equal)
 {
     struct search_start start = {0};
     if (!block->guide || !follow_guide(block->entries, block->guide, key, &start)) {
@@ -306,16 +406,19 @@ static siftkv_status find_first_not_below(struct block_reader *block, siftkv_sli
     struct stored_entry at;
     bool is_equal = false;
     TRY(search(block, key, &at, &is_equal));
-    block->key.size = 0;
-    TRY(buffer_append(&block->key, key.data, at.shared_size));
-    return stand_on(block, &at, found);
+    uint8_t *room = NULL;
+    TRY(make_key_room(block, at.shared_size + at.entry.key.size, &room));
+    copy_bytes(room, key.data, at.shared_size);
+    stand_on(block, &at, room, found);
+    return SIFTKV_OK;
 }
 
 siftkv_status siftkv_block_seek(struct block_reader *block, const siftkv_slice *key, direction way,
                                 struct entry *found)
 {
     if (way == FORWARD) {
-        return find_first_not_below(block, key ? *key : siftkv_text(""), found);
+        stand_before(block, 0);
+        return key ? find_first_not_below(block, *key, found) : siftkv_block_next(block, found);
     }
     const siftkv_status status = key ? find_first_not_below(block, *key, found) : SIFTKV_END;
     TRY(end_is_ok(status));
@@ -342,8 +445,8 @@ siftkv_status siftkv_block_check_restarts(struct block_reader *block)
 
 void siftkv_block_reader_free(struct block_reader *block)
 {
-    if (block->key.data || block->expanded.data) {
-        siftkv_buffer_free(&block->key);
+    if (block->long_key.data || block->expanded.data) {
+        siftkv_buffer_free(&block->long_key);
         siftkv_buffer_free(&block->expanded);
     }
 }

@@ -13,17 +13,21 @@ enum {
     WANTED_SEGMENT_COUNT = 32,
     SMALLEST_SEGMENT_BITS = 13,
     LARGEST_SEGMENT_BITS = 21,
-    SMALLEST_BUDGET = 16 << 10,
-    MARK_BITS = 16
+    SMALLEST_BUDGET = 16 << 10
 };
 
 /* A block's position is in cache lines from the start of the first segment, and has 32 bits. */
 #define LARGEST_BUDGET ((size_t)CACHE_LINE_SIZE << 32)
 
+struct misses {
+    _Alignas(uint64_t) uint16_t marks[3]; /* from the tags of the last ones, newest first */
+    uint16_t repeat_count;
+};
+
 /* One cache line. */
 struct bucket {
     _Atomic uint64_t ways[WAY_COUNT]; /* 0, or a tag in the high half and a position in the low */
-    _Atomic uint64_t missed;          /* a mark from the tag of each of the last four misses */
+    _Atomic struct misses misses;
 };
 
 struct segment {
@@ -141,9 +145,12 @@ void siftkv_cache_unpin(struct cache_access access, const struct cached_block *b
     atomic_fetch_sub_explicit(pin_count(access, block->segment_number), 1, memory_order_release);
 }
 
-void siftkv_cache_prefetch_bucket(const struct block_cache *cache, struct block_name name)
+void siftkv_cache_prefetch_buckets(const struct block_cache *cache, struct block_name first,
+                                   size_t count)
 {
-    __builtin_prefetch(bucket_of(cache, name));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(bucket_of(cache, (struct block_name){first.source, first.number + i}));
+    }
 }
 
 void siftkv_cache_prefetch_block(const struct block_cache *cache, struct block_name name)
@@ -294,25 +301,27 @@ static bool keep(struct block_cache *cache, struct block_name name,
     return true;
 }
 
-/* Notes a miss, and tells whether the same block was among the last few in its bucket. Threads that
- * race here may lose a mark, which only puts off an admission. */
-static bool misses_again(struct block_cache *cache, struct block_name name)
+/* Notes a miss, and tells whether the block has earned the place of others. It has if it is among
+ * the last three misses of its bucket twice. Among evenly drawn keys, being there once happens by
+ * chance too often to pay for the copy, so only every fourth such block gets in. Threads that race
+ * here may lose a mark, which only puts off an admission. */
+static bool earns_place(struct block_cache *cache, struct block_name name)
 {
     struct bucket *const bucket = bucket_of(cache, name);
+    struct misses last = atomic_load_explicit(&bucket->misses, memory_order_relaxed);
     const uint16_t mark = (uint16_t)tag_of(name);
-    const uint64_t marks = atomic_load_explicit(&bucket->missed, memory_order_relaxed);
-    atomic_store_explicit(&bucket->missed, marks << MARK_BITS | mark, memory_order_relaxed);
-    bool is_marked = false;
-    for (unsigned shift = 0; shift < 64; shift += MARK_BITS) {
-        is_marked |= (uint16_t)(marks >> shift) == mark;
-    }
-    return is_marked;
+    const int seen_count =
+        (last.marks[0] == mark) + (last.marks[1] == mark) + (last.marks[2] == mark);
+    last = (struct misses){{mark, last.marks[0], last.marks[1]},
+                           (uint16_t)(last.repeat_count + (seen_count == 1))};
+    atomic_store_explicit(&bucket->misses, last, memory_order_relaxed);
+    return seen_count > 1 || (seen_count == 1 && last.repeat_count % 4 == 0);
 }
 
 bool siftkv_cache_offer(struct block_cache *cache, struct block_name name,
                         const struct block_reader *block)
 {
-    const bool may_evict = misses_again(cache, name);
+    const bool may_evict = earns_place(cache, name);
     if ((!may_evict && atomic_load_explicit(&cache->is_full, memory_order_relaxed)) ||
         block_payload(block).size > LARGEST_SHARED_BLOCK ||
         pthread_mutex_trylock(&cache->mutex) != 0) {

@@ -6,7 +6,7 @@
  *
  * When all the segments are full, the oldest is emptied whole. So a hit writes nothing to keep its
  * block, and there are no holes to manage. What keeps the contents good is that they are hard to
- * get into: a full cache takes only a block that has missed twice within a short time.
+ * get into: a full cache takes only a block that keeps missing within a short time.
  *
  * A reader takes no lock. It *pins* the segment of the block that it uses, and a pinned segment is
  * neither refilled nor freed. All changes are made under one mutex, which a reader only tries: if
@@ -55,7 +55,8 @@ const struct cached_block *siftkv_cache_pin(struct cache_access access, struct b
 void siftkv_cache_unpin(struct cache_access access, const struct cached_block *block);
 
 /* Pinning waits for memory twice. These start one wait each, in this order. */
-void siftkv_cache_prefetch_bucket(const struct block_cache *cache, struct block_name name);
+void siftkv_cache_prefetch_buckets(const struct block_cache *cache, struct block_name first,
+                                   size_t count);
 void siftkv_cache_prefetch_block(const struct block_cache *cache, struct block_name name);
 
 /* Tells of a block that missed and is now open. True if the cache has kept a copy. */

@@ -45,6 +45,27 @@ static inline size_t fences_hint(const struct fences *set, uint64_t head)
     return set->hints[MIN(bucket, set->last_bucket)];
 }
 
+/* starts_with in whole words, with no loop for a short prefix. That must not be empty. */
+__attribute__((always_inline)) static inline bool starts_with_by_words(siftkv_slice key,
+                                                                       siftkv_slice prefix)
+{
+    if (key.size < prefix.size) {
+        return false;
+    }
+    if (prefix.size <= sizeof(uint64_t)) {
+        return (key_head(key) ^ key_head(prefix)) >> (64 - 8 * prefix.size) == 0;
+    }
+    const uint8_t *const left = key.data;
+    const uint8_t *const right = prefix.data;
+    const size_t last_word = prefix.size - sizeof(uint64_t);
+    for (size_t at = 0; at < last_word; at += sizeof(uint64_t)) {
+        if (load_big_endian_64(left + at) != load_big_endian_64(right + at)) {
+            return false;
+        }
+    }
+    return load_big_endian_64(left + last_word) == load_big_endian_64(right + last_word);
+}
+
 /* How many of the heads are below this one. */
 __attribute__((always_inline)) static inline size_t
 fences_count_heads_below(const struct fences *set, uint64_t head)
@@ -64,10 +85,8 @@ __attribute__((always_inline)) static inline size_t fences_rank(const struct fen
                                                                 siftkv_slice key)
 {
     if (set->prefix.size > 0) {
-        const int order =
-            compare_keys((siftkv_slice){key.data, MIN(key.size, set->prefix.size)}, set->prefix);
-        if (order != 0) {
-            return order < 0 ? 0 : set->count;
+        if (UNLIKELY(!starts_with_by_words(key, set->prefix))) {
+            return compare_keys(key, set->prefix) < 0 ? 0 : set->count;
         }
         key = slice_after(key, set->prefix.size);
     }
@@ -76,33 +95,29 @@ __attribute__((always_inline)) static inline size_t fences_rank(const struct fen
     return set->heads[rank] == head ? siftkv_fences_break_tie(set, key, rank) : rank;
 }
 
-enum { LONGEST_SHORT_KEY = 16 };
-
-/* Two words cover any prefix of a short key. The prefix must not be empty. */
-static inline bool short_key_starts_with(siftkv_slice key, siftkv_slice prefix)
-{
-    if (key.size < prefix.size) {
-        return false;
-    }
-    if (prefix.size <= sizeof(uint64_t)) {
-        return (key_head(key) ^ key_head(prefix)) >> (64 - 8 * prefix.size) == 0;
-    }
-    const size_t last_word = prefix.size - sizeof(uint64_t);
-    return key_head(key) == key_head(prefix) &&
-           key_head(slice_after(key, last_word)) == key_head(slice_after(prefix, last_word));
-}
-
-/* The rank of a short key, without any call. It gives up on a key that lacks the prefix, or whose
- * head ties with a fence's. */
+/* The rank of a key, without any call. It gives up on a key that lacks the prefix, or whose head
+ * ties with a fence's. */
 __attribute__((always_inline)) static inline bool
 fences_rank_quickly(const struct fences *set, siftkv_slice key, size_t *rank)
 {
-    if (set->prefix.size > 0 && !short_key_starts_with(key, set->prefix)) {
+    if (set->prefix.size > 0 && !starts_with_by_words(key, set->prefix)) {
         return false;
     }
     const uint64_t head = key_head(slice_after(key, set->prefix.size));
     *rank = fences_count_heads_below(set, head);
     return set->heads[*rank] != head;
+}
+
+/* The same for all the keys that start with `start`. It also gives up if their ranks may differ. */
+__attribute__((always_inline)) static inline bool
+fences_rank_all_quickly(const struct fences *set, siftkv_slice start, size_t *rank)
+{
+    if (!fences_rank_quickly(set, start, rank)) {
+        return false;
+    }
+    const siftkv_slice suffix = slice_after(start, set->prefix.size);
+    return suffix.size >= sizeof(uint64_t) ||
+           (key_head(suffix) | UINT64_MAX >> 8 * suffix.size) < set->heads[*rank];
 }
 
 #endif

@@ -2,17 +2,18 @@
 
 #include "sst/base/memory.h"
 
-enum { GROUP_BLOCK_COUNT = 8 };
-
 /* ---- Searching ---- */
 
 /* A group was packed in this process from checked bytes, so nothing in it needs checking. */
 static inline uint64_t take_varint(const uint8_t **at)
 {
     uint64_t number = *(*at)++;
-    for (unsigned shift = 7; (*at)[-1] >= 0x80; shift += 7) {
-        number += ((uint64_t) * (*at)++ - 1)
-                  << shift; /* the 1 undoes the flag of the byte before */
+    if (number >= 0x80) {
+        unsigned shift = 7;
+        do { /* each 1 undoes the flag of the byte before */
+            number += ((uint64_t) * *at - 1) << shift;
+            shift += 7;
+        } while (UNLIKELY(*(*at)++ >= 0x80));
     }
     return number;
 }
@@ -35,34 +36,51 @@ static inline struct walk start_walk(const struct table_index *index, size_t gro
     return walk;
 }
 
-static inline void walk_on(struct walk *walk)
+static inline void pass_separator(struct walk *walk)
 {
     walk->shared_size = take_varint(&walk->at);
     walk->rest.size = take_varint(&walk->at);
     walk->rest.data = walk->at;
     walk->at += walk->rest.size;
+}
+
+static inline void pass_size(struct walk *walk)
+{
     walk->place.number++;
     walk->place.offset += walk->place.size;
     walk->place.size = take_varint(&walk->at);
 }
 
-/* As in a block, no separator is rebuilt. One that shares more with the one before than the key did
- * has the same low byte where they parted, and is below the key too. */
+static inline void walk_on(struct walk *walk)
+{
+    pass_separator(walk);
+    pass_size(walk);
+}
+
+/* No separator is rebuilt. It is enough to know how far the key matched the last one. A separator
+ * that shares more than that with the last is below the key as that was, and one that shares less
+ * is above. Only one that parts at the same byte needs a look, and mostly at that byte alone. */
 struct block_place siftkv_index_find_in_group(const struct table_index *index, size_t group,
                                               siftkv_slice key)
 {
-    const siftkv_slice suffix = slice_after(key, index->prefix.size);
+    const uint8_t *const suffix = (const uint8_t *)slice_after(key, index->prefix.size).data;
+    const size_t suffix_size = key.size - index->prefix.size;
     struct walk walk = start_walk(index, group);
-    for (size_t matched_size = 0; walk.at < walk.end;) {
-        const struct block_place before = walk.place;
-        walk_on(&walk);
-        if (walk.shared_size <= matched_size) {
-            const siftkv_slice wanted = slice_after(suffix, walk.shared_size);
-            const size_t more = shared_prefix_size(walk.rest, wanted);
-            if (is_below_after(wanted, walk.rest, more)) {
-                return before;
-            }
-            matched_size = walk.shared_size + more;
+    for (size_t matched_size = 0; walk.at < walk.end; pass_size(&walk)) {
+        pass_separator(&walk);
+        if (walk.shared_size > matched_size) {
+            continue;
+        }
+        if (walk.shared_size < matched_size) {
+            break;
+        }
+        const uint8_t *rest = walk.rest.data;
+        while (rest < walk.at && matched_size < suffix_size && *rest == suffix[matched_size]) {
+            rest++;
+            matched_size++;
+        }
+        if (rest < walk.at && (matched_size == suffix_size || *rest > suffix[matched_size])) {
+            break;
         }
     }
     return walk.place;

@@ -17,6 +17,8 @@
 #include "sst/fences.h"
 #include "sst/table_info.h"
 
+enum { GROUP_BLOCK_COUNT = 8 };
+
 struct table_index {
     struct fences leaders;  /* the rank of a key's suffix is the number of its group */
     uint32_t *group_starts; /* in `groups`, and the end of the last */

@@ -8,14 +8,17 @@ struct contender {
     size_t age;
 };
 
+enum { FEW_INPUT_COUNT = 8 };
+
 struct merger {
     struct iterator base;
-    siftkv_buffer storage;
     struct contender *heap; /* all the inputs; those past `live_count` have ended */
     size_t live_count;      /* the first of these leads, and each leads its two children */
     size_t count;
     uint64_t rival_head; /* no head but the leader's is lower */
     direction way;
+    struct contender few[FEW_INPUT_COUNT]; /* the heap, unless it has outgrown this */
+    siftkv_buffer many;
 };
 
 static inline bool leads(const struct merger *merge, const struct contender *a,
@@ -155,7 +158,7 @@ static void merge_close(struct iterator *self)
     for (size_t i = 0; i < merge->count; i++) {
         iterator_close(merge->heap[i].input);
     }
-    siftkv_buffer_free(&merge->storage);
+    siftkv_buffer_free(&merge->many);
     siftkv_release(merge);
 }
 
@@ -166,20 +169,30 @@ siftkv_status siftkv_merge_open(struct iterator **merge)
         return FAIL_NO_MEMORY();
     }
     opened->base = (struct iterator){.seek = merge_seek, .step = merge_step, .close = merge_close};
+    opened->heap = opened->few;
     *merge = &opened->base;
+    return SIFTKV_OK;
+}
+
+static siftkv_status grow_heap(struct merger *merge)
+{
+    TRY(buffer_reserve(&merge->many, (merge->count + 1) * sizeof(struct contender)));
+    if (merge->heap == merge->few) {
+        memcpy(merge->many.data, merge->few, sizeof merge->few);
+    }
+    merge->heap = (void *)merge->many.data;
     return SIFTKV_OK;
 }
 
 siftkv_status siftkv_merge_add(struct iterator *merge, struct iterator *input)
 {
     struct merger *const into = (struct merger *)merge;
-    const struct contender added = {.input = input, .age = into->count};
-    const siftkv_status status = buffer_append(&into->storage, &added, sizeof added);
+    const siftkv_status status = into->count < FEW_INPUT_COUNT ? SIFTKV_OK : grow_heap(into);
     if (status != SIFTKV_OK) {
         iterator_close(input);
         return status;
     }
-    into->heap = (void *)into->storage.data;
+    into->heap[into->count] = (struct contender){.input = input, .age = into->count};
     into->count++;
     return SIFTKV_OK;
 }

@@ -42,6 +42,22 @@ void siftkv_table_unload(struct table *table)
     }
 }
 
+struct block_place siftkv_table_locate(const struct table *table, const struct table_index *index,
+                                       siftkv_slice key, const struct block_cache *cache)
+{
+    if (UNLIKELY(index->prefix.size > 0 && !starts_with_by_words(key, index->prefix))) {
+        return siftkv_index_find(index, key);
+    }
+    const size_t group = index_find_group(index, key);
+    index_prefetch_group(index, group);
+    if (cache) {
+        siftkv_cache_prefetch_buckets(cache,
+                                      (struct block_name){table->source, group * GROUP_BLOCK_COUNT},
+                                      GROUP_BLOCK_COUNT);
+    }
+    return siftkv_index_find_in_group(index, group, key);
+}
+
 static void unpin(struct table_reader *reader)
 {
     if (reader->pinned) {
@@ -128,7 +144,7 @@ siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct ta
     const struct table_index *index = NULL;
     TRY(siftkv_table_index(table, &index));
     if (search.place.size == 0) {
-        search.place = siftkv_index_find(index, key);
+        search.place = siftkv_table_locate(table, index, key, reader->cache.cache);
     }
     if (UNLIKELY(block_is_huge(search.place)) &&
         !siftkv_index_separator_starts(index, search.place.number, key)) {

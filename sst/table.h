@@ -49,6 +49,11 @@ PREFETCHER table_prefetch_index(const struct table *table, siftkv_slice key)
     }
 }
 
+/* siftkv_index_find. While it waits for the key's group, it fetches the buckets that all the blocks
+ * of that group have in the cache, if there is one. */
+struct block_place siftkv_table_locate(const struct table *table, const struct table_index *index,
+                                       siftkv_slice key, const struct block_cache *cache);
+
 /* What one thread needs to read a table's blocks. Start it as {0}, with `cache` if there is one. */
 struct table_reader {
     struct cache_access cache;

@@ -10,7 +10,23 @@ static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv
     TRY(siftkv_table_open_block(iterator->table, iterator->place,
                                 iterator->passed_count < SHORT_SCAN_BLOCK_COUNT,
                                 &iterator->reader));
-    return siftkv_block_seek(&iterator->reader.block, key, iterator->way, &iterator->found);
+    struct block_reader *const block = &iterator->reader.block;
+    if (!iterator->reader.pinned) {
+        return siftkv_block_seek(block, key, iterator->way, &iterator->found);
+    }
+    /* A cached block, unlike one that was just checked, is not in the CPU's cache. */
+    if (!key) {
+        prefetch_frame(block->entries, block->entries_size);
+    }
+    TRY(siftkv_block_seek(block, key, iterator->way, &iterator->found));
+    if (key && iterator->way == FORWARD) {
+        prefetch_frame(block->entries + block->next, block->entries_size - block->next);
+    }
+    siftkv_cache_prefetch_block(
+        iterator->reader.cache.cache,
+        (struct block_name){iterator->table->source,
+                            iterator->place.number + (size_t)iterator->way});
+    return SIFTKV_OK;
 }
 
 /* The one key of a huge block starts with the separator, so it lies from there to the end of that
@@ -53,8 +69,7 @@ static siftkv_status seek_in_block(struct table_iterator *iterator, const siftkv
                                                     : read_and_seek(iterator, key);
 }
 
-OUT_OF_LINE static siftkv_status go_on_if_block_ended(struct table_iterator *iterator,
-                                                      siftkv_status status)
+siftkv_status siftkv_table_go_on(struct table_iterator *iterator, siftkv_status status)
 {
     const size_t last = iterator->way == FORWARD ? iterator->index->block_count - 1 : 0;
     while (status == SIFTKV_END && iterator->place.number != last) {
@@ -83,21 +98,14 @@ siftkv_status siftkv_table_seek(struct table_iterator *iterator, struct table *t
     }
     iterator->way = way;
     iterator->passed_count = 0;
-    iterator->place = key ? siftkv_index_find(index, *key)
+    iterator->place = key ? siftkv_table_locate(table, index, *key, iterator->reader.cache.cache)
                           : siftkv_index_block(index, way == FORWARD ? 0 : index->block_count - 1);
-    return go_on_if_block_ended(iterator, seek_in_block(iterator, key));
+    return siftkv_table_go_on(iterator, seek_in_block(iterator, key));
 }
 
-siftkv_status siftkv_table_step(struct table_iterator *iterator)
+siftkv_status siftkv_table_pass_placeholder(struct table_iterator *iterator)
 {
-    if (UNLIKELY(iterator->found.is_placeholder)) {
-        return go_on_if_block_ended(iterator, read_and_seek(iterator, NULL));
-    }
-    struct block_reader *const block = &iterator->reader.block;
-    const siftkv_status status = iterator->way == FORWARD
-                                     ? siftkv_block_next(block, &iterator->found)
-                                     : siftkv_block_previous(block, &iterator->found);
-    return status == SIFTKV_OK ? status : go_on_if_block_ended(iterator, status);
+    return siftkv_table_go_on(iterator, read_and_seek(iterator, NULL));
 }
 
 void siftkv_table_iterator_free(struct table_iterator *iterator)
@@ -123,7 +131,7 @@ static siftkv_status lone_seek(struct iterator *self, const siftkv_slice *key, d
 
 static siftkv_status lone_step(struct iterator *self)
 {
-    return siftkv_table_step(entries_of(self));
+    return table_step(entries_of(self));
 }
 
 static void lone_close(struct iterator *self)

@@ -18,11 +18,27 @@ struct table_iterator {
     siftkv_buffer placeholder_key;
 };
 
+/* The rare parts of a step. The second takes the status of a move within the block, and goes on to
+ * the next block if that has ended. */
+siftkv_status siftkv_table_pass_placeholder(struct table_iterator *iterator);
+siftkv_status siftkv_table_go_on(struct table_iterator *iterator, siftkv_status status);
+
 /* As the functions of an iterator, with `found` for its current entry. */
 siftkv_status siftkv_table_seek(struct table_iterator *iterator, struct table *table,
                                 const siftkv_slice *key, direction way);
-siftkv_status siftkv_table_step(struct table_iterator *iterator);
 void siftkv_table_iterator_free(struct table_iterator *iterator);
+
+static inline siftkv_status table_step(struct table_iterator *iterator)
+{
+    if (UNLIKELY(iterator->found.is_placeholder)) {
+        return siftkv_table_pass_placeholder(iterator);
+    }
+    struct block_reader *const block = &iterator->reader.block;
+    const siftkv_status status = iterator->way == FORWARD
+                                     ? siftkv_block_next(block, &iterator->found)
+                                     : siftkv_block_previous(block, &iterator->found);
+    return status == SIFTKV_OK ? status : siftkv_table_go_on(iterator, status);
+}
 
 /* The same behind the general interface, and past any cache. */
 siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries);

@@ -82,7 +82,7 @@ static siftkv_status run_seek(struct iterator *self, const siftkv_slice *key, di
 static siftkv_status run_step(struct iterator *self)
 {
     struct run_iterator *const iterator = (struct run_iterator *)self;
-    const siftkv_status status = present(iterator, siftkv_table_step(&iterator->entries));
+    const siftkv_status status = present(iterator, table_step(&iterator->entries));
     if (status != SIFTKV_END) {
         return status;
     }

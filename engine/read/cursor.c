@@ -1,4 +1,5 @@
 /* A cursor: the merge of a moment's memtables and runs, without what is deleted or has expired. */
+#include "engine/read/fast_miss.h"
 #include "engine/read/range.h"
 #include "sst/base/memory.h"
 
@@ -14,30 +15,28 @@ struct siftkv_cursor {
     siftkv *db;
     struct moment moment;
     uint64_t now_ms, expiry_ms; /* of its moment, and of the entry last returned */
-    struct iterator *merge;
-    siftkv_buffer bound_bytes[2];
-    siftkv_slice bounds[2];
+    struct iterator *merge;     /* NULL, and no moment is held, if the filters ruled out all keys */
     position stands;
     direction way;
     siftkv_buffer place;
     siftkv_status failure;
+    siftkv_slice from, to;
+    uint8_t bound_bytes[];
 };
-
-static siftkv_status copy_bound(siftkv_cursor *cursor, size_t index, const siftkv_slice **bound)
-{
-    if (*bound) {
-        TRY(check_slice(**bound));
-        TRY(siftkv_buffer_assign(&cursor->bound_bytes[index], **bound));
-        cursor->bounds[index] = buffer_slice(&cursor->bound_bytes[index]);
-        *bound = &cursor->bounds[index];
-    }
-    return SIFTKV_OK;
-}
 
 static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
 {
-    TRY(copy_bound(cursor, 0, &range.from));
-    TRY(copy_bound(cursor, 1, &range.to));
+    uint8_t *bytes = cursor->bound_bytes;
+    if (range.from) {
+        cursor->from = (siftkv_slice){bytes, range.from->size};
+        bytes = copy_bytes(bytes, range.from->data, range.from->size);
+        range.from = &cursor->from;
+    }
+    if (range.to) {
+        cursor->to = (siftkv_slice){bytes, range.to->size};
+        copy_bytes(bytes, range.to->data, range.to->size);
+        range.to = &cursor->to;
+    }
     TRY(siftkv_hold_moment(cursor->db, &cursor->moment));
     struct call_time time = cursor->db->time;
     cursor->now_ms = call_time_ms(&time);
@@ -52,14 +51,19 @@ siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const sif
     REQUIRE(cursor);
     *cursor = NULL;
     TRY(siftkv_check_readable(db));
-    siftkv_cursor *const opened = siftkv_allocate(1, sizeof *opened);
+    TRY(from ? check_slice(*from) : SIFTKV_OK);
+    TRY(to ? check_slice(*to) : SIFTKV_OK);
+    siftkv_cursor *const opened =
+        siftkv_allocate(1, sizeof *opened + (from ? from->size : 0) + (to ? to->size : 0));
     if (!opened) {
         return FAIL_NO_MEMORY();
     }
     opened->db = db;
     opened->expiry_ms = SIFTKV_NEVER;
     db->open_children++;
-    const siftkv_status status = open_merge(opened, (struct key_range){from, to});
+    const struct key_range range = {from, to};
+    const siftkv_status status =
+        siftkv_sift_prefix(db, siftkv_common_prefix(range)) ? SIFTKV_OK : open_merge(opened, range);
     if (status == SIFTKV_OK) {
         *cursor = opened;
     } else {
@@ -73,8 +77,6 @@ void siftkv_cursor_close(siftkv_cursor *cursor)
     if (cursor) {
         iterator_close(cursor->merge);
         siftkv_view_release(cursor->moment.view);
-        siftkv_buffer_free(&cursor->bound_bytes[0]);
-        siftkv_buffer_free(&cursor->bound_bytes[1]);
         siftkv_buffer_free(&cursor->place);
         cursor->db->open_children--;
         siftkv_release(cursor);
@@ -109,6 +111,9 @@ OUT_OF_LINE static siftkv_status set_out(siftkv_cursor *cursor, direction way)
     if (cursor->stands == BROKEN) {
         return FAIL(cursor->failure, "the cursor has failed, and needs a seek");
     }
+    if (!merge) {
+        return SIFTKV_END;
+    }
     if (cursor->stands == AT_START || cursor->stands == AT_END) {
         return (cursor->stands == AT_START) == (way == FORWARD) ? merge->seek(merge, NULL, way)
                                                                 : SIFTKV_END;
@@ -122,27 +127,43 @@ OUT_OF_LINE static siftkv_status set_out(siftkv_cursor *cursor, direction way)
     return merge->seek(merge, &place, way);
 }
 
-static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_slice *key,
-                                 siftkv_slice *value)
+static inline siftkv_status deliver(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value)
 {
-    struct iterator *const merge = cursor->merge;
-    siftkv_status status = cursor->stands == PAST_ENTRY && cursor->way == way
-                               ? merge->step(merge)
-                               : set_out(cursor, way);
-    status = skip_dead_entries(merge, cursor->now_ms, status);
+    const struct entry *const entry = cursor->merge->current;
+    cursor->expiry_ms = entry_end_ms(entry);
+    if (key) {
+        *key = entry->key;
+    }
+    if (value) {
+        *value = entry->value;
+    }
+    return SIFTKV_OK;
+}
+
+/* Takes the result of the merge's seek or step. */
+OUT_OF_LINE static siftkv_status arrive(siftkv_cursor *cursor, direction way, siftkv_status status,
+                                        siftkv_slice *key, siftkv_slice *value)
+{
+    status = skip_dead_entries(cursor->merge, cursor->now_ms, status);
     if (status != SIFTKV_OK) {
         return stand(cursor, way == FORWARD ? AT_END : AT_START, status);
     }
     cursor->stands = PAST_ENTRY;
     cursor->way = way;
-    cursor->expiry_ms = entry_end_ms(merge->current);
-    if (key) {
-        *key = merge->current->key;
+    return deliver(cursor, key, value);
+}
+
+static inline siftkv_status step(siftkv_cursor *cursor, direction way, siftkv_slice *key,
+                                 siftkv_slice *value)
+{
+    if (UNLIKELY(cursor->stands != PAST_ENTRY || cursor->way != way)) {
+        return arrive(cursor, way, set_out(cursor, way), key, value);
     }
-    if (value) {
-        *value = merge->current->value;
+    const siftkv_status status = cursor->merge->step(cursor->merge);
+    if (UNLIKELY(status != SIFTKV_OK || entry_end_ms(cursor->merge->current) <= cursor->now_ms)) {
+        return arrive(cursor, way, status, key, value);
     }
-    return SIFTKV_OK;
+    return deliver(cursor, key, value);
 }
 
 siftkv_status siftkv_cursor_next(siftkv_cursor *cursor, siftkv_slice *key, siftkv_slice *value)

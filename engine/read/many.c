@@ -62,7 +62,10 @@ SIFTING static siftkv_status start_and_sift(const struct reading *reading, struc
     uint64_t rejection_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct lookup lookup = {.key = keys[i], .hash = hashes[i], .tables = tables[i]};
-        if (UNLIKELY(!sift(moment, &lookup, &rejection_count))) {
+        if (UNLIKELY(!sift(moment, &lookup, 0, &rejection_count))) {
+            if (table_has_passed(&lookup)) {
+                table_prefetch_index(*lookup.tables, lookup.key);
+            }
             keep_open(group, i, lookup);
         }
     }
@@ -117,8 +120,8 @@ static siftkv_status search_indexes(const struct reading *reading, const struct 
         searches[i] = (struct table_search){
             .place = siftkv_index_find_in_group(indexes[i], numbers[i], group->open[i].key)};
         if (reading->cache.cache) {
-            siftkv_cache_prefetch_bucket(reading->cache.cache,
-                                         name_of(&group->open[i], &searches[i]));
+            siftkv_cache_prefetch_buckets(reading->cache.cache,
+                                          name_of(&group->open[i], &searches[i]), 1);
         }
     }
     return SIFTKV_OK;

@@ -1,4 +1,5 @@
 /* A prefix that no key has is a miss too, and prefix filters answer most of those. */
+#include "engine/read/fast_miss.h"
 #include "engine/read/range.h"
 
 siftkv_status siftkv_prefix_end(siftkv_slice prefix, siftkv_buffer *end)
@@ -29,9 +30,8 @@ static siftkv_status search_places(const siftkv *db, struct moment moment, siftk
     return end_is_ok(status);
 }
 
-siftkv_status siftkv_has_prefix(siftkv *db, siftkv_slice prefix, bool *found)
+OUT_OF_LINE static siftkv_status look_for(const siftkv *db, siftkv_slice prefix, bool *found)
 {
-    REQUIRE(found);
     TRY(check_slice(prefix));
     struct reader_slot *slot = NULL;
     TRY(find_slot(db, &slot));
@@ -44,4 +44,14 @@ siftkv_status siftkv_has_prefix(siftkv *db, siftkv_slice prefix, bool *found)
     }
     end_read(slot);
     return status;
+}
+
+siftkv_status siftkv_has_prefix(siftkv *db, siftkv_slice prefix, bool *found)
+{
+    REQUIRE(found);
+    if (siftkv_sift_prefix(db, prefix)) {
+        *found = false;
+        return SIFTKV_OK;
+    }
+    return look_for(db, prefix, found);
 }

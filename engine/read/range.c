@@ -101,10 +101,7 @@ siftkv_status siftkv_find_places_of_prefix(const siftkv *db, struct moment momen
     return SIFTKV_OK;
 }
 
-/* The longest prefix that every key in the range has. For ["ab", "ac") that is "ab", though the
- * ends share only "a": where `to` is just the end of a prefix, the keys below it all keep that
- * prefix. */
-static siftkv_slice common_prefix(struct key_range range)
+siftkv_slice siftkv_common_prefix(struct key_range range)
 {
     if (!range.from) {
         return (siftkv_slice){0};
@@ -128,7 +125,7 @@ static siftkv_slice common_prefix(struct key_range range)
 siftkv_status siftkv_find_places(const siftkv *db, struct moment moment, struct key_range range,
                                  struct places *places)
 {
-    return siftkv_find_places_of_prefix(db, moment, common_prefix(range), places);
+    return siftkv_find_places_of_prefix(db, moment, siftkv_common_prefix(range), places);
 }
 
 siftkv_status siftkv_merge_places(const siftkv *db, struct moment moment, struct key_range range,

@@ -7,6 +7,11 @@
 /* Checks a range from the caller, whose ends must be in order. */
 siftkv_status siftkv_check_range(struct key_range range);
 
+/* The longest prefix that every key in the range has. For ["ab", "ac") that is "ab", though the
+ * ends share only "a": where `to` is just the end of a prefix, the keys below it all keep that
+ * prefix. */
+siftkv_slice siftkv_common_prefix(struct key_range range);
+
 /* The memtables and the runs of a view that a read has to look into: a bit for each index. */
 struct places {
     uint64_t logs, runs;

@@ -7,7 +7,7 @@
 #include "sst/table_writer.h"
 #include "tests/store/checks.h"
 
-enum { MAX_COUNT = 600, MAX_KEY_SIZE = 40, MAX_VALUE_SIZE = 300, INPUT_COUNT = 9 };
+enum { MAX_COUNT = 600, MAX_KEY_SIZE = 160, MAX_VALUE_SIZE = 300, INPUT_COUNT = 9 };
 
 static uint64_t random_state;
 static char value_pool[2 * MAX_VALUE_SIZE]; /* noise, then zeros */
@@ -24,7 +24,8 @@ typedef struct {
 
 static key_style any_style(void)
 {
-    return (key_style){below(2) * below(20), 1 + below(20), below(2) ? 2 + below(3) : 256};
+    return (key_style){below(2) * below(below(4) ? 20 : 140), 1 + below(20),
+                       below(2) ? 2 + below(3) : 256};
 }
 
 static siftkv_slice any_key(key_style style, uint8_t bytes[MAX_KEY_SIZE])
@@ -55,8 +56,12 @@ static struct entry any_version(siftkv_slice key)
 {
     const bool deleted = below(5) == 0;
     const size_t size = deleted ? 0 : below(below(10) ? 10 : MAX_VALUE_SIZE);
-    return (struct entry){
-        .key = key, .value = {value_pool + below(MAX_VALUE_SIZE), size}, .is_tombstone = deleted};
+    const uint64_t expiry_ms =
+        deleted || below(3) ? NO_EXPIRY : 1 + below((size_t)1 << (28 + below(22)));
+    return (struct entry){.key = key,
+                          .value = {value_pool + below(MAX_VALUE_SIZE), size},
+                          .expiry_ms = expiry_ms,
+                          .is_tombstone = deleted};
 }
 
 /* At least one entry, in order and without repeats. */
@@ -102,6 +107,7 @@ static void check_entry(const struct entry *actual, const struct entry *expected
 {
     check_bytes(actual->key, expected->key);
     check_bytes(actual->value, expected->value);
+    check_equal(actual->expiry_ms, expected->expiry_ms);
     check_equal(actual->is_tombstone, expected->is_tombstone);
 }
 
@@ -212,25 +218,28 @@ static void fences_count_the_keys_up_to_any_key(const sample *keys)
         const siftkv_slice key = any_probe(keys, bytes);
         check_equal(fences_rank(&set, key), count_below(keys, key) + (find(keys, key) != NULL));
         size_t rank = 0;
-        if (key.size <= LONGEST_SHORT_KEY && fences_rank_quickly(&set, key, &rank)) {
+        if (fences_rank_quickly(&set, key, &rank)) {
             check_equal(rank, fences_rank(&set, key));
+        }
+        if (fences_rank_all_quickly(&set, key, &rank)) {
+            check_equal(rank, fences_rank(&set, key));
+            check(rank == keys->count || !starts_with(keys->entries[rank].key, key));
         }
     }
     free(memory);
 }
 
-static void a_short_key_has_a_prefix_only_if_every_byte_agrees(const sample *keys)
+static void a_key_has_a_prefix_only_if_every_byte_agrees(const sample *keys)
 {
-    const siftkv_slice drawn = keys->entries[below(keys->count)].key;
-    const siftkv_slice key = {drawn.data, MIN(drawn.size, (size_t)LONGEST_SHORT_KEY)};
-    uint8_t bytes[LONGEST_SHORT_KEY + 1] = {0};
+    const siftkv_slice key = keys->entries[below(keys->count)].key;
+    uint8_t bytes[MAX_KEY_SIZE + 1] = {0};
     copy_bytes(bytes, key.data, key.size);
-    check(!short_key_starts_with(key, (siftkv_slice){bytes, key.size + 1}));
+    check(!starts_with_by_words(key, (siftkv_slice){bytes, key.size + 1}));
     for (size_t size = 1; size <= key.size; size++) {
-        check(short_key_starts_with(key, (siftkv_slice){bytes, size}));
+        check(starts_with_by_words(key, (siftkv_slice){bytes, size}));
         for (size_t changed = 0; changed < size; changed++) {
             bytes[changed] ^= 1;
-            check(!short_key_starts_with(key, (siftkv_slice){bytes, size}));
+            check(!starts_with_by_words(key, (siftkv_slice){bytes, size}));
             bytes[changed] ^= 1;
         }
     }
@@ -274,7 +283,7 @@ static void a_cache_changes_no_answer_of_a_table(const sample *written)
         for (int step = 0; step < 3 && at < written->count; step++, at += (size_t)way) {
             check_ok(status);
             check_entry(&it.found, &written->entries[at]);
-            status = siftkv_table_step(&it);
+            status = table_step(&it);
         }
         check_status(at < written->count ? SIFTKV_OK : SIFTKV_END, status);
     }
@@ -400,7 +409,7 @@ int main(int argument_count, char **arguments)
     const struct CMUnitTest tests[] = {
         PROPERTY(heads_sort_as_their_keys_do),
         PROPERTY(fences_count_the_keys_up_to_any_key),
-        PROPERTY(a_short_key_has_a_prefix_only_if_every_byte_agrees),
+        PROPERTY(a_key_has_a_prefix_only_if_every_byte_agrees),
         PROPERTY(a_table_finds_and_walks_what_was_written),
         PROPERTY(a_cache_changes_no_answer_of_a_table),
         PROPERTY(an_index_gives_back_each_separator),

@@ -316,11 +316,13 @@ static void readers_get_right_answers_while_segments_and_tables_go(void **state)
     check(stats_of(f->db).cache_hits > 0);
 }
 
+/* It reads keys that the parent never did. It must not allocate, for AddressSanitizer's own locks
+ * are not safe across a fork. */
 static void use_cache(void *context)
 {
     siftkv *const db = context;
     const uint64_t hits = stats_of(db).cache_hits;
-    read_by_get(db, STORED - HOT, STORED); /* which the parent never read */
+    check_equal(count_found(db, ordered_key, STORED - HOT, STORED), HOT);
     check_range(stats_of(db).cache_hits - hits, HOT / 2.0, HOT);
 }
 
@@ -336,6 +338,7 @@ static void a_forked_child_goes_on_with_the_cache(void **state)
     fixture *const f = open_loaded_store(state, 128 * (size_t)KIB);
     f->options.read_only = true;
     reopen_store(f);
+    check_ok(siftkv_preload(f->db));
     crowd readers = {.db = f->db};
     start_readers(&readers);
     for (int i = 0; i < 10; i++) {
