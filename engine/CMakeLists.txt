@@ -15,8 +15,8 @@ siftkv_add_objects(siftkv_engine_objects
   write/batch.c write/conditions.c write/delete_range.c write/flush.c write/group_commit.c
   write/headroom.c write/loader.c write/new_log.c write/put.c write/put_if_absent.c
   write/rotation.c write/write.c
-  lifecycle/background.c lifecycle/backup.c lifecycle/close.c lifecycle/open.c lifecycle/options.c
-  lifecycle/parts.c lifecycle/receipt.c
+  lifecycle/assembly.c lifecycle/background.c lifecycle/backup.c lifecycle/close.c lifecycle/open.c
+  lifecycle/options.c lifecycle/receipt.c
   repair/cuts.c repair/description.c repair/judge.c repair/mend.c repair/rebuild.c repair/repair.c
   repair/salvage.c repair/settings.c repair/verify.c)
 target_include_directories(siftkv_engine_objects PRIVATE ${headers})

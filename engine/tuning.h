@@ -41,9 +41,9 @@ enum {
     SMALL_TABLE_COUNT = 8,     /* this many tables in a row are joined if they would fit in two */
     WEIGHED_BLOCK_COUNT = 64,  /* the sample from which weigh.c tells what a table hides */
     /* The store looks at what has expired no more often than the first of these. While anything is
-     * yet to expire it looks at least as often as the second, in case the clock has jumped. */
-    SHORTEST_EXPIRY_DELAY_MS = 100,
-    LONGEST_EXPIRY_DELAY_MS = 60000,
+       yet to expire, or a step waits for room, it looks at least as often as the second. */
+    SHORTEST_ALARM_DELAY_MS = 100,
+    LONGEST_ALARM_DELAY_MS = 60000,
 
     /* ---- How much one step reads, in full tables: compaction/extent.c ---- */
     STEP_TABLE_COUNT = 8,
@@ -65,6 +65,8 @@ enum {
     /* ---- Disk space that no step or put may use: state/room.c ---- */
     SMALLEST_RESERVE = 128 << 10,
     WRITE_BUFFER_PER_RESERVE = 32,
+    /* If there is no room to merge, writes that need a new log are refused at this many runs. */
+    REFUSING_RUN_COUNT = 48,
 
     /* ---- How often to look whether a slow lookup has let go of an old view ---- */
     RELEASE_DELAY_MS = 20,

@@ -1,7 +1,8 @@
 /* A run: tables whose key ranges do not overlap, in key order, so that it holds a key at most once.
  *
  * Compaction works through a range of keys at a time and never changes a file. So a run lists parts
- * of tables: what lies outside a part's bounds has moved to an older run, and is ignored here. */
+ * of tables: what lies outside a part's bounds has moved to an older run, or was deleted as a
+ * range, and is ignored here. */
 #ifndef SIFTKV_ENGINE_CATALOG_RUN_H
 #define SIFTKV_ENGINE_CATALOG_RUN_H
 

@@ -45,7 +45,7 @@ struct view {
     siftkv_slice *bounds; /* those of the segments, ascending */
     void *fence_memory;
     size_t run_count;
-    struct run runs[MAX_RUN_COUNT]; /* oldest first, so that a flush moves none of them */
+    struct run runs[MAX_RUN_COUNT]; /* oldest first, unlike the logs, so that a flush moves none */
     bool is_finished;
     struct view *next_retired; /* for state/readers.c */
     reference_count references;

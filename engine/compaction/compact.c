@@ -21,7 +21,7 @@ bool siftkv_may_need_compaction(const struct store *store, const struct view *vi
 {
     const struct situation situation = situation_of(store, view, SETTLING);
     struct step_plan unused;
-    return siftkv_has_unweighed_tables(view) || siftkv_plan_step(&situation, &unused);
+    return siftkv_has_unweighed_tables(view) || siftkv_plan_step(&situation, &unused) == PLANNED;
 }
 
 /* The caller releases `*view`, or hands it to `carry_out`. */
@@ -68,7 +68,10 @@ static siftkv_status take_step(struct store *store, merge_policy policy, uint64_
     struct situation situation;
     TRY(assess(store, policy, &view, &situation));
     struct step_plan plan;
-    if (!siftkv_plan_step(&situation, &plan) || bytes_to_rewrite(view, &plan) > byte_limit) {
+    const plan_outcome outcome = siftkv_plan_step(&situation, &plan);
+    store->compactor->awaits_room =
+        outcome == LACKS_ROOM || (policy == PATIENT && store->compactor->awaits_room);
+    if (outcome != PLANNED || bytes_to_rewrite(view, &plan) > byte_limit) {
         siftkv_view_release(view);
         return SIFTKV_OK;
     }

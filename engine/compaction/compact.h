@@ -12,6 +12,7 @@ struct compactor {
      * a plan stay right until its step commits. */
     struct fair_mutex lock;
     _Atomic uint64_t claimed_bytes; /* of the disk, by the step under way */
+    atomic_bool awaits_room;        /* a step is due, and the disk has no room for it */
 };
 
 /* Whether a step may be due, as far as can be told without reading any table. */

@@ -97,28 +97,30 @@ static bool extend(const struct situation *situation, siftkv_slice start, const 
     /* Starting inside a table of the target would cut it for no gain. */
     const struct part *const cut = siftkv_run_part_at(&view->runs[plan->target], start);
     plan->from = cut ? cut->from : start;
-    size_t bound = fences_rank(&view->segments, plan->from) - 1;
+    size_t bound =
+        fences_rank(&view->segments, plan->from) - 1; /* a rank counts the bound itself */
     plan->action = may_move && look_at(situation, plan, bound).starts_move ? MOVE : MERGE;
     const bool is_move = plan->action == MOVE;
 
-    double size = 0;
+    /* The step ends early where the parts that it has begun would no longer fit the room. */
+    double tables_read = 0;
     uint64_t bytes =
         siftkv_overlap_bytes(view, plan->target, plan->end, plan->from, view->bounds[bound + 1]);
     bool has_end = false;
     while (++bound < view->segments.count && (is_move || bytes <= situation->room_bytes)) {
         const struct crossing crossing = look_at(situation, plan, bound);
-        size += is_move ? 0 : crossing.ended_size;
+        tables_read += is_move ? 0 : crossing.ended_size;
         bytes += crossing.started_bytes;
         if (crossing.has_ending && compare_keys(view->bounds[bound], start) > 0) {
             plan->to = view->bounds[bound];
             has_end = true;
         }
-        const bool is_enough =
-            size >= STEP_TABLE_COUNT || (stop && compare_keys(view->bounds[bound], *stop) >= 0);
+        const bool is_enough = tables_read >= STEP_TABLE_COUNT ||
+                               (stop && compare_keys(view->bounds[bound], *stop) >= 0);
         const bool changes_kind =
             may_move && (is_move ? crossing.starts_merge : crossing.starts_move);
         if (has_end && (changes_kind || (is_enough && !crossing.cuts_target) ||
-                        size >= LARGEST_STEP_TABLE_COUNT)) {
+                        tables_read >= LARGEST_STEP_TABLE_COUNT)) {
             break;
         }
     }

@@ -85,14 +85,14 @@ static bool plan_sweep_step(const struct situation *situation, struct step_plan 
 {
     const struct run *const runs = situation->view->runs;
     const siftkv_slice *lowest = &runs[plan->end - 1].parts[0].from;
-    bool is_under_way = !runs[plan->target].is_draining;
+    bool has_begun = !runs[plan->target].is_draining; /* with just these runs */
     for (size_t i = plan->target + 1; i < plan->end; i++) {
         lowest = runs[i].count > 0 ? at_most(lowest, &runs[i].parts[0].from) : lowest;
-        is_under_way &= runs[i].is_draining;
+        has_begun &= runs[i].is_draining;
     }
-    return siftkv_extend_sweep(situation, *lowest, plan) &&
-           (is_under_way || plan->action == MOVE ||
-            siftkv_sweep_has_room(situation, plan->target, plan->end));
+    /* A sweep begins only if there is room to finish it. */
+    return (has_begun || siftkv_sweep_has_room(situation, plan->target, plan->end)) &&
+           siftkv_extend_sweep(situation, *lowest, plan);
 }
 
 static bool plan_newest_runs(const struct situation *situation, size_t target,
@@ -124,22 +124,33 @@ static plan_outcome plan_what_is_due(const struct situation *situation, struct s
     return siftkv_plan_tidying(situation, plan);
 }
 
-bool siftkv_plan_step(const struct situation *situation, struct step_plan *plan)
+/* When there are too many files and nothing else is due: two tables, or else the two newest runs.
+ */
+static bool plan_fewer_files(const struct situation *situation, struct step_plan *plan)
+{
+    const size_t run_count = situation->view->run_count;
+    return siftkv_plan_join(situation, plan) ||
+           (run_count >= 2 && plan_newest_runs(situation, run_count - 2, plan));
+}
+
+plan_outcome siftkv_plan_step(const struct situation *situation, struct step_plan *plan)
 {
     const struct view *const view = situation->view;
     const bool is_crowded =
         siftkv_view_total(view, 0, view->run_count).file_count >= situation->limits.table_count;
-    struct situation pressed = *situation;
-    if (is_crowded && pressed.policy == PATIENT) {
-        pressed.policy = SETTLING;
+    /* Each file takes a descriptor, so a store with too many cannot be patient. */
+    struct situation urged = *situation;
+    if (is_crowded && urged.policy == PATIENT) {
+        urged.policy = SETTLING;
     }
-    const plan_outcome outcome = plan_what_is_due(&pressed, plan);
+    const plan_outcome outcome = plan_what_is_due(&urged, plan);
     if (outcome == LACKS_ROOM) {
-        /* A merge of fewer runs needs less room, and leaves fewer for the one that is due. */
-        return siftkv_plan_fewer_runs(situation, plan);
+        /* A rewrite frees room. A merge of fewer runs needs less, and leaves fewer for the one due.
+         */
+        return siftkv_plan_rewrite(&urged, plan) || siftkv_plan_fewer_runs(situation, plan)
+                   ? PLANNED
+                   : LACKS_ROOM;
     }
-    return outcome == PLANNED ||
-           (is_crowded &&
-            (siftkv_plan_join(situation, plan) ||
-             (view->run_count >= 2 && plan_newest_runs(situation, view->run_count - 2, plan))));
+    return outcome == NOTHING_DUE && is_crowded && plan_fewer_files(situation, plan) ? PLANNED
+                                                                                     : outcome;
 }

@@ -4,8 +4,8 @@
 
 #include "engine/compaction/step_plan.h"
 
-/* False if nothing is due, or there is no room for what is. */
-bool siftkv_plan_step(const struct situation *situation, struct step_plan *plan);
+/* In order of preference: a drop, a step of a sweep, or one that tidies (tidy.c). */
+plan_outcome siftkv_plan_step(const struct situation *situation, struct step_plan *plan);
 
 /* The next step of merging as many of the newest runs as there is room for. False if not even two.
  */

@@ -10,8 +10,8 @@
 #include "engine/build/policy.h"
 
 typedef enum {
-    PATIENT,  /* writes are flowing: let runs gather, since merging many at once writes less */
-    SETTLING, /* they are not: get the runs as few as is worth while, for the sake of lookups */
+    PATIENT,  /* flushes keep coming: let runs gather, since merging many at once writes less */
+    SETTLING, /* none has for a while: get the runs as few as is worth while, for lookups */
     CRAMPED   /* the disk is full: as SETTLING, and free even what is dear to free */
 } merge_policy;
 
@@ -29,6 +29,8 @@ typedef enum {
     MOVE,  /* no two tables in the range overlap, so they join the target as they are */
     DROP   /* nothing in the range is alive or hides anything, so it goes unread */
 } step_action;
+
+typedef enum { NOTHING_DUE, LACKS_ROOM, PLANNED } plan_outcome;
 
 struct step_plan {
     step_action action;

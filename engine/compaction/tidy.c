@@ -156,13 +156,46 @@ static bool plan_merge_into_oldest(const struct situation *situation, const stru
            plan_merge(situation, 0, part, part, plan);
 }
 
+/* A step that had room for the first table alone would write it again as it is, for ever. */
+static bool plan_join(const struct situation *situation, size_t run_index, const struct part *first,
+                      const struct part *last, struct step_plan *plan)
+{
+    const struct view *const view = situation->view;
+    return siftkv_overlap_bytes(view, run_index, view->run_count, first->from, first[1].to) <=
+               situation->room_bytes &&
+           plan_merge(situation, run_index, first, last, plan);
+}
+
+static bool has_largely_expired(const struct situation *situation, size_t expired_enough,
+                                const struct part *part)
+{
+    return expired_eighths(&part->file->contents.info.expiry, situation->now_ms) >= expired_enough;
+}
+
+bool siftkv_plan_rewrite(const struct situation *situation, struct step_plan *plan)
+{
+    const size_t expired_enough = expiry_threshold(situation);
+    for (size_t i = 0; i < situation->view->run_count; i++) {
+        const struct run *const run = &situation->view->runs[i];
+        for (size_t at = 0; at < run->count; at++) {
+            const struct part *const part = &run->parts[at];
+            if ((has_largely_expired(situation, expired_enough, part) ||
+                 is_mostly_cut_away(situation, run, part)) &&
+                plan_rewrite_alone(situation, i, part, plan)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static plan_outcome plan_for_part(const struct situation *situation, size_t expired_enough,
                                   size_t run_index, size_t at, struct step_plan *plan)
 {
     const struct run *const run = &situation->view->runs[run_index];
     const struct part *const part = &run->parts[at];
     bool fits = false;
-    if (expired_eighths(&part->file->contents.info.expiry, situation->now_ms) >= expired_enough) {
+    if (has_largely_expired(situation, expired_enough, part)) {
         /* Above older data, expired entries can only shrink to tombstones. If there is little of
          * that, it is better to merge with it and be rid of them. */
         const uint64_t older_bytes = bytes_under(situation->view, run_index, part);
@@ -175,7 +208,7 @@ static plan_outcome plan_for_part(const struct situation *situation, size_t expi
     } else if (hides_much(situation, run_index, part)) {
         fits = plan_merge_into_oldest(situation, part, plan);
     } else if (starts_small_tables(run, at, situation->limits)) {
-        fits = plan_merge(situation, run_index, part, part + SMALL_TABLE_COUNT - 1, plan);
+        fits = plan_join(situation, run_index, part, part + SMALL_TABLE_COUNT - 1, plan);
     } else {
         return NOTHING_DUE;
     }
@@ -215,7 +248,7 @@ bool siftkv_plan_join(const struct situation *situation, struct step_plan *plan)
             }
         }
     }
-    return best && plan_merge(situation, best_run, best, best + 1, plan);
+    return best && plan_join(situation, best_run, best, best + 1, plan);
 }
 
 struct expiry_search {

@@ -4,15 +4,17 @@
 
 #include "engine/compaction/step_plan.h"
 
-typedef enum { NOTHING_DUE, LACKS_ROOM, PLANNED } plan_outcome;
-
 /* Finds tables that can go unread. This may come between the steps of a sweep. */
 bool siftkv_plan_drop(const struct situation *situation, struct step_plan *plan);
 
-/* The others, for when no sweep is under way. */
+/* Finds a table that is worth rewriting alone, and has room. This too may come between those steps.
+ */
+bool siftkv_plan_rewrite(const struct situation *situation, struct step_plan *plan);
+
+/* Any step but a drop, for when no sweep is under way or due. */
 plan_outcome siftkv_plan_tidying(const struct situation *situation, struct step_plan *plan);
 
-/* Joins the two neighbouring tables that it costs least to, whatever their size. */
+/* Of the pairs of neighbouring tables that would fit in one, joins the most equal in size. */
 bool siftkv_plan_join(const struct situation *situation, struct step_plan *plan);
 
 /* When more will have expired than has by `now_ms`, as far as the tables tell, or SIFTKV_NEVER. */

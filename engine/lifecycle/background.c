@@ -37,8 +37,8 @@ static void release_views(struct store *store)
 }
 
 /* Sets the alarm for when more will have expired than had by `seen_ms`, in a table or the memtable.
- */
-static void await_expiry(struct store *store, uint64_t seen_ms)
+ * Nothing tells of room that others free, so a step that waits for it is tried now and then. */
+static void set_alarm(struct store *store, uint64_t seen_ms)
 {
     struct moment moment;
     if (siftkv_hold_moment(&store->handle, &moment) != SIFTKV_OK) {
@@ -48,11 +48,11 @@ static void await_expiry(struct store *store, uint64_t seen_ms)
     const uint64_t in_log_ms = moment.view->logs[0]->earliest_expiry_ms;
     siftkv_view_release(moment.view);
     const uint64_t next_ms = in_log_ms > seen_ms ? MIN(in_log_ms, in_tables_ms) : in_tables_ms;
-    if (next_ms != SIFTKV_NEVER) {
+    if (next_ms != SIFTKV_NEVER || store->compactor->awaits_room) {
         const uint64_t now_ms = store->clock->wall_ms(store->clock);
-        const uint64_t delay_ms = MAX(next_ms, now_ms + SHORTEST_EXPIRY_DELAY_MS) - now_ms;
-        siftkv_reschedule_job(store->scheduler, JOB_EXPIRE,
-                              MIN(delay_ms, (uint64_t)LONGEST_EXPIRY_DELAY_MS));
+        const uint64_t delay_ms = MAX(next_ms, now_ms + SHORTEST_ALARM_DELAY_MS) - now_ms;
+        siftkv_reschedule_job(store->scheduler, JOB_ALARM,
+                              MIN(delay_ms, (uint64_t)LONGEST_ALARM_DELAY_MS));
     }
 }
 
@@ -65,7 +65,7 @@ static bool run_job(void *context, job_kind job)
         release_views(store);
     } else if (job == JOB_FLUSH) {
         (void)siftkv_flush_step(store, &(bool){false});
-    } else if (job == JOB_EXPIRE) {
+    } else if (job == JOB_ALARM) {
         /* If writes are flowing, settling is already waiting for their end, and goes on waiting. */
         siftkv_request_job(store->scheduler, JOB_SETTLE, 0);
         siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
@@ -75,7 +75,7 @@ static bool run_job(void *context, job_kind job)
         (void)(job == JOB_SETTLE ? settling_step(store, &has_more)
                                  : siftkv_compaction_step(store, PATIENT, UINT64_MAX, &has_more));
         if (!has_more) {
-            await_expiry(store, start_ms);
+            set_alarm(store, start_ms);
         }
     }
     return has_more;
@@ -88,7 +88,7 @@ void siftkv_start_background(struct store *store)
     const bool is_due =
         siftkv_memtable_merits_flush(store, view) || siftkv_may_need_compaction(store, view);
     siftkv_scheduler_start(store->scheduler, run_job, store);
-    await_expiry(store, start_ms);
+    set_alarm(store, start_ms);
     if (is_due) {
         siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
     }

@@ -1,6 +1,6 @@
 /* Closing leaves a store that opens at once: a short, synced log, and few runs. */
 #include "engine/compaction/compact.h"
-#include "engine/lifecycle/parts.h"
+#include "engine/lifecycle/assembly.h"
 #include "engine/lifecycle/receipt.h"
 #include "engine/state/commit.h"
 #include "engine/state/scheduler.h"

@@ -118,7 +118,7 @@ OUT_OF_LINE static siftkv_status append_in_pieces(struct log_file *log, const si
                              log->sound_size);
 }
 
-siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record)
+siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record)
 {
     uint8_t *const bytes = (uint8_t *)record->data;
     store_fixed(store_fixed(bytes + FRAME_HEADER_SIZE, log->next_sequence, sizeof(uint64_t)),

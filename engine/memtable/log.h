@@ -102,9 +102,9 @@ static inline void encode_entry(siftkv_buffer *buffer, const struct entry *entry
 struct entry siftkv_entry_decode(struct decoder *in);
 
 /* To write a record: reserve `charge` in the memtable, start the record, stage at least one entry
- * and at most `charge` in all, and commit. Staged entries are in the memtable but unpublished. If
- * the commit fails they stay so for good, and the log must take no more. What is staged
- * must last until the commit. */
+ * and at most `charge` in all, and append. Staged entries are in the memtable but unpublished. If
+ * the append fails they stay so for good, and the log must take no more. What is staged
+ * must last until the append. */
 static inline siftkv_status log_start_record(siftkv_buffer *record, size_t charge)
 {
     TRY(buffer_reserve(record, RECORD_OVERHEAD + charge));
@@ -115,7 +115,7 @@ static inline siftkv_status log_start_record(siftkv_buffer *record, size_t charg
 void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged);
 siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
                                      siftkv_slice entries);
-siftkv_status siftkv_log_commit(struct log_file *log, siftkv_buffer *record);
+siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record);
 
 /* Adds well-formed, encoded entries to the memtable alone, which must have room. */
 void siftkv_log_apply(struct log_file *log, struct decoder entries);

@@ -3,12 +3,12 @@
  * and run again.
  *
  * 1. Take the writer's lock, and verify (verify.c). A sound store is left as it is.
- * 2. Read the two *records*: the manifest, and the receipt, which is an earlier copy of it. Settle
+ * 2. Read the manifest, and the receipt, which is an earlier copy of it. Settle
  *    which store this is (settings.c), and whether the manifest is current (judge.c).
  * 3. If it is, *mend* (mend.c): keep its runs, and put in the place of each damaged table a new one
  *    made of its sound blocks. Only the logs become *remnants*, which are files still to be merged.
  *    If it is not, *rebuild* (rebuild.c): let every log and table say how new it is, leave out the
- *    files and the ranges of keys (cuts.c) that a record shows to be dead, and make remnants of all
+ *    files and the ranges of keys (cuts.c) that either shows to be dead, and make remnants of all
  *    the rest.
  * 4. Merge the remnants, newest version first, into one new run (salvage.c).
  * 5. Commit the draft with an empty log, write a receipt, and unlink what is no longer listed.

@@ -35,8 +35,8 @@ siftkv_status siftkv_scheduler_new(struct clock *clock, struct scheduler **made)
     *scheduler = (struct scheduler){
         .clock = clock,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .flusher = {.scheduler = scheduler, .first_job = JOB_RELEASE, .end_job = JOB_EXPIRE},
-        .compactor = {.scheduler = scheduler, .first_job = JOB_EXPIRE, .end_job = JOB_COUNT},
+        .flusher = {.scheduler = scheduler, .first_job = JOB_RELEASE, .end_job = JOB_ALARM},
+        .compactor = {.scheduler = scheduler, .first_job = JOB_ALARM, .end_job = JOB_COUNT},
     };
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);

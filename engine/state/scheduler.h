@@ -16,8 +16,8 @@ typedef enum {
     JOB_RELEASE, /* let go of the views that a slow lookup was still using */
     JOB_FLUSH,
 
-    JOB_EXPIRE,  /* more has expired: see whether that makes one of the next two worth while */
-    JOB_SETTLE,  /* tidy up, now that writes have paused */
+    JOB_ALARM,   /* more has expired, or room may have come free: try the next two */
+    JOB_SETTLE,  /* tidy up, now that no flush has come for a while */
     JOB_COMPACT, /* merge patiently */
     JOB_COUNT
 } job_kind;

@@ -17,10 +17,10 @@ siftkv_status siftkv_find_room(struct store *store, struct write_needs needs,
                                uint64_t unlisted_bytes);
 
 /* Each look allows a number of bytes, so that most writes need none. */
-static inline siftkv_status take_room(struct store *store, struct write_needs needs)
+static inline siftkv_status take_disk_room(struct store *store, struct write_needs needs)
 {
     struct writer *const writer = store->writer;
-    if (UNLIKELY(needs.charge > writer->allowance || needs.has_puts > writer->allows_puts)) {
+    if (UNLIKELY(needs.charge > writer->allowance || (needs.has_puts && !writer->allows_puts))) {
         TRY(siftkv_find_room(store, needs, 0));
     }
     writer->allowance -= needs.charge;

@@ -25,14 +25,14 @@ static siftkv_status apply_rotation(struct view *draft, const void *context)
 }
 
 /* Only a lack of room keeps compaction from catching up. */
-static siftkv_status make_way_for_a_run(struct store *store)
+static siftkv_status make_way_for_a_run(struct store *store, size_t refusing_count)
 {
     TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
     struct moment moment;
     TRY(siftkv_hold_moment(&store->handle, &moment));
     const size_t run_count = moment.view->run_count;
     siftkv_view_release(moment.view);
-    return run_count < (STALL_RUN_COUNT + MAX_RUN_COUNT) / 2
+    return run_count < refusing_count
                ? SIFTKV_OK
                : FAIL(SIFTKV_NO_SPACE, "%s: the disk has no room to merge the store's %zu runs",
                       store->home.path.data, run_count);
@@ -44,7 +44,7 @@ siftkv_status siftkv_rotate_log(struct store *store, struct write_needs needs)
     /* Otherwise a power cut could keep the new log's writes and lose earlier ones. */
     TRY(siftkv_sync_through(store, sequence));
     TRY(siftkv_flush_step(store, &(bool){false}));
-    TRY(make_way_for_a_run(store));
+    TRY(make_way_for_a_run(store, REFUSING_RUN_COUNT));
 
     struct log_file *next = NULL;
     siftkv_status status = create_next_log(store, sequence + 1, needs, &next);
@@ -79,7 +79,9 @@ siftkv_status siftkv_replace_logs(struct store *store, struct flush_extras extra
 siftkv_status siftkv_write_by_edit(struct store *store, struct flush_extras extras)
 {
     if (!extras.discards_memtable) {
-        TRY(make_way_for_a_run(store));
+        /* A range delete may be what makes room, so it goes on while two logs and a load still fit.
+         */
+        TRY(make_way_for_a_run(store, MAX_RUN_COUNT - MAX_LOG_COUNT - 1));
     }
     fair_lock(&store->compactor->lock);
     const siftkv_status status = siftkv_replace_logs(store, extras);

@@ -41,7 +41,7 @@ OUT_OF_LINE static siftkv_status make_room(struct store *store, struct write_nee
 siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
 {
     TRY(siftkv_store_failure(store));
-    TRY(take_room(store, needs));
+    TRY(take_disk_room(store, needs));
     const struct memtable *const entries = &store->writer->log->entries;
     if (needs.charge > 0 &&
         (entries->charged + needs.charge > entries->capacity || !log_can_take(store, needs))) {
@@ -50,13 +50,13 @@ siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
     return log_start_record(&store->writer->record, needs.charge);
 }
 
-static siftkv_status commit_record(struct store *store)
+static siftkv_status append_record(struct store *store)
 {
     struct log_file *const log = store->writer->log;
     if (log->entries.used == mark_limit(log_published(log))) {
         return SIFTKV_OK;
     }
-    TRY(siftkv_store_stop_on_failure(store, siftkv_log_commit(log, &store->writer->record)));
+    TRY(siftkv_store_stop_on_failure(store, siftkv_log_append(log, &store->writer->record)));
     siftkv_note_written(store->syncer, last_sequence(store->writer));
     if (log->entries.tombstone_count > 0 || log->earliest_expiry_ms != SIFTKV_NEVER) {
         siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
@@ -67,7 +67,7 @@ static siftkv_status commit_record(struct store *store)
 siftkv_status siftkv_end_write(struct store *store, siftkv_status status)
 {
     if (status == SIFTKV_OK) {
-        status = commit_record(store);
+        status = append_record(store);
     }
     if (store->writer->record.capacity > LARGEST_KEPT_RECORD) {
         siftkv_buffer_free(&store->writer->record);

@@ -6,7 +6,7 @@
 
 /* What a write asks of the log that takes it. */
 struct write_needs {
-    size_t charge;
+    size_t charge; /* the keys and values, and 32 bytes for each entry */
     bool has_puts, has_expiry;
 };
 

@@ -103,9 +103,20 @@ static const planner_case cases[] = {
      .plan = "sweep merge 0-1 a p+"},
     {"fewer runs need less", SETTLING, {WHOLE(32), WHOLE(32), WHOLE(32)}, .room_mb = 70,
      .plan = "sweep merge 1-2 a z+"},
-    {"a merge without room is put off", SETTLING, {WHOLE(32), WHOLE(32)}, .room_mb = 60, .plan = "none"},
-    {"a move needs none", SETTLING, {{{"ab", .mb = 32}}, {{"cd", .mb = 32}}}, .room_mb = 1,
-     .plan = "sweep move 0-1 c d+"},
+    {"a merge without room is put off", SETTLING, {WHOLE(32), WHOLE(32)}, .room_mb = 60,
+     .plan = "no room"},
+    {"but does not block a rewrite that frees room", SETTLING,
+     {{{"am", .mb = 32}, {"nz", .mb = 4, .expired_eighths = 4}}, WHOLE(32)}, .room_mb = 5,
+     .plan = "merge 0-0 n z+"},
+    {"a join needs room for two tables", SETTLING,
+     {{{"aa", .mb = 1}, {"bb", .mb = 1}, {"cc", .mb = 1}, {"dd", .mb = 1}, {"ee", .mb = 1},
+       {"ff", .mb = 1}, {"gg", .mb = 1}, {"hh", .mb = 1}}}, .room_mb = 1.5, .plan = "no room"},
+    {"also where there are too many", SETTLING, {{{"aa", .mb = 1}, {"bb", .mb = 1}}},
+     .room_mb = 1.5, .table_count = 2, .plan = "none"},
+    {"a sweep does not begin without room to finish", SETTLING,
+     {{{"cz", .mb = 32}}, {{"ab", .mb = 32}, {"cz", .mb = 32}}}, .room_mb = 40, .plan = "no room"},
+    {"a move within one needs none", SETTLING, {{{"ab", .mb = 32}}, {{"cd", .mb = 32}}},
+     .draining = 2, .room_mb = 1, .plan = "sweep move 0-1 c d+"},
 };
 /* clang-format on */
 
@@ -161,7 +172,10 @@ static void each_situation_gets_its_plan(void **state)
             .room_bytes = given->room_mb > 0 ? (uint64_t)(given->room_mb * MB) : UINT64_MAX};
         char text[64] = "none";
         struct step_plan plan;
-        if (siftkv_plan_step(&situation, &plan)) {
+        const plan_outcome outcome = siftkv_plan_step(&situation, &plan);
+        if (outcome == LACKS_ROOM) {
+            snprintf(text, sizeof text, "no room");
+        } else if (outcome == PLANNED) {
             snprintf(text, sizeof text, "%s%s %zu-%zu %.1s%s %.1s%s", plan.is_sweep ? "sweep " : "",
                      actions[plan.action], plan.target, plan.end - 1, (const char *)plan.from.data,
                      plan.from.size > 1 ? "+" : "", (const char *)plan.to.data,

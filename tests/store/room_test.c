@@ -1,10 +1,11 @@
 /* A store on a disk that it fills. */
+#include "engine/tuning.h"
 #include "tests/store/fixture.h"
 
 enum { CAPACITY = 4 * MIB, VALUE_SIZE = 100, ENTRY_BYTES = 16 + VALUE_SIZE };
 
 static const fixture *measured;
-static uint64_t capacity;
+static _Atomic uint64_t capacity;
 
 static int64_t room_left(struct file_system *fs, int directory)
 {
@@ -105,6 +106,24 @@ static void a_merge_without_room_is_put_off(void **state)
     check_equal(stats_of(f->db).entry_count, COUNT);
 }
 
+static void a_quiet_writer_merges_once_others_have_freed_room(void **state)
+{
+    enum { COUNT = 5000 };
+    ((fixture *)*state)->background_threads = true;
+    fixture *const f = open_on_small_disk(state, 4 * MIB);
+    capacity = UINT32_MAX;
+    for (int run = 0; run < 2; run++) {
+        put_keys(f->db, scattered_key, 0, COUNT, VALUE_SIZE);
+        check_ok(siftkv_flush(f->db));
+    }
+    capacity = directory_bytes(&f->path) + COUNT * ENTRY_BYTES;
+    pass_time(f, QUIET_MS);
+    check_equal(stats_of(f->db).run_count, 2);
+    capacity = UINT32_MAX;
+    pass_time(f, LONGEST_ALARM_DELAY_MS);
+    check_equal(stats_of(f->db).run_count, 1);
+}
+
 static void a_load_that_would_use_the_headroom_changes_nothing(void **state)
 {
     static const char zeros[VALUE_SIZE];
@@ -129,6 +148,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(deleting_every_key_of_a_full_store_frees_the_disk),
         STORE_TEST(a_range_delete_is_the_way_out_when_others_have_taken_the_headroom),
         STORE_TEST(a_merge_without_room_is_put_off),
+        TIMED_TEST(a_quiet_writer_merges_once_others_have_freed_room),
         STORE_TEST(a_load_that_would_use_the_headroom_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

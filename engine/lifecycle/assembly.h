@@ -1,6 +1,6 @@
 /* Putting a writer's parts together, and taking a store apart. */
-#ifndef SIFTKV_ENGINE_LIFECYCLE_PARTS_H
-#define SIFTKV_ENGINE_LIFECYCLE_PARTS_H
+#ifndef SIFTKV_ENGINE_LIFECYCLE_ASSEMBLY_H
+#define SIFTKV_ENGINE_LIFECYCLE_ASSEMBLY_H
 
 #include "engine/state/store.h"
 

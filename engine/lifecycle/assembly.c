@@ -1,4 +1,4 @@
-#include "engine/lifecycle/parts.h"
+#include "engine/lifecycle/assembly.h"
 
 #include "engine/compaction/compact.h"
 #include "engine/state/process.h"
