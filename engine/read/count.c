@@ -83,9 +83,10 @@ siftkv_status siftkv_count(siftkv *db, const siftkv_slice *from, const siftkv_sl
     REQUIRE(count);
     TRY(siftkv_check_range((struct key_range){from, to}));
     struct counter counter = {.db = db};
-    TRY(siftkv_hold_moment(db, &counter.moment));
+    TRY(siftkv_check_readable(db));
     struct call_time time = db->time;
-    counter.now_ms = call_time_ms(&time);
+    counter.now_ms = call_time_ms(&time); /* before the moment: see get.c */
+    TRY(siftkv_hold_moment(db, &counter.moment));
     const siftkv_status status = count_range(&counter, (struct key_range){from, to});
     iterator_close(counter.memtables);
     siftkv_view_release(counter.moment.view);

@@ -26,6 +26,7 @@ struct siftkv_cursor {
 
 static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
 {
+<<<<<<< ours
     uint8_t *bytes = cursor->bound_bytes;
     if (range.from) {
         cursor->from = (siftkv_slice){bytes, range.from->size};
@@ -38,8 +39,13 @@ static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
         range.to = &cursor->to;
     }
     TRY(siftkv_hold_moment(cursor->db, &cursor->moment));
+=======
+    TRY(copy_bound(cursor, 0, &range.from));
+    TRY(copy_bound(cursor, 1, &range.to));
+>>>>>>> theirs
     struct call_time time = cursor->db->time;
-    cursor->now_ms = call_time_ms(&time);
+    cursor->now_ms = call_time_ms(&time); /* before the moment: see get.c */
+    TRY(siftkv_hold_moment(cursor->db, &cursor->moment));
     struct places places;
     TRY(siftkv_find_places(cursor->db, cursor->moment, range, &places));
     return siftkv_merge_places(cursor->db, cursor->moment, range, places, &cursor->merge);

@@ -27,6 +27,9 @@ static siftkv_status answer(struct reading *reading, struct lookup *lookup,
     lookup->is_found = !newest->is_tombstone && (newest->expiry_ms == NO_EXPIRY ||
                                                  newest->expiry_ms > call_time_ms(&reading->time));
     lookup->expiry_ms = entry_end_ms(newest);
+    if (!lookup->is_found) {
+        reading->latest_passed_ms = MAX(reading->latest_passed_ms, lookup->expiry_ms);
+    }
     trace(reading, lookup, lookup->is_found ? SIFTKV_STEP_FOUND : SIFTKV_STEP_DELETED);
     return lookup->is_found && lookup->value ? siftkv_buffer_assign(lookup->value, newest->value)
                                              : SIFTKV_OK;
@@ -118,6 +121,34 @@ siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *looku
     return lookup->is_found ? SIFTKV_OK : SIFTKV_NOT_FOUND;
 }
 
+/* The clock is read after the moment was taken, perhaps a disk read later. A key that was renewed
+ * in between, just in time, would seem absent although it never was. So if an entry may have
+ * expired during the call, and the store has changed, we look again at a moment later than that
+ * reading. */
+bool siftkv_must_look_again(const siftkv *db, struct reading *reading)
+{
+    struct reader_slot *const slot = reading->counters;
+    if (reading->latest_passed_ms <= slot->past_ms) {
+        return false;
+    }
+    slot->past_ms = reading->time.ms;
+    if (moment_is_newest(db, reading->moment)) {
+        return false;
+    }
+    reading->moment = begin_read(db, slot);
+    return true;
+}
+
+siftkv_status siftkv_finish_get(const siftkv *db, struct reading *reading, struct lookup *lookup)
+{
+    const siftkv_status status = siftkv_finish_lookup(reading, lookup);
+    if (status != SIFTKV_NOT_FOUND || !siftkv_must_look_again(db, reading)) {
+        return status;
+    }
+    *lookup = start_lookup(reading->moment.view, lookup->key, lookup->value);
+    return siftkv_finish_lookup(reading, lookup);
+}
+
 siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value,
                                uint64_t *expiry_ms)
 {
@@ -127,7 +158,7 @@ siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer
     count_up(&slot->lookups, 1);
     struct reading reading = reading_of(db, begin_read(db, slot), slot);
     struct lookup lookup = start_lookup(reading.moment.view, key, value);
-    const siftkv_status status = siftkv_finish_lookup(&reading, &lookup);
+    const siftkv_status status = siftkv_finish_get(db, &reading, &lookup);
     end_read(slot);
     if (status == SIFTKV_OK && expiry_ms) {
         *expiry_ms = lookup.expiry_ms;

@@ -25,6 +25,7 @@ struct reading {
     struct moment moment;
     struct reader_slot *counters;
     struct call_time time;
+    uint64_t latest_passed_ms; /* of the expiries that it found to have passed, or 0 */
     bool uses_filters;
     struct cache_access cache;
     trace_fn trace; /* may be NULL */
@@ -55,8 +56,15 @@ start_lookup(const struct view *view, siftkv_slice key, siftkv_buffer *value)
 /* Takes a lookup from wherever it stands to its answer: SIFTKV_OK or SIFTKV_NOT_FOUND. */
 siftkv_status siftkv_finish_lookup(struct reading *reading, struct lookup *lookup);
 
-/* The steps of that, for a caller that reads many blocks together. After the second, a lookup that
- * is not yet answered needs a block of `*lookup->tables`. */
+/* Asked when a call's lookups are answered. If true, `reading` has a new moment, and they must be
+ * made once more. */
+bool siftkv_must_look_again(const siftkv *db, struct reading *reading);
+
+/* Both of the above, for a call with one key. */
+siftkv_status siftkv_finish_get(const siftkv *db, struct reading *reading, struct lookup *lookup);
+
+/* The steps of siftkv_finish_lookup, for a caller that reads many blocks together. After the
+ * second, a lookup that is not yet answered needs a block of `*lookup->tables`. */
 siftkv_status siftkv_search_memtables(struct reading *reading, struct lookup *lookup);
 siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct lookup *lookup);
 siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup,

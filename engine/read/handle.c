@@ -8,6 +8,9 @@ siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot)
 {
     REQUIRE(snapshot);
     *snapshot = NULL;
+    TRY(siftkv_check_readable(db));
+    struct call_time time = db->time;
+    (void)call_time_ms(&time); /* before the moment: see get.c */
     struct moment moment;
     TRY(siftkv_hold_moment(db, &moment));
     siftkv *const made = siftkv_allocate(1, sizeof *made);
@@ -15,8 +18,6 @@ siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot)
         siftkv_view_release(moment.view);
         return FAIL_NO_MEMORY();
     }
-    struct call_time time = db->time;
-    (void)call_time_ms(&time);
     *made = (siftkv){.current = moment.view,
                      .ceiling = moment.mark,
                      .store = db->store,

@@ -9,8 +9,8 @@ siftkv_status siftkv_prefix_end(siftkv_slice prefix, siftkv_buffer *end)
     return siftkv_buffer_assign_prefix_end(end, prefix);
 }
 
-static siftkv_status search_places(const siftkv *db, struct moment moment, siftkv_slice prefix,
-                                   struct places places, bool *found)
+static siftkv_status search_places(const siftkv *db, struct moment moment, uint64_t now_ms,
+                                   siftkv_slice prefix, struct places places, bool *found)
 {
     siftkv_buffer end = {0};
     struct iterator *merge = NULL;
@@ -21,8 +21,7 @@ static siftkv_status search_places(const siftkv *db, struct moment moment, siftk
         status = siftkv_merge_places(db, moment, range, places, &merge);
     }
     if (status == SIFTKV_OK) {
-        struct call_time time = db->time;
-        status = skip_dead_entries(merge, call_time_ms(&time), merge->seek(merge, NULL, FORWARD));
+        status = skip_dead_entries(merge, now_ms, merge->seek(merge, NULL, FORWARD));
         *found = status == SIFTKV_OK;
     }
     iterator_close(merge);
@@ -36,11 +35,18 @@ OUT_OF_LINE static siftkv_status look_for(const siftkv *db, siftkv_slice prefix,
     struct reader_slot *slot = NULL;
     TRY(find_slot(db, &slot));
     *found = false;
-    const struct moment moment = begin_read(db, slot);
+    struct moment moment = begin_read(db, slot);
     struct places places;
     siftkv_status status = siftkv_find_places_of_prefix(db, moment, prefix, &places);
     if (status == SIFTKV_OK && (places.logs | places.runs) != 0) {
-        status = search_places(db, moment, prefix, places, found);
+        struct call_time time = db->time;
+        const uint64_t now_ms = call_time_ms(&time);
+        if (!moment_is_newest(db, moment)) { /* it must not be older than the time: see get.c */
+            moment = begin_read(db, slot);
+            status = siftkv_find_places_of_prefix(db, moment, prefix, &places);
+        }
+        status =
+            status == SIFTKV_OK ? search_places(db, moment, now_ms, prefix, places, found) : status;
     }
     end_read(slot);
     return status;

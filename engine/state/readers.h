@@ -71,6 +71,13 @@ static inline struct moment begin_read(const siftkv *db, struct reader_slot *slo
     return (struct moment){view, MIN(published, db->ceiling)};
 }
 
+/* Whether nothing has been written since. Only inside the moment's read section. */
+static inline bool moment_is_newest(const siftkv *db, struct moment moment)
+{
+    return db->current == moment.view &&
+           MIN(log_published(moment.view->logs[0]), db->ceiling) == moment.mark;
+}
+
 static inline void end_read(struct reader_slot *slot)
 {
     atomic_store_explicit(&slot->view, NULL, memory_order_release);

@@ -22,6 +22,7 @@ struct reader_slot {
     _Alignas(64) _Atomic(const struct view *) view; /* the one in use, or NULL: see readers.h */
     _Atomic uint64_t lookups, filter_rejections, filter_passes, false_positives;
     _Atomic uint64_t block_reads, cache_hits;
+    uint64_t past_ms; /* some earlier reading of the clock: see siftkv_must_look_again */
 };
 
 /* The store's own handle, or a snapshot. */

@@ -274,6 +274,52 @@ static void a_call_reads_the_clock_once_for_all_of_its_keys(void **state)
     siftkv_batch_free(batch);
 }
 
+static fixture *renewing;
+static uint64_t (*plain_wall_ms)(struct clock *clock);
+
+/* As if the caller had stalled just before it read the clock, until its entry's expiry had passed,
+ * and another thread had renewed the key in time. */
+static uint64_t renew_then_tell_time(struct clock *clock)
+{
+    clock->wall_ms = plain_wall_ms;
+    check_ok(siftkv_put_until(renewing->db, a_key, a_value, renewing->time.wall_ms + 2));
+    return ++renewing->time.wall_ms;
+}
+
+static bool is_in_snapshot(siftkv *db)
+{
+    siftkv *snapshot = NULL;
+    check_ok(siftkv_snapshot(db, &snapshot));
+    const bool found = has(snapshot, a_key);
+    check_ok(siftkv_close(snapshot));
+    return found;
+}
+
+static bool is_in_batch(siftkv *db)
+{
+    bool found = false;
+    check_ok(siftkv_has_many(db, &a_key, 1, &found));
+    return found;
+}
+
+#define check_despite_renewal(f, is_found)                                                         \
+    ((f)->time.clock.wall_ms = renew_then_tell_time, check(is_found))
+
+static void a_key_that_is_renewed_in_time_is_never_absent(void **state)
+{
+    fixture *const f = renewing = open_with_ttl(state, 0);
+    plain_wall_ms = f->time.clock.wall_ms;
+    check_ok(by_put(f->db, START_MS + 1));
+    check_despite_renewal(f, has(f->db, a_key));
+    check_despite_renewal(f, get_expiry(f->db, a_key) > 0);
+    check_despite_renewal(f, is_in_batch(f->db));
+    check_despite_renewal(f, has_prefix(f->db, a_key));
+    check_despite_renewal(f, count_keys(f->db) == 1);
+    check_despite_renewal(f, count_range(f->db, NULL, NULL) == 1);
+    check_despite_renewal(f, is_in_snapshot(f->db));
+    check_equal(f->time.wall_ms, START_MS + 7);
+}
+
 static void a_jump_back_can_revive_an_entry_but_never_an_older_version(void **state)
 {
     siftkv_status (*const reclaimers[])(siftkv *) = {siftkv_sync, siftkv_flush, siftkv_wait_idle,
@@ -363,6 +409,7 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(cursors_and_snapshots_judge_by_the_time_of_their_moment),
         TIMED_TEST(only_finding_an_entry_with_an_expiry_reads_the_clock),
         TIMED_TEST(a_call_reads_the_clock_once_for_all_of_its_keys),
+        TIMED_TEST(a_key_that_is_renewed_in_time_is_never_absent),
         TIMED_TEST(a_jump_back_can_revive_an_entry_but_never_an_older_version),
         TIMED_TEST(a_clock_at_either_end_of_time_spares_entries_without_expiry),
         STORE_TEST(a_store_goes_by_the_systems_clock),
