@@ -104,15 +104,19 @@ static inline uint32_t arena_next(const uint8_t *arena, uint32_t offset)
 static inline uint32_t arena_put(uint8_t *arena, uint32_t offset, const struct entry *put)
 {
     arena_set_link(arena, offset, LINK_NEWEST, offset);
-    const bool expires = put->expiry_ms != NO_EXPIRY;
-    uint8_t *at =
-        store_fixed(arena + offset + ARENA_CODE_OFFSET,
-                    entry_value_code(put) | (expires ? ARENA_EXPIRY_FLAG : 0), sizeof(uint32_t));
-    at = store_fixed(at, put->key.size, sizeof(uint16_t));
-    at = copy_bytes(at, put->key.data, put->key.size);
-    at = copy_bytes(at, put->value.data, put->value.size);
-    at = expires ? store_fixed(at, put->expiry_ms, sizeof(uint64_t)) : at;
-    return (uint32_t)round_up((uint64_t)(at - arena), ARENA_ALIGNMENT);
+    uint8_t *const header = arena + offset;
+    uint64_t code = entry_value_code(put);
+    size_t size = ARENA_HEADER_SIZE + put->key.size + put->value.size;
+    if (UNLIKELY(put->expiry_ms != NO_EXPIRY)) {
+        store_fixed(header + size, put->expiry_ms, sizeof(uint64_t));
+        size += sizeof(uint64_t);
+        code |= ARENA_EXPIRY_FLAG;
+    }
+    store_fixed(header + ARENA_CODE_OFFSET, code, sizeof(uint32_t));
+    store_fixed(header + ARENA_KEY_SIZE_OFFSET, put->key.size, sizeof(uint16_t));
+    copy_bytes(copy_bytes(header + ARENA_HEADER_SIZE, put->key.data, put->key.size),
+               put->value.data, put->value.size);
+    return offset + (uint32_t)round_up(size, ARENA_ALIGNMENT);
 }
 
 /* As in a skip list, each version has a random height, which here is its offset, scrambled. */

@@ -68,29 +68,48 @@ static inline void add_to_bucket(struct memtable_memory *memory, uint32_t offset
     atomic_store_explicit(bucket, offset + 1, memory_order_release);
 }
 
-static inline void add_prefix(const struct memtable *memtable, struct memtable_memory *memory,
-                              siftkv_slice key)
+OUT_OF_LINE static void add_prefix(const struct memtable *memtable, struct memtable_memory *memory,
+                                   uint32_t offset)
 {
-    if (UNLIKELY(memtable->prefix_size > 0) && memtable->prefix_size <= key.size) {
+    const siftkv_slice key = arena_key(memory->arena, offset);
+    if (memtable->prefix_size > 0 && memtable->prefix_size <= key.size) {
         add_to_filter(memory, hash_prefix(key, memtable->prefix_size, memtable->hash_seed));
+    }
+}
+
+static inline void link_new_key(const struct memtable *memtable, struct memtable_memory *memory,
+                                uint32_t offset, uint64_t hash)
+{
+    add_to_bucket(memory, offset, hash);
+    if (UNLIKELY(memtable->prefix_size > 0)) {
+        add_prefix(memtable, memory, offset);
+    }
+}
+
+OUT_OF_LINE static void link_any_key(const struct memtable *memtable,
+                                     struct memtable_memory *memory, uint32_t offset, uint64_t hash)
+{
+    const uint32_t link = find_key(memory, arena_key(memory->arena, offset), hash);
+    if (link > 0) {
+        arena_overwrite(memory->arena, link - 1, offset);
+    } else {
+        link_new_key(memtable, memory, offset, hash);
     }
 }
 
 void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, uint64_t hash)
 {
-    struct memtable_memory *const memory = memtable_memory(memtable);
     memtable->charged += entry_charge(added);
     memtable->tombstone_count += added->is_tombstone;
     const uint32_t offset = memtable->used;
-    memtable->used = arena_put(memory->arena, offset, added);
+    memtable->used = arena_put(memtable_memory(memtable)->arena, offset, added);
 
     /* The filter spares nearly every new key the search. */
-    const uint32_t link = add_to_filter(memory, hash) ? find_key(memory, added->key, hash) : 0;
-    if (link > 0) {
-        arena_overwrite(memory->arena, link - 1, offset);
+    struct memtable_memory *const memory = memtable_memory(memtable);
+    if (add_to_filter(memory, hash)) {
+        link_any_key(memtable, memory, offset, hash);
     } else {
-        add_to_bucket(memory, offset, hash);
-        add_prefix(memtable, memory, added->key);
+        link_new_key(memtable, memory, offset, hash);
     }
     const uint32_t count =
         (uint32_t)atomic_load_explicit(&memtable->tally, memory_order_relaxed) + 1;
@@ -103,7 +122,7 @@ void siftkv_memtable_filter_prefixes(struct memtable *memtable, size_t prefix_si
     memtable->prefix_size = prefix_size;
     for (uint32_t offset = 0; offset < memtable->used;) {
         struct memtable_memory *const memory = memtable_memory(memtable);
-        add_prefix(memtable, memory, arena_key(memory->arena, offset));
+        add_prefix(memtable, memory, offset);
         offset = arena_next(memory->arena, offset);
     }
 }
@@ -123,8 +142,7 @@ static void copy_entries(const struct memtable *memtable, struct memtable_memory
             const siftkv_slice key = arena_key(arena, offset);
             const uint64_t hash = hash_key(key.data, key.size, memtable->hash_seed);
             add_to_filter(to, hash);
-            add_to_bucket(to, offset, hash);
-            add_prefix(memtable, to, key);
+            link_new_key(memtable, to, offset, hash);
         }
     }
 }

@@ -19,6 +19,9 @@ siftkv_status siftkv_create_log(struct store *store, const struct settings *sett
 void siftkv_write_to_log(struct store *store, struct log_file *log)
 {
     store->writer->log = log;
+    /* A replay knows nothing of the options, and may have made more room than they allow. */
+    const size_t wanted = memtable_capacity_within(store->options.write_buffer_bytes);
+    log->entries.capacity = MIN(log->entries.capacity, MAX(wanted, log->entries.charged));
     siftkv_note_written(store->syncer, last_sequence(store->writer));
     siftkv_note_synced(store->syncer, last_sequence(store->writer));
 }

@@ -16,10 +16,10 @@ static size_t full_capacity(const struct store *store, size_t charge)
     return MIN(store->writer->log->info.capacity, MAX(wanted, charge));
 }
 
-static bool log_can_take(const struct store *store, struct write_needs needs)
+static inline bool log_can_take(const struct log_file *log, struct write_needs needs,
+                                size_t capacity)
 {
-    const struct log_file *const log = store->writer->log;
-    return log->entries.charged + needs.charge <= full_capacity(store, needs.charge) &&
+    return log->entries.charged + needs.charge <= capacity &&
            log->entries.tombstone_count < MAX_MEMTABLE_TOMBSTONE_COUNT &&
            (!needs.has_expiry || log->info.takes_expiry);
 }
@@ -27,9 +27,9 @@ static bool log_can_take(const struct store *store, struct write_needs needs)
 OUT_OF_LINE static siftkv_status make_room(struct store *store, struct write_needs needs)
 {
     size_t expected_charge = needs.charge;
-    if (!log_can_take(store, needs)) {
+    const struct log_file *const last = store->writer->log;
+    if (!log_can_take(last, needs, full_capacity(store, needs.charge))) {
         /* The next log is likely to be used as this one was: for expiry too, and for as much. */
-        const struct log_file *const last = store->writer->log;
         needs.has_expiry |= last->earliest_expiry_ms != SIFTKV_NEVER;
         expected_charge = MAX(expected_charge, last->entries.charged);
         TRY(siftkv_rotate_log(store, needs));
@@ -42,9 +42,8 @@ siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs)
 {
     TRY(siftkv_store_failure(store));
     TRY(take_disk_room(store, needs));
-    const struct memtable *const entries = &store->writer->log->entries;
-    if (needs.charge > 0 &&
-        (entries->charged + needs.charge > entries->capacity || !log_can_take(store, needs))) {
+    const struct log_file *const log = store->writer->log;
+    if (UNLIKELY(!log_can_take(log, needs, log->entries.capacity)) && needs.charge > 0) {
         TRY(make_room(store, needs));
     }
     return log_start_record(&store->writer->record, needs.charge);
@@ -56,7 +55,10 @@ static siftkv_status append_record(struct store *store)
     if (log->entries.used == mark_limit(log_published(log))) {
         return SIFTKV_OK;
     }
-    TRY(siftkv_store_stop_on_failure(store, siftkv_log_append(log, &store->writer->record)));
+    const siftkv_status status = siftkv_log_append(log, &store->writer->record);
+    if (status != SIFTKV_OK) {
+        return siftkv_store_stop_on_failure(store, status);
+    }
     siftkv_note_written(store->syncer, last_sequence(store->writer));
     if (log->entries.tombstone_count > 0 || log->earliest_expiry_ms != SIFTKV_NEVER) {
         siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
