@@ -128,7 +128,7 @@ static void play(uint64_t *random, uint64_t rarity, uint64_t writes_per_scan)
     static struct moment_copy now;
     memset(&now, 0, sizeof now);
     make_keys(&model, random, rarity);
-    struct memtable memtable = {0};
+    struct memtable memtable = {.hash_seed = 0};
     for (uint64_t version = 1; version <= WRITE_COUNT; version++) {
         /* The keys in use spread out, so that the prefix which they share keeps shrinking. */
         const size_t index = random_below(random, 1 + (model.count - 1) * version / WRITE_COUNT);
@@ -214,11 +214,11 @@ static void a_million_overwrites_are_in_no_readers_way(void **state)
 {
     (void)state;
     enum { VERSION_COUNT = 1000000, STRIDE = VERSION_COUNT / 10, HASH = 7 };
-    struct memtable memtable = {0};
+    struct memtable memtable = {.hash_seed = 0};
     check_ok(siftkv_memtable_reserve(&memtable, FULL_CAPACITY, FULL_CAPACITY));
     const siftkv_slice keys[] = {siftkv_text("a"), siftkv_text("b"), siftkv_text("c")};
     siftkv_memtable_add(&memtable, &(struct entry){.key = keys[2]}, HASH);
-    uint32_t limits[VERSION_COUNT / STRIDE];
+    uint32_t limits[VERSION_COUNT / STRIDE] = {0};
     for (uint64_t version = 0; version < VERSION_COUNT; version++) {
         const struct entry entry = {.key = keys[version % 2], .value = {&version, sizeof version}};
         siftkv_memtable_add(&memtable, &entry, HASH);
@@ -252,13 +252,14 @@ static void nested_keys_are_sorted_in_few_passes(void **state)
     (void)state;
     enum { NESTED_COUNT = 1500 };
     static const uint8_t zeros[NESTED_COUNT];
-    struct memtable memtable = {0};
+    struct memtable memtable = {.hash_seed = 0};
     for (size_t size = 0; size < NESTED_COUNT; size++) {
         put(&memtable, (siftkv_slice){zeros, size}, size);
     }
     start_counting(&memtable);
     struct iterator *const merge = iterate(&memtable, memtable.used);
-    check_range(stop_counting(), 1, 50 * memtable.used / watch.page_size);
+    const size_t page_count = memtable.used / watch.page_size;
+    check_range(stop_counting(), 1, 50 * page_count);
     size_t count = 0;
     for (siftkv_status status = merge->seek(merge, NULL, FORWARD); status == SIFTKV_OK;
          status = merge->step(merge)) {
@@ -273,7 +274,7 @@ static void a_seek_beside_a_busy_writer_looks_at_few_entries(void **state)
 {
     (void)state;
     enum { WRITE_TOTAL = 100000, SEEK_COUNT = 100 };
-    struct memtable memtable = {0};
+    struct memtable memtable = {.hash_seed = 0};
     for (uint64_t i = 0; i < WRITE_TOTAL; i++) {
         put_number(&memtable, i);
         if (i % 7 == 0) {
