@@ -26,7 +26,6 @@ struct siftkv_cursor {
 
 static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
 {
-<<<<<<< ours
     uint8_t *bytes = cursor->bound_bytes;
     if (range.from) {
         cursor->from = (siftkv_slice){bytes, range.from->size};
@@ -38,11 +37,6 @@ static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
         copy_bytes(bytes, range.to->data, range.to->size);
         range.to = &cursor->to;
     }
-    TRY(siftkv_hold_moment(cursor->db, &cursor->moment));
-=======
-    TRY(copy_bound(cursor, 0, &range.from));
-    TRY(copy_bound(cursor, 1, &range.to));
->>>>>>> theirs
     struct call_time time = cursor->db->time;
     cursor->now_ms = call_time_ms(&time); /* before the moment: see get.c */
     TRY(siftkv_hold_moment(cursor->db, &cursor->moment));

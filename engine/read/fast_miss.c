@@ -44,15 +44,11 @@ OUT_OF_LINE static siftkv_status hand_over(const siftkv *db, struct reader_slot 
     }
     struct reading reading = reading_of(db, moment, slot);
     reading.uses_filters = true;
-<<<<<<< ours
     siftkv_status status =
         search.place.size > 0 ? siftkv_search_table(&reading, lookup, search) : SIFTKV_OK;
     if (status == SIFTKV_OK) {
-        status = siftkv_finish_lookup(&reading, lookup);
+        status = siftkv_finish_get(db, &reading, lookup);
     }
-=======
-    const siftkv_status status = siftkv_finish_get(db, &reading, lookup);
->>>>>>> theirs
     end_read(slot);
     return deliver((struct destination){.found = found}, status);
 }
