@@ -15,6 +15,7 @@
 #include "filter/hash.h"
 
 enum { LOADED = 20000, FLUSHED = 22000, STORED = 22050, ASKED = 200000, MAX_KEY_SIZE = 300 };
+enum { PREFIX_SIZE = 3 };
 
 #define require(condition) ((condition) ? (void)0 : stop(__LINE__, #condition))
 
@@ -35,13 +36,20 @@ static siftkv_slice make_key(uint64_t number, uint8_t bytes[MAX_KEY_SIZE])
 {
     const size_t size = 3 + noise(number, 1) % (number % 16 ? 20 : MAX_KEY_SIZE - 3);
     memset(bytes, (int)(0x80 | noise(number, 2) % 0x80), size);
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < PREFIX_SIZE; i++) {
         bytes[i] = (uint8_t)(number >> 8 * i);
     }
     return (siftkv_slice){bytes, size};
 }
 
-/* Each key is its own value. They end up in two runs and the log. */
+/* Every third key expires, some thousands of years from now. */
+static uint64_t expiry_of(uint64_t number)
+{
+    return number % 3 == 0 ? (UINT64_C(1) << 47) + number : SIFTKV_NEVER;
+}
+
+/* Each key is its own value. They end up in a run with a fuse, one with a Bloom filter, and the
+ * log. */
 static void write_store(siftkv *db)
 {
     uint8_t bytes[MAX_KEY_SIZE];
@@ -49,16 +57,23 @@ static void write_store(siftkv *db)
     require(siftkv_loader_open(db, SIFTKV_LOAD_MERGE, &loader) == SIFTKV_OK);
     for (uint64_t number = 0; number < STORED; number++) {
         const siftkv_slice key = make_key(number, bytes);
-        require((number < LOADED ? siftkv_loader_add(loader, key, key)
-                                 : siftkv_put(db, key, key)) == SIFTKV_OK);
+        require((number < LOADED ? siftkv_loader_add_until(loader, key, key, expiry_of(number))
+                                 : siftkv_put_until(db, key, key, expiry_of(number))) == SIFTKV_OK);
         require(number + 1 != LOADED || siftkv_loader_commit(loader) == SIFTKV_OK);
         require(number + 1 != FLUSHED || siftkv_flush(db) == SIFTKV_OK);
     }
     siftkv_loader_close(loader);
 }
 
+static void count_fuse(void *context, const siftkv_file_info *file)
+{
+    *(uint64_t *)context += file->filtering == SIFTKV_FILTER_FUSE;
+}
+
 static void read_store(siftkv *db)
 {
+    uint64_t fuse_count = 0;
+    require(siftkv_list_files(db, count_fuse, &fuse_count) == SIFTKV_OK && fuse_count == 1);
     siftkv_buffer value = {0};
     for (uint64_t number = 0; number < ASKED; number++) {
         uint8_t bytes[MAX_KEY_SIZE];
@@ -67,6 +82,13 @@ static void read_store(siftkv *db)
         require(siftkv_has_many(db, &key, 1, &found) == SIFTKV_OK && found == (number < STORED));
         require(siftkv_get(db, key, &value) == (found ? SIFTKV_OK : SIFTKV_NOT_FOUND));
         require(!found || (value.size == key.size && memcmp(value.data, bytes, key.size) == 0));
+        uint64_t expiry_ms = 0;
+        require(!found || (siftkv_get_expiry(db, key, &expiry_ms) == SIFTKV_OK &&
+                           expiry_ms == expiry_of(number)));
+        bool has_prefix = false; /* the first bytes are the key's number */
+        require(siftkv_has_prefix(db, (siftkv_slice){bytes, PREFIX_SIZE}, &has_prefix) ==
+                    SIFTKV_OK &&
+                has_prefix == found);
     }
     siftkv_buffer_free(&value);
     siftkv_stats stats = SIFTKV_STATS_INIT;
@@ -114,6 +136,8 @@ int main(int argument_count, char **arguments)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = strcmp(arguments[1], "read") == 0;
     options.compression = options.read_only ? SIFTKV_COMPRESSION_DEFAULT : SIFTKV_COMPRESSION_LZ4;
+    options.filtering = SIFTKV_FILTER_FUSE;
+    options.prefix_size = PREFIX_SIZE;
     options.hash_seed = 1;
     siftkv *db = NULL;
     require(siftkv_open(arguments[2], &options, &db) == SIFTKV_OK);
