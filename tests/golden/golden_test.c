@@ -10,6 +10,32 @@
 #include "tests/reliability/forgery.h"
 #include "tests/reliability/harness.h"
 
+/* What the stores of format 2 have that those of format 1 cannot. */
+typedef struct {
+    const char *name;
+    bool has_expiry, has_fuse;
+    uint64_t prefix_size;
+} features;
+
+static features features_of(const char *folder)
+{
+    static const features stores[] = {
+        {"format-2/expiring", true, false, 0},
+        {"format-2/mixed", true, false, 0},
+        {"format-2/fuse", false, true, 0},
+        {"format-2/prefixes", false, false, GOLDEN_PREFIX_SIZE},
+        {"format-2/range-deleted", true, true, GOLDEN_PREFIX_SIZE},
+    };
+    const char *const name = folder + sizeof GOLDEN_DIRECTORY;
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        if (strcmp(name, stores[i].name) == 0) {
+            return stores[i];
+        }
+    }
+    REQUIRE(strstr(name, "format-1/"), "its features are not listed");
+    return (features){0};
+}
+
 static glob_t find_paths(const char *folder, const char *pattern)
 {
     char whole[PATH_MAX];
@@ -23,6 +49,7 @@ static glob_t find_paths(const char *folder, const char *pattern)
 static disk *copy_in(const char *folder)
 {
     disk *copy = disk_new();
+    disk_pass_time(copy, GOLDEN_PAST_MS);
     struct file_system *fs = disk_file_system(copy);
     REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, STORE_PATH, 0777) == 0, "no directory");
     glob_t files = find_paths(folder, "*");
@@ -37,8 +64,19 @@ static disk *copy_in(const char *folder)
     return copy;
 }
 
-static void check_whole(siftkv *db)
+/* If the hash of a prefix changed, the stored filters would deny these. */
+static void check_prefixes(siftkv *db, siftkv_slice key)
 {
+    for (size_t size = GOLDEN_PREFIX_SIZE - 1; size <= GOLDEN_PREFIX_SIZE + 1; size++) {
+        bool found = false;
+        MUST(siftkv_has_prefix(db, (siftkv_slice){key.data, MIN(size, key.size)}, &found));
+        REQUIRE(found, "a prefix of %zu bytes is denied", size);
+    }
+}
+
+static void check_whole(siftkv *db, features expects)
+{
+    uint64_t stored_count = 0;
     siftkv_cursor *cursor = NULL;
     siftkv_buffer found = {0};
     siftkv_slice key;
@@ -53,19 +91,47 @@ static void check_whole(siftkv *db)
             REQUIRE(slices_equal(key, expected.key) && slices_equal(value, expected.value) &&
                         slices_equal(buffer_slice(&found), expected.value),
                     "entry %zu is wrong", i);
+            uint64_t expiry_ms = 0;
+            MUST(siftkv_get_expiry(db, key, &expiry_ms));
+            REQUIRE(expiry_ms == (expects.has_expiry ? golden_final_expiry(i) : SIFTKV_NEVER) &&
+                        siftkv_cursor_expiry(cursor) == expiry_ms,
+                    "the expiry of entry %zu is wrong", i);
+            check_prefixes(db, key);
+            stored_count++;
         }
     }
     EXPECT(SIFTKV_END, siftkv_cursor_next(cursor, &key, &value));
+    uint64_t count = 0;
+    MUST(siftkv_count(db, NULL, NULL, &count));
+    REQUIRE(count == stored_count, "the count is wrong");
     siftkv_cursor_close(cursor);
     siftkv_buffer_free(&found);
 }
 
-static void check_whole_on(disk *where)
+static void note_features(void *context, const siftkv_file_info *file)
+{
+    features *const found = context;
+    found->has_expiry |= file->expiring_count > 0;
+    found->has_fuse |= file->filtering == SIFTKV_FILTER_FUSE;
+    found->prefix_size = MAX(found->prefix_size, file->prefix_size);
+}
+
+static void check_files(siftkv *db, features expects)
+{
+    features found = {0};
+    MUST(siftkv_list_files(db, note_features, &found));
+    REQUIRE(found.has_expiry == expects.has_expiry && found.has_fuse == expects.has_fuse &&
+                found.prefix_size == expects.prefix_size,
+            "its files have other filters or expiries");
+}
+
+static void check_whole_on(disk *where, features expects)
 {
     siftkv *db = NULL;
     MUST(verify_on(where).status);
     MUST(open_reader_on(where, STORE_PATH, &db));
-    check_whole(db);
+    check_whole(db, expects);
+    check_files(db, expects);
     MUST(siftkv_close(db));
 }
 
@@ -86,7 +152,8 @@ static void read_in_place(const char *folder)
     siftkv *db = NULL;
     MUST(siftkv_verify(folder, NULL, NULL, NULL));
     MUST(siftkv_open(folder, &options, &db));
-    check_whole(db);
+    check_whole(db, features_of(folder));
+    check_files(db, features_of(folder));
     MUST(siftkv_close(db));
 }
 
@@ -95,13 +162,13 @@ static void compact_a_copy(const char *folder)
     disk *copy = copy_in(folder);
     siftkv *db = NULL;
     MUST(open_on(copy, STORE_PATH, NULL, &db));
-    check_whole(db);
+    check_whole(db, features_of(folder));
     MUST(siftkv_put(db, siftkv_text("new"), siftkv_text("for a moment")));
     MUST(siftkv_wait_idle(db));
     MUST(siftkv_delete(db, siftkv_text("new")));
     MUST(siftkv_compact(db));
     MUST(siftkv_close(db));
-    check_whole_on(copy);
+    check_whole_on(copy, features_of(folder));
     disk_free(copy);
 }
 
@@ -110,7 +177,7 @@ static void rebuild_the_manifest_of_a_copy(const char *folder)
     disk *copy = copy_in(folder);
     disk_remove(copy, MANIFEST_PATH);
     MUST(repair_on(copy).status);
-    check_whole_on(copy);
+    check_whole_on(copy, features_of(folder));
     disk_free(copy);
 }
 
@@ -192,6 +259,7 @@ static void statuses_keep_their_names(void **state)
     for (int i = 0; i < (int)COUNT_OF(names); i++) {
         assert_string_equal(siftkv_status_name(SIFTKV_CANCELLED + i), names[i]);
     }
+    assert_string_equal(siftkv_status_name(SIFTKV_CONFLICT), "CONFLICT");
 }
 
 int main(void)

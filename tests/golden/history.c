@@ -46,3 +46,21 @@ bool golden_result(size_t index, golden_entry *entry)
     }
     return last == PUT;
 }
+
+/* Some thousands of years from now, with a few at the very end of time. */
+uint64_t golden_expiry(size_t round, size_t index)
+{
+    if (round == 0 || index % 7 == 0) {
+        return SIFTKV_NEVER;
+    }
+    return index % 50 == 0 ? SIFTKV_NEVER - round : (UINT64_C(1) << 47) + 1000 * index + round;
+}
+
+uint64_t golden_final_expiry(size_t index)
+{
+    size_t round = GOLDEN_ROUND_COUNT - 1;
+    for (golden_entry unused; golden_write(round, index, &unused) == LEFT_ALONE;) {
+        round--;
+    }
+    return golden_expiry(round, index);
+}

@@ -20,4 +20,15 @@ golden_action golden_write(size_t round, size_t index, golden_entry *entry);
 /* Whether the key is there after all rounds, as it is in every golden store. */
 bool golden_result(size_t index, golden_entry *entry);
 
+/* ---- Format 2 ----
+ * In a store with expiry, what is DELETED was put to last until GOLDEN_PAST_MS, which was then
+ * still to come. So it is there in the files, and hides the key's older versions. */
+enum { GOLDEN_PAST_MS = 2000, GOLDEN_PREFIX_SIZE = 10 };
+
+/* The expiry that a round gives to a key that it puts there. Round 0 gives none. */
+uint64_t golden_expiry(size_t round, size_t index);
+
+/* The expiry that a key which is there has after all rounds. */
+uint64_t golden_final_expiry(size_t index);
+
 #endif

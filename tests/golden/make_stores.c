@@ -1,4 +1,4 @@
-/* make_stores DIRECTORY: writes the golden stores of the present format version into
+/* make_stores DIRECTORY: writes the golden stores of each format version into
  * DIRECTORY/format-N, unless that exists. All hold the same keys, each in another shape. */
 #include <errno.h>
 #include <limits.h>
@@ -36,6 +36,20 @@ static void write_rounds(siftkv *db, size_t first, size_t end)
 {
     for (size_t round = first; round < end; round++) {
         write_round(db, round);
+    }
+}
+
+static void write_expiring_rounds(siftkv *db, size_t first, size_t end)
+{
+    for (size_t round = first; round < end; round++) {
+        for (size_t i = 0; i < GOLDEN_KEY_COUNT; i++) {
+            golden_entry written;
+            golden_action action = golden_write(round, i, &written);
+            if (action != LEFT_ALONE) {
+                MUST(siftkv_put_until(db, written.key, written.value,
+                                      action == PUT ? golden_expiry(round, i) : GOLDEN_PAST_MS));
+            }
+        }
     }
 }
 
@@ -102,6 +116,41 @@ static bool make_half_compacted(siftkv *db, disk *where)
     return false;
 }
 
+static bool make_expiring(siftkv *db, disk *where)
+{
+    REQUIRE(disk_now_ms(where) < GOLDEN_PAST_MS, "what is to expire would be a plain delete");
+    write_expiring_rounds(db, 0, GOLDEN_ROUND_COUNT);
+    MUST(siftkv_compact(db));
+    return true;
+}
+
+/* A table of format 1, under a table and a log of format 2. */
+static bool make_mixed(siftkv *db, disk *where)
+{
+    (void)where;
+    write_round(db, 0);
+    MUST(siftkv_flush(db));
+    write_expiring_rounds(db, 1, 4);
+    MUST(siftkv_flush(db));
+    write_expiring_rounds(db, 4, GOLDEN_ROUND_COUNT - 1);
+    MUST(siftkv_sync(db));
+    write_expiring_rounds(db, GOLDEN_ROUND_COUNT - 1, GOLDEN_ROUND_COUNT);
+    return false;
+}
+
+/* Strays lie among the golden keys in the one table, and only the cut keeps them out. */
+static bool make_range_deleted(siftkv *db, disk *where)
+{
+    for (char key[] = "golden/0300/stray/a"; key[sizeof key - 2] <= 'z'; key[sizeof key - 2]++) {
+        MUST(siftkv_put(db, siftkv_text(key), siftkv_text("")));
+    }
+    make_expiring(db, where);
+    const siftkv_slice from = siftkv_text("golden/0300/stray/");
+    const siftkv_slice to = siftkv_text("golden/0300/stray0");
+    MUST(siftkv_delete_range(db, &from, &to));
+    return false;
+}
+
 typedef struct {
     const char *name;
     bool (*make)(siftkv *db, disk *where);
@@ -139,9 +188,22 @@ static void make_store(recipe how)
     disk_free(where);
 }
 
+static void make_folder(const char *folder, const recipe *recipes, size_t count)
+{
+    if (mkdir(folder, 0777) != 0 && errno == EEXIST) {
+        printf("%s is there already, and stays as it is.\n", folder);
+        return;
+    }
+    REQUIRE(chdir(folder) == 0, "cannot create %s", folder);
+    for (size_t i = 0; i < count; i++) {
+        make_store(recipes[i]);
+    }
+    REQUIRE(chdir("..") == 0, "cannot leave %s", folder);
+}
+
 int main(int count, char **arguments)
 {
-    const recipe recipes[] = {
+    const recipe format_1[] = {
         {"plain", make_compacted, {0}},
         {"lz4", make_compacted, {.compression = SIFTKV_COMPRESSION_LZ4, .filter_bits_per_key = 16}},
         {"no-filters", make_compacted, {.filtering = SIFTKV_FILTER_NONE}},
@@ -149,16 +211,21 @@ int main(int count, char **arguments)
         {"live-log", make_live_log, {0}},
         {"half-compacted", make_half_compacted, {.write_buffer_bytes = 3072}},
     };
-    char folder[32];
-    snprintf(folder, sizeof folder, "format-%d", FORMAT_VERSION);
+    const recipe format_2[] = {
+        {"expiring", make_expiring, {0}},
+        {"mixed", make_mixed, {0}},
+        /* So few keys gain from a fuse only at more bits than usual. */
+        {"fuse", make_compacted, {.filtering = SIFTKV_FILTER_FUSE, .filter_bits_per_key = 20}},
+        {"prefixes", make_loaded, {.prefix_size = GOLDEN_PREFIX_SIZE}},
+        {"range-deleted",
+         make_range_deleted,
+         {.filtering = SIFTKV_FILTER_FUSE,
+          .compression = SIFTKV_COMPRESSION_LZ4,
+          .filter_bits_per_key = 24,
+          .prefix_size = GOLDEN_PREFIX_SIZE}},
+    };
     REQUIRE(count == 2 && chdir(arguments[1]) == 0, "the argument must be a directory");
-    if (mkdir(folder, 0777) != 0 && errno == EEXIST) {
-        printf("%s is there already, and stays as it is.\n", folder);
-        return 0;
-    }
-    REQUIRE(chdir(folder) == 0, "cannot create %s", folder);
-    for (size_t i = 0; i < COUNT_OF(recipes); i++) {
-        make_store(recipes[i]);
-    }
+    make_folder("format-1", format_1, COUNT_OF(format_1));
+    make_folder("format-2", format_2, COUNT_OF(format_2));
     return 0;
 }
