@@ -22,6 +22,11 @@ typedef struct {
     size_t size;
 } key;
 
+typedef struct {
+    siftkv_slice from, to;
+    siftkv_buffer end; /* the bytes of `to` */
+} range;
+
 static siftkv_status require(siftkv_status status)
 {
     if (status < 0) {
@@ -105,27 +110,26 @@ static void add_file(siftkv *db, const key *file, const key *chunks)
 }
 
 /* The keys with a prefix are the range from it to its end. Only a prefix of nothing but 0xFF bytes
- * has no end, and these have a NUL. The result lasts until the next call. */
-static const siftkv_slice *range_of(const key *prefix)
+ * has no end, and these have a NUL. */
+static range range_of(const key *prefix)
 {
-    static siftkv_buffer end;
-    static siftkv_slice bounds[2];
-    bounds[0] = (siftkv_slice){prefix->bytes, prefix->size};
-    require(siftkv_prefix_end(bounds[0], &end));
-    bounds[1] = (siftkv_slice){end.data, end.size};
-    return bounds;
+    range keys = {.from = {prefix->bytes, prefix->size}};
+    require(siftkv_prefix_end(keys.from, &keys.end));
+    keys.to = (siftkv_slice){keys.end.data, keys.end.size};
+    return keys;
 }
 
 /* A cursor sees the moment at which it was opened, so its rows can be deleted under it. */
 static void remove_file(siftkv *db, const key *file, const key *chunks)
 {
-    const siftkv_slice *const range = range_of(file);
+    range keys = range_of(file);
     siftkv_cursor *cursor = NULL;
-    require(siftkv_cursor_open(db, &range[0], &range[1], &cursor));
+    require(siftkv_cursor_open(db, &keys.from, &keys.to, &cursor));
     for (siftkv_slice row; require(siftkv_cursor_next(cursor, &row, NULL)) == SIFTKV_OK;) {
         change(db, file, chunks, (const char *)row.data + file->size, false);
     }
     siftkv_cursor_close(cursor);
+    siftkv_buffer_free(&keys.end);
 }
 
 int main(int argument_count, char **arguments)
@@ -151,14 +155,16 @@ int main(int argument_count, char **arguments)
         const key file = within(within(user, "files"), arguments[4]);
         (adds ? add_file : remove_file)(db, &file, &chunks);
     } else if (counts) {
-        const siftkv_slice *const range = range_of(&chunks);
+        range keys = range_of(&chunks);
         uint64_t count = 0;
-        require(siftkv_count(db, &range[0], &range[1], &count));
+        require(siftkv_count(db, &keys.from, &keys.to, &count));
         printf("%llu\n", (unsigned long long)count);
+        siftkv_buffer_free(&keys.end);
     } else {
         /* Both tables go at once, and none of their keys is read. */
-        const siftkv_slice *const range = range_of(&user);
-        require(siftkv_delete_range(db, &range[0], &range[1]));
+        range keys = range_of(&user);
+        require(siftkv_delete_range(db, &keys.from, &keys.to));
+        siftkv_buffer_free(&keys.end);
     }
     require(siftkv_close(db));
     if (fflush(stdout) != 0 || ferror(stdout) || ferror(stdin)) {

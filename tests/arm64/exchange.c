@@ -14,7 +14,7 @@
 #include "filter/blocked_vector.h"
 #include "filter/hash.h"
 
-enum { LOADED = 20000, FLUSHED = 22000, STORED = 22050, ASKED = 200000, MAX_KEY_SIZE = 300 };
+enum { LOADED = 20000, FLUSHED = 21000, STORED = 21050, ASKED = 200000, MAX_KEY_SIZE = 300 };
 enum { PREFIX_SIZE = 3 };
 
 #define require(condition) ((condition) ? (void)0 : stop(__LINE__, #condition))
@@ -93,6 +93,7 @@ static void read_store(siftkv *db)
     siftkv_buffer_free(&value);
     siftkv_stats stats = SIFTKV_STATS_INIT;
     require(siftkv_read_stats(db, &stats) == SIFTKV_OK && stats.false_positives > 0);
+    require(stats.run_count == 2);
     printf("%" PRIu64 " runs, %" PRIu64 " probes, %" PRIu64 " false positives\n", stats.run_count,
            stats.filter_probes, stats.false_positives);
 }

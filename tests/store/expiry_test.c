@@ -363,7 +363,7 @@ static void a_store_goes_by_the_systems_clock(void **state)
 {
     fixture *const f = open_with_ttl(state, 1000000);
     const uint64_t before_ms = siftkv_now_ms();
-    check_range(before_ms / 1000, time(NULL) - 60, time(NULL) + 1);
+    check_range(before_ms, 1000 * (time(NULL) - 60), 1000 * (time(NULL) + 2));
     check_ok(siftkv_put(f->db, a_key, a_value));
     check_range(get_expiry(f->db, a_key) - 1000000, before_ms, siftkv_now_ms());
 }
