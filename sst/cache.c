@@ -41,8 +41,8 @@ struct block_cache {
     struct segment *segments;
     _Atomic uint32_t *pins; /* for each lane a row, with a count for each segment */
     size_t bucket_count, segment_count, row_size;
-    unsigned segment_bits;
     size_t own_size; /* of all but the segments' bytes */
+    unsigned segment_bits;
     atomic_bool is_full;
 
     /* The mutex guards these, the segments' sizes and all changes to the ways. */

@@ -161,7 +161,10 @@ static void write_table(memory_table *made, const struct entry *entries, size_t 
     *made = (memory_table){.to = {append_to_memory}};
     struct table_writer writer = {
         .sink = &made->to,
-        .style = {(size_t)1 << below(16), (double)below(2) * 10, below(2), below(2)},
+        .style = {.block_size = (size_t)1 << below(16),
+                  .filter_bits_per_key = (double)below(2) * 10,
+                  .lz4 = below(2),
+                  .ends_blocks_early = below(2)},
         .info = {.store_id = 7, .number = 8, .hash_seed = 9, .sequence = 10},
     };
     for (size_t i = 0; i < count; i++) {
