@@ -137,7 +137,8 @@ siftkv_status siftkv_get_expiry(siftkv *db, siftkv_slice key, uint64_t *expires_
 
 /* As siftkv_has and siftkv_get for `count` keys at one moment, and faster, because their memory
  * and disk reads overlap. `found` and `values` have `count` elements. The value of a key that is
- * not found is untouched. After a failure the contents of both arrays mean nothing. */
+ * not found is untouched, unless entries expire and it is deleted during the call. After a failure
+ * the contents of both arrays mean nothing. */
 siftkv_status siftkv_has_many(siftkv *db, const siftkv_slice *keys, size_t count, bool *found);
 siftkv_status siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_t count, bool *found,
                               siftkv_buffer *values);
