@@ -78,13 +78,13 @@ bool siftkv_table_writer_is_full(const struct table_writer *writer)
 }
 
 /* A lookup reads and checks a whole block, so a block ends as early as the index can afford: once
- * it has an entry for each byte that it will take there. */
+ * it will cost there under half a byte an entry. A longer separator costs more. */
 static bool block_is_full(const struct table_writer *writer, size_t coming_size)
 {
-    enum { SMALLEST_BLOCK_SIZE = 1024, INDEX_BYTES_PER_BLOCK = 22 };
+    enum { SMALLEST_BLOCK_SIZE = 1024, AFFORDABLE_ENTRY_COUNT = 17 };
     const size_t size = writer->pending.size - writer->block.frame_start + coming_size;
     const bool is_affordable =
-        writer->block.entry_count >= INDEX_BYTES_PER_BLOCK + writer->last_separator.size;
+        writer->block.entry_count >= AFFORDABLE_ENTRY_COUNT + writer->last_separator.size;
     return size > writer->style.block_size ||
            (writer->style.ends_blocks_early && is_affordable && size > SMALLEST_BLOCK_SIZE);
 }
