@@ -1,7 +1,9 @@
 """What the C library forbids, a Python program may try. It gets an exception at worst."""
 
 import contextlib
+import os
 import threading
+import unittest
 
 import siftkv
 from harness import StoreTest, numbered
@@ -237,6 +239,8 @@ class InterruptTest(StoreTest):
 
 
 class ProcessTest(StoreTest):
+    # It runs on the wheel. With AddressSanitizer, a child can inherit a locked allocator.
+    @unittest.skipIf("libasan" in os.environ.get("LD_PRELOAD", ""), "a fork beside busy threads")
     def test_a_child_reads_but_cannot_write_or_harm(self):
         self.run_program("""
             import os, siftkv, sys, threading
