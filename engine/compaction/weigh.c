@@ -132,7 +132,7 @@ static siftkv_status weigh_sample(const struct view *view, size_t run_index,
         }
         TRY(end_is_ok(status));
     }
-    table->hidden_bytes = hidden_bytes / sample_count * block_count;
+    table->hidden_bytes = hidden_bytes / MAX(sample_count, 1) * block_count;
     return SIFTKV_OK;
 }
 

@@ -48,7 +48,6 @@ static void tell(void *context, const struct lookup *lookup, siftkv_step_outcome
     struct file_name name;
     siftkv_step step = {.outcome = outcome,
                         .in_memtable = lookup->log_index < view->log_count,
-                        .file = name.text,
                         .filtering = SIFTKV_FILTER_NONE};
     if (step.in_memtable) {
         name = siftkv_name_of(LOG_FILE, view->logs[lookup->log_index]->info.number);
@@ -59,6 +58,7 @@ static void tell(void *context, const struct lookup *lookup, siftkv_step_outcome
         step.run = explanation->told_run_count++;
         describe_filter(lookup, explanation->uses_filters, &step);
     }
+    step.file = name.text;
     explanation->is_settled = lookup->is_answered;
     explanation->report(explanation->context, &step);
 }

@@ -264,7 +264,8 @@ static siftkv_status look_up_many(const siftkv *db, const siftkv_slice *keys, si
     struct reader_slot *slot = NULL;
     TRY(find_slot(db, &slot));
     struct reading reading = reading_of(db, begin_read(db, slot), slot);
-    const struct answers answers = {.found = found, .values = values};
+    struct answers answers = {.values = values};
+    answers.found = found;
     siftkv_status status = siftkv_read_many(db, &reading, keys, count, answers);
     if (status == SIFTKV_OK && siftkv_must_look_again(db, &reading)) {
         status = siftkv_read_many(db, &reading, keys, count, answers);
