@@ -19,7 +19,7 @@ typedef struct {
     const char *name;
     merge_policy policy;
     table_spec runs[MOST_RUNS][MOST_TABLES]; /* oldest first */
-    unsigned draining;                       /* a bit for each run */
+    uint64_t draining;                       /* a bit for each run */
     double room_mb;                          /* 0 for no limit */
     size_t table_count;                      /* that is too many; 0 for no limit */
     const char *plan; /* the action, the runs, and the keys; a "+" is just past that key */

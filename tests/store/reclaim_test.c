@@ -192,7 +192,7 @@ static void tiny_writes_do_not_rewrite_the_large_values_beside_them(void **state
         delete_keys(f->db, scattered_key, first, first + TINY_COUNT);
         settle(f);
     }
-    check_at_most(table_bytes(f, WRITTEN_BYTES), LARGE_COUNT * LARGE / 20);
+    check_at_most(table_bytes(f, WRITTEN_BYTES), LARGE_COUNT * LARGE / 20.0);
     check_equal(count_keys(f->db), LARGE_COUNT);
 }
 
