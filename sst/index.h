@@ -62,13 +62,18 @@ static inline size_t index_find_group(const struct table_index *index, siftkv_sl
 struct block_place siftkv_index_find_in_group(const struct table_index *index, size_t group,
                                               siftkv_slice key);
 
-/* Each starts to fetch what one of those halves will read. */
+/* The key's group, or one shortly before it. It takes one wait for memory less to tell. */
+static inline size_t index_guess_group(const struct table_index *index, siftkv_slice key)
+{
+    return fences_hint(&index->leaders, key_head(slice_after(key, index->prefix.size)));
+}
+
+/* Each starts to fetch what one of the two halves will read. */
 PREFETCHER index_prefetch_fences(const struct table_index *index, siftkv_slice key)
 {
-    const size_t rank =
-        fences_hint(&index->leaders, key_head(slice_after(key, index->prefix.size)));
-    __builtin_prefetch(&index->leaders.heads[rank]);
-    __builtin_prefetch(&index->group_starts[rank]);
+    const size_t guess = index_guess_group(index, key);
+    __builtin_prefetch(&index->leaders.heads[guess]);
+    __builtin_prefetch(&index->group_starts[guess]);
 }
 
 PREFETCHER index_prefetch_group(const struct table_index *index, size_t group)

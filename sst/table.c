@@ -48,6 +48,7 @@ struct block_place siftkv_table_locate(const struct table *table, const struct t
     if (UNLIKELY(index->prefix.size > 0 && !starts_with_by_words(key, index->prefix))) {
         return siftkv_index_find(index, key);
     }
+    index_prefetch_group(index, index_guess_group(index, key));
     const size_t group = index_find_group(index, key);
     index_prefetch_group(index, group);
     if (cache) {
