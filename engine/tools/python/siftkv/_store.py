@@ -166,7 +166,7 @@ def unsigned(name: str, given: int) -> int:
 
 def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
          sync_writes: bool = False, ttl: Duration | None = None, cache_bytes: int = 32 << 20,
-         write_buffer_bytes: int = 48 << 20, access: Literal["pread", "mmap", "direct"] = "pread",
+         write_buffer_bytes: int = 32 << 20, access: Literal["pread", "mmap", "direct"] = "pread",
          filtering: Literal["none", "bloom", "fuse"] | None = None, filter_bits_per_key: float = 0,
          prefix_size: int = 0, compression: Literal["none", "lz4"] | None = None,
          hash_seed: int = 0) -> Store:
@@ -177,7 +177,7 @@ def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
     sync_writes          every write survives power loss once it returns
     ttl                  seconds that a write lives if it names no expiry; None or 0 is for ever
     cache_bytes          memory for blocks that are read often; 0 is none
-    write_buffer_bytes   a writer has up to two; with the cache they come to 128 MiB
+    write_buffer_bytes   a writer has up to two; with the cache they come to 96 MiB
     access               with "mmap" hits are faster, but a failing disk raises SIGBUS
     hash_seed            for repeatable runs, at creation only; 0 is random
 
