@@ -34,8 +34,12 @@ static siftkv_status open_empty_directory(const struct directory *home, struct b
     if (found == -ENOENT) {
         return SIFTKV_OK;
     }
-    bool is_empty = found != -ENOTDIR;
-    int result = is_empty ? found : 0;
+    if (found == -ENOTDIR) {
+        return FAIL(SIFTKV_INVALID, "%s: a file exists there, or in place of a directory above",
+                    backup->path);
+    }
+    bool is_empty = true;
+    int result = found;
     if (found >= 0) {
         result = fs->list(fs, found, note_any_name, &is_empty);
         fs->close(fs, found);

@@ -230,6 +230,7 @@ class Commands(CommandTest):
         self.siftkv("backup", "db", "copy")
         self.assertLessEqual({b"old", b"new"}, set(self.contents("copy")))
         self.fails("copy", "backup", "db", "copy")
+        self.fails("a file exists", "backup", "db", "/dev/null/copy")
 
     def test_a_writer_can_wait_for_the_lock(self):
         holder = self.start("dedup", "db")
