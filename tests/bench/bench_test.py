@@ -144,11 +144,14 @@ class BenchTest(unittest.TestCase):
 
     def test_one_wrong_answer_fails_the_run(self):
         self.succeeded(self.bench("--keys", "500", program=LYING_BENCH))
-        for lie, suite in (("invent", "filters"), ("deny", "filters"), ("invent-in-batch", "batch"),
-                           ("lose", "hit"), ("garble", "hit"), ("skip", "scan"),
-                           ("skip", "seek"), ("garble-in-batch", "hit"), ("flip", "churn")):
+        # By the wall clock a repeat can expire during the call, and then both answers are right.
+        without_clock = "--benchmark_filter=/siftkv-deletes/"
+        for lie, *suite in (("invent", "filters"), ("deny", "filters"), ("lose", "hit"),
+                            ("invent-in-batch", "batch"), ("garble", "hit"), ("skip", "scan"),
+                            ("skip", "seek"), ("garble-in-batch", "hit"), ("refuse-new", "churn"),
+                            ("admit-repeat", "churn", without_clock)):
             with self.subTest(lie):
-                done = self.bench("--keys", "500", "--suite", suite, "--benchmark_min_time=0.2",
+                done = self.bench("--keys", "500", "--suite", *suite, "--benchmark_min_time=0.2",
                                   program=LYING_BENCH, env=os.environ | {"LIE": lie})
                 self.refused(done, "wrong answer")
 

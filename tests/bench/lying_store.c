@@ -58,7 +58,9 @@ siftkv_status __wrap_siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *k
 {
     const siftkv_status status =
         __real_siftkv_put_many_if_absent(db, keys, values, count, inserted);
-    inserted[0] = inserted[0] != time_to_lie("flip");
+    /* A batch begins with a repeat and ends with a new id. */
+    inserted[0] = inserted[0] || time_to_lie("admit-repeat");
+    inserted[count - 1] = inserted[count - 1] && !time_to_lie("refuse-new");
     return status;
 }
 
