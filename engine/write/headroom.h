@@ -16,6 +16,10 @@
 siftkv_status siftkv_find_room(struct store *store, struct write_needs needs,
                                uint64_t unlisted_bytes);
 
+/* The same answer for tables that are to replace all others. They may use the headroom if the store
+ * does not grow by them. Needs the writer's mutex. */
+siftkv_status siftkv_check_room_to_replace(struct store *store, struct totals loaded);
+
 /* Each look allows a number of bytes, so that most writes need none. */
 static inline siftkv_status take_disk_room(struct store *store, struct write_needs needs)
 {

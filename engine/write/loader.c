@@ -126,7 +126,7 @@ static siftkv_status commit_tables(struct store *store, const struct run *built,
     struct totals loaded = {0};
     siftkv_run_total(built, &loaded);
     siftkv_status status =
-        replaces ? SIFTKV_OK
+        replaces ? siftkv_check_room_to_replace(store, loaded)
                  : siftkv_find_room(store, (struct write_needs){.has_puts = true}, loaded.bytes);
     if (status == SIFTKV_OK) {
         status = siftkv_write_by_edit(

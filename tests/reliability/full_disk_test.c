@@ -254,25 +254,57 @@ static void a_merge_without_room_waits_and_does_not_end_writing(void **state)
     filler_free(self);
 }
 
+static siftkv_status replace_with_next(filler *self, size_t count)
+{
+    const size_t first = self->id_count;
+    self->id_count += count;
+    REQUIRE(self->id_count <= ID_LIMIT, "too many ids");
+    siftkv_loader *loader = NULL;
+    siftkv_status status = siftkv_loader_open(self->db, SIFTKV_LOAD_REPLACE, &loader);
+    for (size_t id = first; id < self->id_count && status == SIFTKV_OK; id++) {
+        record next = record_of(id);
+        status = siftkv_loader_add(loader, siftkv_text(next.key),
+                                   (siftkv_slice){next.value, VALUE_SIZE});
+    }
+    status = status == SIFTKV_OK ? siftkv_loader_commit(loader) : status;
+    siftkv_loader_close(loader);
+    for (size_t id = 0; id < self->id_count && status == SIFTKV_OK; id++) {
+        self->is_live[id] = id >= first;
+    }
+    return status;
+}
+
 static void a_load_that_does_not_fit_leaves_the_store_and_the_room_as_they_were(void **state)
 {
     (void)state;
     describe_case("a load that is larger than the disk");
     filler *self = filler_new(128 << 10, false);
     MUST(put_next(self, SIFTKV_NEVER));
-    siftkv_loader *loader = NULL;
-    siftkv_status status = siftkv_loader_open(self->db, SIFTKV_LOAD_REPLACE, &loader);
-    for (size_t id = 1; id < ID_LIMIT / 2 && status == SIFTKV_OK; id++) {
-        record next = record_of(id);
-        status = siftkv_loader_add(loader, siftkv_text(next.key),
-                                   (siftkv_slice){next.value, VALUE_SIZE});
-    }
-    EXPECT(SIFTKV_NO_SPACE, status == SIFTKV_OK ? siftkv_loader_commit(loader) : status);
-    siftkv_loader_close(loader);
+    EXPECT(SIFTKV_NO_SPACE, replace_with_next(self, ID_LIMIT / 2));
     REQUIRE(disk_used_bytes(self->disk) < 4096, "the load's files still take room");
     (void)siftkv_close(self->db); /* a write failed on disk, so it may report that */
     open_filler(self);
     MUST(put_next(self, SIFTKV_NEVER));
+    check_every_key(self);
+    filler_free(self);
+}
+
+/* The buffer is large enough for the loads to be sorted in memory, so their files alone fit. */
+static void a_replacing_load_may_use_the_headroom_only_to_shrink_the_store(void **state)
+{
+    (void)state;
+    describe_case("loads that replace a store on a tight disk");
+    enum { COUNT = CAPACITY / VALUE_SIZE / 10 * 9 };
+    filler *self = filler_new(4 << 20, false);
+    EXPECT(SIFTKV_NO_SPACE, replace_with_next(self, COUNT));
+    REQUIRE(disk_used_bytes(self->disk) < 4096, "the load's files still take room");
+    MUST(put_next(self, SIFTKV_NEVER));
+    check_every_key(self);
+
+    MUST(replace_with_next(self, COUNT / 10));
+    disk_set_capacity(self->disk, 2 * disk_used_bytes(self->disk) + (16 << 10));
+    EXPECT(SIFTKV_NO_SPACE, put_next(self, SIFTKV_NEVER));
+    MUST(replace_with_next(self, COUNT / 11));
     check_every_key(self);
     filler_free(self);
 }
@@ -284,6 +316,7 @@ int main(void)
         cmocka_unit_test(there_is_always_room_to_recover_from_a_crash),
         cmocka_unit_test(a_merge_without_room_waits_and_does_not_end_writing),
         cmocka_unit_test(a_load_that_does_not_fit_leaves_the_store_and_the_room_as_they_were),
+        cmocka_unit_test(a_replacing_load_may_use_the_headroom_only_to_shrink_the_store),
     };
     return RUN_TESTS(tests);
 }

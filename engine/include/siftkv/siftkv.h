@@ -8,7 +8,8 @@
  *   compaction for any reason, the handle keeps reading and refuses writes with that status until
  *   the store is reopened. The write that failed is stored whole or not at all.
  * A full disk. A put or load that would use the room kept for deleting gives SIFTKV_NO_SPACE before
- *   it changes anything, and the handle stays writable. Deletes and compaction may use that room.
+ *   it changes anything, and the handle stays writable. Deletes, compaction and a load that shrinks
+ *   the store may use that room. A load whose files do not fit at all has failed on disk, as above.
  * Expiry. Times are milliseconds since 1970 on the wall clock. From its expiry on, an entry is
  *   absent for every call. A cursor or snapshot judges by the time at which it was opened. If the
  *   clock jumps back, entries that are not yet reclaimed return, but never older versions. If it
