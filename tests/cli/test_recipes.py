@@ -34,6 +34,7 @@ class Recipes(CommandTest):
             night(failed, status=2)
             self.assertEqual(list(self.contents("blocked.db")), [b"ads.example"])
         self.assertEqual(night(packed), as_lines([rows[0], rows[3]]))
+        self.assertEqual(night(b"0.0.0.0 other.example\n"), as_lines(rows[:1]))
 
     def test_an_event_log_without_repeats(self):
         events = [b'{"event": {"id": %d}, "try": %d}' % (i % 3, i) for i in range(5)]
