@@ -2,7 +2,7 @@
 #ifndef SIFTKV_ENGINE_BUILD_POLICY_H
 #define SIFTKV_ENGINE_BUILD_POLICY_H
 
-#include "engine/state/progress.h"
+#include "engine/state/store.h"
 #include "sst/table_writer.h"
 
 /* A table ends when it reaches `bytes`, or both `entry_count` and `least_bytes`. */

@@ -76,7 +76,7 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
 
 static siftkv_status add_table(struct builder *builder, struct run *built)
 {
-    const uint64_t number = builder->store->next_file_number++;
+    const uint64_t number = builder->store->control->next_file_number++;
     builder->writer = (struct table_writer){.sink = &builder->disk.end,
                                             .style = builder->policy->style,
                                             .info = builder->policy->stamp};

@@ -1,4 +1,5 @@
-/* A listing is what a directory really holds, to set against what the manifest says. */
+/* From a store's directory to a view. A *listing* is what the directory really holds, to set
+ * against what the manifest says. */
 #ifndef SIFTKV_ENGINE_CATALOG_LISTING_H
 #define SIFTKV_ENGINE_CATALOG_LISTING_H
 
@@ -44,5 +45,29 @@ siftkv_status siftkv_listing_check_is_current(const struct listing *listing,
  * whether there were any. */
 bool siftkv_listing_unlink_unlisted(const struct listing *listing,
                                     const struct directory *directory, const struct view *listed);
+
+/* ---- Loading a view, also while a writer in another process is changing the files ---- */
+
+/* Reads the manifest, but gives SIFTKV_NO_STORE where there never was one. */
+siftkv_status siftkv_read_store_manifest(struct directory *directory, const struct view *known,
+                                         struct view **read);
+
+/* Whether the manifest is still the one that the view was read from. If it is not, a file that
+ * seemed missing may only have been retired by the writer. */
+siftkv_status siftkv_manifest_is_unchanged(struct directory *directory, const struct view *since,
+                                           bool *unchanged);
+
+/* SIFTKV_CORRUPT if an old manifest has been put back over a newer one. */
+siftkv_status siftkv_check_manifest_is_current(struct directory *directory,
+                                               const struct view *listed);
+
+/* Replays the view's open logs, oldest first, and checks that each leads to the next. */
+siftkv_status siftkv_replay_logs(const struct view *view);
+
+/* Gives a reference to a finished view with every file open and its logs replayed and published.
+ * It reuses what `known`, which may be NULL, has open, and may be `known` itself. A failure leaves
+ * what `known` shows as it was. */
+siftkv_status siftkv_load_view(struct directory *directory, siftkv_access access,
+                               open_mode log_mode, struct view *known, struct view **loaded);
 
 #endif

@@ -34,7 +34,7 @@ static siftkv_status assess(struct store *store, merge_policy policy, struct vie
     *view = moment.view;
     siftkv_weigh_tables(moment.view);
     *situation = situation_of(store, moment.view, policy);
-    situation->room_bytes = siftkv_spare_bytes(store, &moment);
+    situation->room_bytes = siftkv_spare_bytes(store, moment.view);
     return SIFTKV_OK;
 }
 
@@ -48,9 +48,9 @@ static uint64_t bytes_to_rewrite(const struct view *view, const struct step_plan
 static siftkv_status carry_out(struct store *store, struct view *view, struct step_plan plan,
                                struct meter *progress, siftkv_buffer *end)
 {
-    store->compactor->claimed_bytes = bytes_to_rewrite(view, &plan);
+    store->control->claimed_bytes = bytes_to_rewrite(view, &plan);
     const siftkv_status status = siftkv_carry_out(store, view, plan, progress, end);
-    store->compactor->claimed_bytes = 0;
+    store->control->claimed_bytes = 0;
     return status;
 }
 
@@ -69,8 +69,7 @@ static siftkv_status take_step(struct store *store, merge_policy policy, uint64_
     TRY(assess(store, policy, &view, &situation));
     struct step_plan plan;
     const plan_outcome outcome = siftkv_plan_step(&situation, &plan);
-    store->compactor->awaits_room =
-        outcome == LACKS_ROOM || (policy == PATIENT && store->compactor->awaits_room);
+    store->awaits_room = outcome == LACKS_ROOM || (policy == PATIENT && store->awaits_room);
     if (outcome != PLANNED || bytes_to_rewrite(view, &plan) > byte_limit) {
         siftkv_view_release(view);
         return SIFTKV_OK;
@@ -85,13 +84,14 @@ siftkv_status siftkv_compaction_step(struct store *store, merge_policy policy, u
                                      bool *has_stepped)
 {
     *has_stepped = false;
-    fair_lock(&store->compactor->lock);
+    TRY(siftkv_lock(store, COMPACTION_LOCK));
     const siftkv_status status = take_step(store, policy, byte_limit, has_stepped);
-    fair_unlock(&store->compactor->lock);
+    siftkv_unlock(store, COMPACTION_LOCK);
     return status;
 }
 
-static bool is_behind(const struct store *store, const struct view *view, size_t run_count)
+bool siftkv_compaction_is_behind(const struct store *store, const struct view *view,
+                                 size_t run_count)
 {
     const struct totals stored = siftkv_view_total(view, 0, view->run_count);
     return view->run_count > run_count ||
@@ -103,7 +103,7 @@ siftkv_status siftkv_compact_down_to(struct store *store, size_t run_count)
     for (bool goes_on = true; goes_on;) {
         struct moment moment;
         TRY(siftkv_hold_moment(&store->handle, &moment));
-        goes_on = is_behind(store, moment.view, run_count);
+        goes_on = siftkv_compaction_is_behind(store, moment.view, run_count);
         siftkv_view_release(moment.view);
         if (goes_on) {
             TRY(siftkv_compaction_step(store, SETTLING, UINT64_MAX, &goes_on));
@@ -179,11 +179,11 @@ siftkv_status siftkv_rewrite_all_runs(siftkv *db)
 {
     struct rewrite rewrite = {.progress = siftkv_meter_for(db, 0)};
     siftkv_status status = SIFTKV_OK;
-    fair_lock(&db->store->compactor->lock);
+    TRY(siftkv_lock(db->store, COMPACTION_LOCK));
     while (status == SIFTKV_OK && !rewrite.has_ended) {
         status = rewrite_step(db->store, &rewrite);
     }
-    fair_unlock(&db->store->compactor->lock);
+    siftkv_unlock(db->store, COMPACTION_LOCK);
     siftkv_buffer_free(&rewrite.reached);
     return status;
 }

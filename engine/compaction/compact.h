@@ -7,13 +7,9 @@
 
 _Static_assert(STALL_RUN_COUNT + 3 < MAX_RUN_COUNT, "two logs and a load can always be added");
 
-struct compactor {
-    /* Its holder alone changes or removes runs. A flush only adds one at the end, so the indexes in
-     * a plan stay right until its step commits. */
-    struct fair_mutex lock;
-    _Atomic uint64_t claimed_bytes; /* of the disk, by the step under way */
-    atomic_bool awaits_room;        /* a step is due, and the disk has no room for it */
-};
+/* Whether there are more runs than that, or too many tables. */
+bool siftkv_compaction_is_behind(const struct store *store, const struct view *view,
+                                 size_t run_count);
 
 /* Whether a step may be due, as far as can be told without reading any table. */
 bool siftkv_may_need_compaction(const struct store *store, const struct view *view);

@@ -114,8 +114,7 @@ siftkv_status siftkv_carry_out(struct store *store, struct view *view, struct st
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_step, &step);
     }
-    /* Tables that were only to move are still listed, so a failure must not discard them. */
-    siftkv_finish_with_run(store, &step.output, plan.action == MOVE ? SIFTKV_OK : status);
+    siftkv_finish_with_run(store, &step.output);
     for (size_t i = plan.target; i < plan.end; i++) {
         siftkv_run_free(&step.inputs[i]);
     }

@@ -5,50 +5,38 @@
 #include "engine/seams.h"
 #include "engine/state/readers.h"
 #include "engine/state/scheduler.h"
-#include "engine/write/rotation.h"
-#include "engine/write/writer.h"
-
-static siftkv_status rotate_if_merited(struct store *store)
-{
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
-    const bool is_due = siftkv_memtable_merits_flush(store, moment.view);
-    siftkv_view_release(moment.view);
-    return is_due ? siftkv_rotate_log(store, (struct write_needs){0}) : SIFTKV_OK;
-}
+#include "engine/write/write.h"
 
 static siftkv_status settling_step(struct store *store, bool *has_stepped)
 {
-    pthread_mutex_lock(&store->writer->mutex);
-    const siftkv_status status = rotate_if_merited(store);
-    pthread_mutex_unlock(&store->writer->mutex);
+    TRY(siftkv_lock(store, WRITE_LOCK));
+    const siftkv_status status = siftkv_make_room(
+        store, (struct write_needs){.forces_new_log = siftkv_memtable_merits_flush(store)});
+    siftkv_unlock(store, WRITE_LOCK);
     TRY(status);
-    TRY(siftkv_flush_step(store, &(bool){false}));
+    TRY(siftkv_flush_older_log(store, &(bool){false}));
     return siftkv_compaction_step(store, SETTLING, UINT64_MAX, has_stepped);
 }
 
 static void release_views(struct store *store)
 {
-    pthread_mutex_lock(&store->commit_mutex);
+    pthread_mutex_lock(&store->view_mutex);
     if (siftkv_release_retired_views(store)) {
         siftkv_request_job(store->scheduler, JOB_RELEASE, RELEASE_DELAY_MS);
     }
-    pthread_mutex_unlock(&store->commit_mutex);
+    pthread_mutex_unlock(&store->view_mutex);
 }
 
 /* Sets the alarm for when more will have expired than had by `seen_ms`, in a table or the memtable.
  * Nothing tells of room that others free, so a step that waits for it is tried now and then. */
 static void set_alarm(struct store *store, uint64_t seen_ms)
 {
-    struct moment moment;
-    if (siftkv_hold_moment(&store->handle, &moment) != SIFTKV_OK) {
-        return;
-    }
-    const uint64_t in_tables_ms = siftkv_next_expiry_ms(moment.view, seen_ms);
-    const uint64_t in_log_ms = moment.view->logs[0]->earliest_expiry_ms;
-    siftkv_view_release(moment.view);
+    struct view *const view = siftkv_hold_view(store);
+    const uint64_t in_tables_ms = siftkv_next_expiry_ms(view, seen_ms);
+    const uint64_t in_log_ms = view->logs[0]->earliest_expiry_ms;
+    siftkv_view_release(view);
     const uint64_t next_ms = in_log_ms > seen_ms ? MIN(in_log_ms, in_tables_ms) : in_tables_ms;
-    if (next_ms != SIFTKV_NEVER || store->compactor->awaits_room) {
+    if (next_ms != SIFTKV_NEVER || store->awaits_room) {
         const uint64_t now_ms = store->clock->wall_ms(store->clock);
         const uint64_t delay_ms = MAX(next_ms, now_ms + SHORTEST_ALARM_DELAY_MS) - now_ms;
         siftkv_reschedule_job(store->scheduler, JOB_ALARM,
@@ -64,7 +52,7 @@ static bool run_job(void *context, job_kind job)
     if (job == JOB_RELEASE) {
         release_views(store);
     } else if (job == JOB_FLUSH) {
-        (void)siftkv_flush_step(store, &(bool){false});
+        (void)siftkv_flush_older_log(store, &(bool){false});
     } else if (job == JOB_ALARM) {
         /* If writes are flowing, settling is already waiting for their end, and goes on waiting. */
         siftkv_request_job(store->scheduler, JOB_SETTLE, 0);
@@ -86,7 +74,7 @@ void siftkv_start_background(struct store *store)
     const struct view *const view = store->handle.current;
     const uint64_t start_ms = store->clock->wall_ms(store->clock);
     const bool is_due =
-        siftkv_memtable_merits_flush(store, view) || siftkv_may_need_compaction(store, view);
+        siftkv_memtable_merits_flush(store) || siftkv_may_need_compaction(store, view);
     siftkv_scheduler_start(store->scheduler, run_job, store);
     set_alarm(store, start_ms);
     if (is_due) {
@@ -112,7 +100,7 @@ siftkv_status siftkv_compact(siftkv *db)
 siftkv_status siftkv_run_flush_step(siftkv *db, bool *was_due)
 {
     TRY(siftkv_check_writable(db));
-    return siftkv_flush_step(db->store, was_due);
+    return siftkv_flush_older_log(db->store, was_due);
 }
 
 siftkv_status siftkv_run_compaction_step(siftkv *db, bool *was_due)

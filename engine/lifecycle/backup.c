@@ -6,10 +6,9 @@
 
 #include "engine/catalog/listing.h"
 #include "engine/catalog/manifest.h"
-#include "engine/os/permissions.h"
 #include "engine/os/random.h"
-#include "engine/state/progress.h"
 #include "engine/state/readers.h"
+#include "engine/state/store.h"
 
 struct backup {
     const char *path;

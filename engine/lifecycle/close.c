@@ -1,12 +1,9 @@
 /* Closing leaves a store that opens at once: a short, synced log, and few runs. */
 #include "engine/compaction/compact.h"
-#include "engine/lifecycle/assembly.h"
-#include "engine/lifecycle/receipt.h"
-#include "engine/state/commit.h"
+#include "engine/state/process.h"
+#include "engine/state/receipt.h"
 #include "engine/state/scheduler.h"
-#include "engine/write/group_commit.h"
-#include "engine/write/rotation.h"
-#include "engine/write/writer.h"
+#include "engine/write/write.h"
 #include "sst/base/memory.h"
 
 /* With the log's size in the manifest, damage anywhere in it is told from a torn tail. */
@@ -19,16 +16,16 @@ static siftkv_status apply_seal(struct view *draft, const void *context)
 
 static siftkv_status put_logs_in_order(struct store *store)
 {
-    TRY(siftkv_flush_step(store, &(bool){false}));
-    const struct log_file *const log = store->writer->log;
+    TRY(siftkv_flush_older_log(store, &(bool){false}));
+    const struct log_file *const log = store->log;
     const struct view *const view = store->handle.current;
-    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_memtable_merits_flush(store, view)) {
-        return siftkv_replace_logs(store, (struct flush_extras){0});
+    if (log->sound_size > LARGEST_KEPT_LOG || siftkv_memtable_merits_flush(store)) {
+        return siftkv_checkpoint(store, NULL);
     }
     if (log->sound_size == view->synced_sizes[0] && !store->has_new_settings) {
         return SIFTKV_OK;
     }
-    TRY(siftkv_sync_through(store, last_sequence(store->writer)));
+    TRY(siftkv_sync_through(store, store->control->written_sequence));
     return siftkv_commit(store, apply_seal, NULL);
 }
 
@@ -37,12 +34,11 @@ static siftkv_status finish_writing(struct store *store)
     siftkv_scheduler_stop(store->scheduler);
     const siftkv_status failure = put_logs_in_order(store);
     if (failure != SIFTKV_OK) {
-        (void)siftkv_sync_through(store, last_sequence(store->writer));
+        (void)siftkv_sync_through(store, store->control->written_sequence);
         return siftkv_store_failure(store) < 0 ? store->failure : failure;
     }
     const struct view *const view = store->handle.current;
-    if (!store->writer->has_added_runs &&
-        siftkv_view_total(view, 0, view->run_count).expiring_count == 0) {
+    if (!store->has_added_runs && siftkv_view_total(view, 0, view->run_count).expiring_count == 0) {
         return SIFTKV_OK;
     }
     /* Steps that write no table, such as dropping what has expired, do not count. */
@@ -78,6 +74,6 @@ siftkv_status siftkv_close(siftkv *db)
     if (is_writer && status == SIFTKV_OK) {
         status = siftkv_mend_receipt(store);
     }
-    siftkv_dismantle(store);
+    siftkv_store_detach(store);
     return status;
 }

@@ -1,28 +1,17 @@
 /* Opening a store: to read it, to create it, or to recover it and write on. */
 #include "engine/catalog/listing.h"
-#include "engine/catalog/load_view.h"
 #include "engine/compaction/compact.h"
-#include "engine/lifecycle/assembly.h"
 #include "engine/lifecycle/background.h"
-#include "engine/lifecycle/options.h"
-#include "engine/lifecycle/receipt.h"
 #include "engine/seams.h"
+#include "engine/state/options.h"
 #include "engine/state/process.h"
-#include "engine/state/readers.h"
-#include "engine/write/new_log.h"
-#include "engine/write/rotation.h"
+#include "engine/state/receipt.h"
+#include "engine/state/scheduler.h"
+#include "engine/write/flush.h"
 
 const char *siftkv_version(void)
 {
     return SIFTKV_VERSION;
-}
-
-static siftkv_status load(struct store *store, open_mode log_mode)
-{
-    struct view *loaded = NULL;
-    TRY(siftkv_load_view(&store->home, store->options.access, log_mode, NULL, &loaded));
-    siftkv_publish_view(store, loaded);
-    return SIFTKV_OK;
 }
 
 struct creation {
@@ -45,36 +34,12 @@ static siftkv_status create(struct store *store, const struct listing *leftovers
     /* First, so that a store which has a manifest is known to have a durable name. */
     TRY(siftkv_directory_sync_parent(&store->home));
     siftkv_listing_unlink_unlisted(leftovers, &store->home, NULL);
-    siftkv_status status = siftkv_create_log(store, &creation.remembered, 1,
-                                             (struct write_needs){0}, &creation.first_log);
+    siftkv_status status =
+        siftkv_create_log(store, &creation.remembered, 1, 0, false, &creation.first_log);
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_creation, &creation);
     }
     return siftkv_finish_with_log(store, creation.first_log, status);
-}
-
-/* Options that the store remembers go into a new view. The next commit saves them. */
-static siftkv_status adopt_options(struct store *store)
-{
-    const struct view *const found = store->handle.current;
-    struct settings settings = found->remembered;
-    store->has_new_settings = siftkv_settings_update(&settings, &store->options);
-    if (!store->has_new_settings) {
-        return SIFTKV_OK;
-    }
-    siftkv_memtable_filter_prefixes(&found->logs[0]->entries, settings.prefix_size);
-    struct view *draft = NULL;
-    siftkv_status status = siftkv_view_draft(found, &draft);
-    if (status == SIFTKV_OK) {
-        draft->remembered = settings;
-        status = siftkv_view_finish(draft);
-    }
-    if (status != SIFTKV_OK) {
-        siftkv_view_release(draft);
-        return status;
-    }
-    siftkv_publish_view(store, draft);
-    return SIFTKV_OK;
 }
 
 /* Only a log that the manifest knows to be synced to its last byte is written on. Any other may end
@@ -97,17 +62,16 @@ static siftkv_status finish_last_commit(struct store *store, const struct listin
 
 static siftkv_status recover(struct store *store, const struct listing *listing)
 {
-    TRY(load(store, OPEN_UPDATE));
+    TRY(siftkv_catch_up(store));
     TRY(finish_last_commit(store, listing));
-    TRY(adopt_options(store));
     const struct view *const found = store->handle.current;
-    store->next_file_number = MAX(store->next_file_number, found->next_file_number);
+    raise_to(&store->control->next_file_number, found->next_file_number);
     found->logs[0]->synced_size = found->synced_sizes[0];
     siftkv_write_to_log(store, found->logs[0]);
 
     if (!was_closed_cleanly(found)) {
         TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
-        TRY(siftkv_replace_logs(store, (struct flush_extras){0}));
+        TRY(siftkv_checkpoint(store, NULL));
     }
     INVARIANT(4, was_closed_cleanly(store->handle.current));
     return SIFTKV_OK;
@@ -130,8 +94,8 @@ static siftkv_status open_for_writing(struct store *store, struct listing *listi
     TRY(look_for_store(store, listing, &exists));
     TRY(siftkv_store_lock(store, listing));
     TRY(look_for_store(store, listing, &exists));
-    TRY(siftkv_add_writer_parts(store));
-    store->next_file_number = siftkv_listing_next_number(listing);
+    TRY(siftkv_scheduler_new(store->clock, &store->scheduler));
+    store->control->next_file_number = siftkv_listing_next_number(listing);
     return exists ? recover(store, listing) : create(store, listing);
 }
 
@@ -145,7 +109,7 @@ static siftkv_status open_store(struct environment where, const char *path,
         store->clock = store->handle.time.clock = where.clock;
     }
     if (options->read_only) {
-        return load(store, OPEN_READ);
+        return siftkv_catch_up(store);
     }
     struct listing listing = {0};
     const siftkv_status status = open_for_writing(store, &listing);
@@ -169,7 +133,7 @@ siftkv_status siftkv_open_in(struct environment where, const char *path,
     if (status == SIFTKV_OK) {
         *db = &store->handle;
     } else {
-        siftkv_dismantle(store);
+        siftkv_store_detach(store);
     }
     return status;
 }

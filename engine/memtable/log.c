@@ -27,6 +27,19 @@ void siftkv_log_release(struct log_file *log)
     }
 }
 
+siftkv_status siftkv_log_encode_header(siftkv_buffer *buffer, const struct log_info *info)
+{
+    struct encoder out = {.buffer = buffer};
+    const size_t start = siftkv_frame_begin(&out);
+    siftkv_label_encode(&out, LOG_MAGIC, info->takes_expiry ? FORMAT_2 : FORMAT_1);
+    encode_fixed(&out, info->store_id, sizeof(uint64_t));
+    encode_fixed(&out, info->hash_seed, sizeof(uint64_t));
+    encode_fixed(&out, info->number, sizeof(uint64_t));
+    encode_fixed(&out, info->first_sequence, sizeof(uint64_t));
+    encode_fixed(&out, info->capacity, sizeof(uint64_t));
+    return siftkv_frame_end(&out, start, FRAME_LOG_HEADER, NO_IDENTITY, 0);
+}
+
 static siftkv_status write_header(struct log_file *log, siftkv_buffer *header)
 {
     TRY(siftkv_log_encode_header(header, &log->info));

@@ -7,6 +7,8 @@
 #include "engine/os/file.h"
 #include "sst/frame.h"
 
+#define LOG_MAGIC "siftkvLG"
+
 /* What a log's header says, and the manifest repeats. */
 struct log_info {
     uint64_t store_id, hash_seed, number;

@@ -1,6 +1,47 @@
 /* Reading a log back into its memtable, and telling a torn tail from damage. */
 #include "engine/memtable/log.h"
 
+struct entry siftkv_entry_decode(struct decoder *in)
+{
+    struct entry entry = {.key.size = decode_varint(in, SIFTKV_MAX_KEY_SIZE)};
+    decode_value_header(in, &entry);
+    entry.key = decode_bytes(in, entry.key.size);
+    entry.value = decode_bytes(in, entry.value.size);
+    return entry;
+}
+
+static siftkv_status read_header(struct window *window, const struct source *source,
+                                 struct log_info *info)
+{
+    struct frame header;
+    TRY(siftkv_frame_read(window, source, 0, &header));
+    struct decoder in = decoder_of(header.payload);
+    format_version format = FORMAT_1;
+    TRY(siftkv_label_decode(&in, LOG_MAGIC, source, 0, &format));
+    info->takes_expiry = format >= FORMAT_2;
+    info->store_id = decode_fixed(&in, sizeof(uint64_t));
+    info->hash_seed = decode_fixed(&in, sizeof(uint64_t));
+    info->number = decode_fixed(&in, sizeof(uint64_t));
+    info->first_sequence = decode_fixed(&in, sizeof(uint64_t));
+    info->capacity = decode_fixed(&in, sizeof(uint64_t));
+    if (header.kind != FRAME_LOG_HEADER || !decoded_all(&in) ||
+        info->capacity > MAX_MEMTABLE_CAPACITY || info->first_sequence == 0 ||
+        info->first_sequence > MAX_SEQUENCE) {
+        return FAIL_DAMAGED(source, 0, "the log's header is malformed");
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_log_read_header(const struct source *source, struct log_info *info)
+{
+    struct source unidentified = *source;
+    unidentified.identity = NO_IDENTITY;
+    struct window window = {0};
+    const siftkv_status status = read_header(&window, &unidentified, info);
+    siftkv_buffer_free(&window.bytes);
+    return status;
+}
+
 struct record {
     uint64_t sequence, synced_size;
     struct decoder entries;

@@ -22,10 +22,6 @@ siftkv_status siftkv_ordering_extend(const uint8_t *arena, struct ordering *know
                                      struct ordering **made);
 void siftkv_ordering_release(struct ordering *ordering);
 
-/* How many of this one ordering's keys are below `key`. */
-size_t siftkv_ordering_rank(const uint8_t *arena, const struct ordering *ordering,
-                            siftkv_slice key);
-
 /* Adds iterators to a merge, which give the newest version below the offset `limit` of each of the
  * list's keys in the range. The arena must outlive them. */
 siftkv_status siftkv_ordering_iterate(const uint8_t *arena, struct ordering *list, uint32_t limit,

@@ -1,9 +1,96 @@
-/* An open file: a source to read from, and a sink to append to. Transfers are whole or fail. */
+/* Open directories and files. Here the seam's error numbers become statuses and messages. A file is
+ * a source to read from and a sink to append to, and its transfers are whole or fail. */
 #ifndef SIFTKV_ENGINE_OS_FILE_H
 #define SIFTKV_ENGINE_OS_FILE_H
 
-#include "engine/os/directory.h"
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "engine/os/file_system.h"
 #include "sst/source.h"
+
+/* ---- Directories ---- */
+
+/* All zero is closed. */
+struct directory {
+    struct file_system *fs;
+    int descriptor;
+    siftkv_buffer path; /* for messages */
+    _Atomic uint64_t bytes_written;
+
+    /* For the files that are made in it: see "Owners and modes". */
+    const char *model;
+    struct permissions for_files; /* a mode of 0 leaves that to the umask */
+    bool refuses_links;
+};
+
+static inline int open_retrying(struct file_system *fs, int within, const char *name,
+                                open_mode mode)
+{
+    int result = -EINTR;
+    while (result == -EINTR) {
+        result = fs->open(fs, within, name, mode);
+    }
+    return result;
+}
+
+/* The status for a negated errno; never SIFTKV_OK. */
+siftkv_status siftkv_describe_os_error(int64_t error, const char *action, const char *path,
+                                       const char *name);
+
+/* SIFTKV_OK unless `result` is a negated errno. `name` may be NULL. */
+static inline siftkv_status check_os(int64_t result, const char *action, const char *path,
+                                     const char *name)
+{
+    if (result >= 0) {
+        return SIFTKV_OK;
+    }
+    const siftkv_status status = siftkv_describe_os_error(result, action, path, name);
+    return status < 0 ? status : SIFTKV_IO_ERROR;
+}
+
+/* `within` may be NULL for the working directory. Without `create`, a missing one is
+ * SIFTKV_NO_STORE. A new one is not durable until its parent is synced. */
+siftkv_status siftkv_directory_open(struct file_system *fs, const struct directory *within,
+                                    const char *path, bool create, struct directory *directory);
+void siftkv_directory_close(struct directory *directory);
+
+/* Trades the descriptor for one that shares no lock with it. The old one is closed even if that
+ * fails, and then every call on the directory does. Gives 0 or a negated errno. */
+int siftkv_directory_reopen(struct directory *directory);
+
+siftkv_status siftkv_directory_sync(const struct directory *directory);
+/* Makes the directory's own name durable. */
+siftkv_status siftkv_directory_sync_parent(const struct directory *child);
+siftkv_status siftkv_directory_list(const struct directory *listed, name_fn callback,
+                                    void *context);
+siftkv_status siftkv_directory_rename(const struct directory *directory, const char *from,
+                                      const char *to);
+
+/* Never fails: a file that stays behind is harmless, and the next writable open tries again. */
+void siftkv_directory_unlink(const struct directory *directory, const char *name);
+
+/* ---- Owners and modes: permissions.c ----
+ *
+ * Who owns what is created for a store, and who may read it. The process is the wrong one to ask:
+ * root may be compacting a service's store, with a umask that suits neither. So new files follow
+ * the store's own, and new directories follow its directory. */
+
+/* New files follow the one that the directory's `model` names. This settles what they get while
+ * that is missing: what `stand_in` has, and failing that the directory's owner. */
+siftkv_status siftkv_default_permissions(struct directory *directory, const char *stand_in);
+
+/* Opens a directory that is to take copies of the files in `original`, and sees to it that those
+ * are no more readable there. If it is missing, it is made with the original's owner and mode,
+ * less the umask. `within` is as for siftkv_directory_open. */
+siftkv_status siftkv_directory_open_for_copies(const struct directory *original,
+                                               const struct directory *within, const char *path,
+                                               struct directory *copies);
+
+/* As the seam's OPEN_CREATE, but with the permissions that the directory's files are to have. */
+int siftkv_create_descriptor(const struct directory *directory, const char *name);
+
+/* ---- Files ---- */
 
 /* All zero is closed. It must not move while it is open, and its directory must outlive it. */
 struct file {

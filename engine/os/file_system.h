@@ -90,4 +90,8 @@ struct file_system {
 /* The real one. It keeps no state in `fs`, so a copy with some functions replaced works too. */
 struct file_system *siftkv_posix_file_system(void);
 
+/* Its read_many, on this thread's own ring. It reads nothing where io_uring is
+ * refused, as it is in most containers. */
+void siftkv_uring_read(struct read_request *requests, size_t count);
+
 #endif

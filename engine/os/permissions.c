@@ -1,4 +1,5 @@
-#include "engine/os/permissions.h"
+/* The owners and modes of new files and directories. file.h has the rule. */
+#include "engine/os/file.h"
 
 #include <sys/stat.h>
 

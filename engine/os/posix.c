@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "engine/os/file_system.h"
-#include "engine/os/uring.h"
 
 _Static_assert(WORKING_DIRECTORY == AT_FDCWD, "the seam passes it straight through");
 

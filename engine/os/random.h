@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "engine/os/directory.h"
+#include "engine/os/file.h"
 
 static inline siftkv_status random_number(uint64_t *number)
 {

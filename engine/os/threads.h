@@ -47,6 +47,14 @@ static inline void fair_unlock(struct fair_mutex *mutex)
     pthread_mutex_unlock(&mutex->held);
 }
 
+/* An atomic maximum. */
+static inline void raise_to(_Atomic uint64_t *number, uint64_t least)
+{
+    for (uint64_t seen = *number;
+         seen < least && !atomic_compare_exchange_weak(number, &seen, least);) {
+    }
+}
+
 /* Counts the owners of something shared. Dropping tells whether that was the last. */
 typedef _Atomic size_t reference_count;
 

@@ -1,4 +1,4 @@
-#include "engine/os/uring.h"
+#include "engine/os/file_system.h"
 
 #include <errno.h>
 #include <liburing.h>

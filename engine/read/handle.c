@@ -1,6 +1,6 @@
 /* What a handle sees, and how: fixing it in a snapshot, catching it up, loading it ahead of use,
  * and turning the filters off. */
-#include "engine/catalog/load_view.h"
+#include "engine/catalog/listing.h"
 #include "engine/state/readers.h"
 #include "sst/base/memory.h"
 
@@ -34,19 +34,7 @@ siftkv_status siftkv_refresh(siftkv *db)
     if (db->parent) {
         return FAIL(SIFTKV_INVALID, "a snapshot is fixed at its moment and cannot be refreshed");
     }
-    struct store *const store = db->store;
-    if (!store->options.read_only) {
-        return SIFTKV_OK;
-    }
-    pthread_mutex_lock(&store->commit_mutex);
-    struct view *loaded = NULL;
-    const siftkv_status status =
-        siftkv_load_view(&store->home, store->options.access, OPEN_READ, db->current, &loaded);
-    if (status == SIFTKV_OK) {
-        siftkv_publish_view(store, loaded);
-    }
-    pthread_mutex_unlock(&store->commit_mutex);
-    return status;
+    return db->store->options.read_only ? siftkv_catch_up(db->store) : SIFTKV_OK;
 }
 
 static siftkv_status preload_table(void *context, struct table_file *loaded, size_t run_index)

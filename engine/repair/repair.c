@@ -15,21 +15,21 @@
  *
  * Whatever is damaged or left out first gets a second name under "damaged/". */
 #include "engine/catalog/manifest.h"
-#include "engine/lifecycle/options.h"
 #include "engine/repair/judge.h"
 #include "engine/repair/mend.h"
 #include "engine/repair/rebuild.h"
 #include "engine/repair/settings.h"
 #include "engine/seams.h"
+#include "engine/state/options.h"
 #include "engine/state/process.h"
-#include "engine/write/new_log.h"
+#include "engine/write/flush.h"
 
 static siftkv_status read_if_sound(struct repair *repair, const char *name, struct view **read)
 {
     const siftkv_status status = siftkv_manifest_read(&repair->store->home, name, NULL, read);
     if (*read) {
-        repair->store->next_file_number =
-            MAX(repair->store->next_file_number, (*read)->next_file_number);
+        repair->store->control->next_file_number =
+            MAX(repair->store->control->next_file_number, (*read)->next_file_number);
     }
     return status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
 }
@@ -37,7 +37,7 @@ static siftkv_status read_if_sound(struct repair *repair, const char *name, stru
 static siftkv_status read_records(struct repair *repair)
 {
     TRY(siftkv_listing_read(&repair->store->home, &repair->listing));
-    repair->store->next_file_number = siftkv_listing_next_number(&repair->listing);
+    repair->store->control->next_file_number = siftkv_listing_next_number(&repair->listing);
     TRY(read_if_sound(repair, MANIFEST_NAME, &repair->manifest));
     return read_if_sound(repair, RECEIPT_NAME, &repair->receipt);
 }
@@ -67,9 +67,8 @@ static siftkv_status draft_repair(struct repair *repair)
 static siftkv_status add_empty_log(struct repair *repair)
 {
     struct log_file *log = NULL;
-    const siftkv_status status =
-        siftkv_create_log(repair->store, &repair->draft->remembered, repair->last_sequence + 1,
-                          (struct write_needs){0}, &log);
+    const siftkv_status status = siftkv_create_log(repair->store, &repair->draft->remembered,
+                                                   repair->last_sequence + 1, 0, false, &log);
     if (status == SIFTKV_OK) {
         siftkv_view_add_log(repair->draft, log, LOG_HEADER_SIZE);
     }
@@ -82,7 +81,7 @@ static siftkv_status commit_repair(struct repair *repair, bool *may_be_committed
     struct directory *const home = &repair->store->home;
     TRY(add_empty_log(repair));
     TRY(siftkv_view_finish(repair->draft));
-    repair->draft->next_file_number = repair->store->next_file_number;
+    repair->draft->next_file_number = repair->store->control->next_file_number;
     TRY(siftkv_manifest_write(home, MANIFEST_NAME, repair->draft, may_be_committed));
     TRY(siftkv_manifest_write(home, RECEIPT_NAME, repair->draft, may_be_committed));
     TRY(siftkv_listing_read(home, &repair->listing));
@@ -93,7 +92,7 @@ static siftkv_status commit_repair(struct repair *repair, bool *may_be_committed
 /* What a failed repair wrote would only confuse the next one. */
 static void unlink_files_from(const struct store *store, uint64_t first_number)
 {
-    for (uint64_t number = first_number; number < store->next_file_number; number++) {
+    for (uint64_t number = first_number; number < store->control->next_file_number; number++) {
         siftkv_directory_unlink(&store->home, siftkv_name_of(TABLE_FILE, number).text);
         siftkv_directory_unlink(&store->home, siftkv_name_of(LOG_FILE, number).text);
     }
@@ -110,7 +109,7 @@ static siftkv_status run_repair(struct repair *repair)
         return status;
     }
     TRY(read_records(repair));
-    const uint64_t first_number = repair->store->next_file_number;
+    const uint64_t first_number = repair->store->control->next_file_number;
     bool may_be_committed = false;
     status = draft_repair(repair);
     if (status == SIFTKV_OK) {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "engine/build/run_builder.h"
-#include "engine/os/permissions.h"
 #include "engine/os/random.h"
 #include "engine/repair/cuts.h"
 #include "sst/merge.h"

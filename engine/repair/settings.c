@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "engine/lifecycle/options.h"
 #include "engine/repair/description.h"
+#include "engine/state/options.h"
 
 enum { BLOCKS_SAMPLED = 64 };
 

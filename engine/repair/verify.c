@@ -1,10 +1,9 @@
 #include "engine/repair/verify.h"
 
 #include "engine/catalog/listing.h"
-#include "engine/catalog/load_view.h"
 #include "engine/catalog/manifest.h"
 #include "engine/seams.h"
-#include "engine/state/checks.h"
+#include "engine/state/store.h"
 #include "sst/table_check.h"
 
 struct inspection {

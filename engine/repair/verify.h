@@ -3,7 +3,7 @@
 #ifndef SIFTKV_ENGINE_REPAIR_VERIFY_H
 #define SIFTKV_ENGINE_REPAIR_VERIFY_H
 
-#include "engine/state/progress.h"
+#include "engine/state/store.h"
 
 struct observer {
     siftkv_finding_fn report; /* may be NULL */

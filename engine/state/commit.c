@@ -1,7 +1,6 @@
 #include "engine/state/commit.h"
 
 #include "engine/catalog/manifest.h"
-#include "engine/state/readers.h"
 
 struct retirement {
     const struct directory *directory;
@@ -40,13 +39,12 @@ static siftkv_status check_table_is_durable(void *context, struct table_file *ta
     return SIFTKV_OK;
 }
 
-static siftkv_status write_draft(struct store *store, edit_fn edit, const void *context,
-                                 struct view **draft)
+static siftkv_status write_edited(struct store *store, const struct view *before, edit_fn edit,
+                                  const void *context, struct view **draft)
 {
-    TRY(siftkv_store_failure(store));
-    TRY(siftkv_view_draft(store->handle.current, draft));
+    TRY(siftkv_view_draft(before, draft));
     TRY(edit(*draft, context));
-    (*draft)->next_file_number = store->next_file_number;
+    (*draft)->next_file_number = store->control->next_file_number;
     TRY(siftkv_view_finish(*draft));
     INVARIANT(2, (*draft)->logs[0]->synced_size >= LOG_HEADER_SIZE);
     TRY(siftkv_view_each_table(*draft, check_table_is_durable, *draft));
@@ -60,61 +58,41 @@ static siftkv_status write_draft(struct store *store, edit_fn edit, const void *
 
 siftkv_status siftkv_commit(struct store *store, edit_fn edit, const void *context)
 {
-    pthread_mutex_lock(&store->commit_mutex);
-    struct view *const before = store->handle.current;
+    TRY(siftkv_lock(store, COMMIT_LOCK));
+    struct view *const before = siftkv_hold_view(store);
     struct view *after = NULL;
     const siftkv_status status =
-        siftkv_store_stop_on_failure(store, write_draft(store, edit, context, &after));
-    const bool retires_files = status == SIFTKV_OK && before;
-    if (retires_files) {
-        add_reference(&before->references);
-    }
+        siftkv_store_stop_on_failure(store, write_edited(store, before, edit, context, &after));
     if (status == SIFTKV_OK) {
         add_reference(&after->references);
+        pthread_mutex_lock(&store->view_mutex);
         siftkv_publish_view(store, after);
+        pthread_mutex_unlock(&store->view_mutex);
     }
-    pthread_mutex_unlock(&store->commit_mutex);
+    siftkv_unlock(store, COMMIT_LOCK);
 
     /* Freeing large files is slow, and the next commit need not wait for it. */
-    if (retires_files) {
+    if (status == SIFTKV_OK && before) {
         unlink_dropped_files(&store->home, before, after);
     }
     siftkv_view_release(after);
-    siftkv_view_release(retires_files ? before : NULL);
+    siftkv_view_release(before);
     return status;
-}
-
-bool siftkv_is_listed(struct store *store, file_kind kind, uint64_t number)
-{
-    pthread_mutex_lock(&store->commit_mutex);
-    const struct view *const view = store->handle.current;
-    const bool is_found = view && view_lists(view, kind, number);
-    pthread_mutex_unlock(&store->commit_mutex);
-    return is_found;
 }
 
 void siftkv_discard_file(struct store *store, file_kind kind, uint64_t number)
 {
-    INVARIANT(1, !siftkv_is_listed(store, kind, number));
-    if (!store->is_manifest_unsure) {
+    struct view *const view = siftkv_hold_view(store);
+    if (!store->is_manifest_unsure && !(view && view_lists(view, kind, number))) {
         siftkv_directory_unlink(&store->home, siftkv_name_of(kind, number).text);
     }
+    siftkv_view_release(view);
 }
 
-void siftkv_finish_with_run(struct store *store, struct run *made, siftkv_status status)
+void siftkv_finish_with_run(struct store *store, struct run *made)
 {
-    for (size_t i = 0; i < made->count && status != SIFTKV_OK; i++) {
+    for (size_t i = 0; i < made->count; i++) {
         siftkv_discard_file(store, TABLE_FILE, made->parts[i].file->contents.info.number);
     }
     siftkv_run_free(made);
-}
-
-siftkv_status siftkv_write_receipt(struct store *store)
-{
-    pthread_mutex_lock(&store->commit_mutex);
-    const siftkv_status status = siftkv_store_stop_on_failure(
-        store,
-        siftkv_manifest_write(&store->home, RECEIPT_NAME, store->handle.current, &(bool){false}));
-    pthread_mutex_unlock(&store->commit_mutex);
-    return status;
 }

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "engine/os/permissions.h"
-
 /* Every open store, so that a forked child can make each of them safe. */
 static struct store *open_stores;
 static pthread_mutex_t open_stores_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -14,9 +12,7 @@ static void before_fork(void)
 {
     pthread_mutex_lock(&open_stores_mutex);
     for (struct store *store = open_stores; store; store = store->next_open) {
-        if (store->options.read_only) {
-            pthread_mutex_lock(&store->commit_mutex);
-        }
+        pthread_mutex_lock(&store->view_mutex);
         pthread_mutex_lock(&store->mutex);
         siftkv_cache_lock(store->cache);
     }
@@ -27,9 +23,7 @@ static void after_fork(void)
     for (struct store *store = open_stores; store; store = store->next_open) {
         siftkv_cache_unlock(store->cache);
         pthread_mutex_unlock(&store->mutex);
-        if (store->options.read_only) {
-            pthread_mutex_unlock(&store->commit_mutex);
-        }
+        pthread_mutex_unlock(&store->view_mutex);
     }
     pthread_mutex_unlock(&open_stores_mutex);
 }

@@ -11,7 +11,7 @@
 siftkv_status siftkv_store_attach(struct file_system *fs, const char *path,
                                   const siftkv_options *options, struct store **made);
 
-/* Gives up the lock and frees the store, but not its parts. Accepts NULL. */
+/* Gives up the lock and frees the store. Accepts NULL. */
 void siftkv_store_detach(struct store *store);
 
 /* Becomes the one writer, or fails with SIFTKV_LOCKED. The listing need not be up to date.

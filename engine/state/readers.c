@@ -1,5 +1,7 @@
 #include "engine/state/readers.h"
 
+#include "engine/catalog/listing.h"
+#include "engine/state/options.h"
 #include "engine/state/scheduler.h"
 #include "engine/tuning.h"
 
@@ -13,6 +15,25 @@ siftkv_status siftkv_hold_moment(const siftkv *db, struct moment *held)
     add_reference(&held->view->references);
     end_read(slot);
     return SIFTKV_OK;
+}
+
+struct view *siftkv_hold_view(struct store *store)
+{
+    pthread_mutex_lock(&store->view_mutex);
+    struct view *const view = store->handle.current;
+    if (view) {
+        add_reference(&view->references);
+    }
+    pthread_mutex_unlock(&store->view_mutex);
+    return view;
+}
+
+struct settings siftkv_current_settings(struct store *store)
+{
+    struct view *const view = siftkv_hold_view(store);
+    const struct settings settings = view->remembered;
+    siftkv_view_release(view);
+    return settings;
 }
 
 static bool is_named(const struct store *store, const struct view *view)
@@ -69,4 +90,31 @@ void siftkv_publish_view(struct store *store, struct view *next)
     if (siftkv_release_retired_views(store) && store->scheduler) {
         siftkv_request_job(store->scheduler, JOB_RELEASE, RELEASE_DELAY_MS);
     }
+}
+
+/* A writer's options change the settings in its view, and the next commit saves them. */
+static void adopt_options(struct store *store, struct view *loaded)
+{
+    store->has_new_settings = siftkv_settings_update(&loaded->remembered, &store->options);
+    if (store->has_new_settings) {
+        siftkv_memtable_filter_prefixes(&loaded->logs[0]->entries, loaded->remembered.prefix_size);
+    }
+}
+
+siftkv_status siftkv_catch_up(struct store *store)
+{
+    const bool writes = !store->options.read_only;
+    pthread_mutex_lock(&store->view_mutex);
+    struct view *loaded = NULL;
+    const siftkv_status status =
+        siftkv_load_view(&store->home, store->options.access, writes ? OPEN_UPDATE : OPEN_READ,
+                         store->handle.current, &loaded);
+    if (status == SIFTKV_OK) {
+        if (writes) {
+            adopt_options(store, loaded);
+        }
+        siftkv_publish_view(store, loaded);
+    }
+    pthread_mutex_unlock(&store->view_mutex);
+    return status;
 }

@@ -8,7 +8,7 @@
 #ifndef SIFTKV_ENGINE_STATE_READERS_H
 #define SIFTKV_ENGINE_STATE_READERS_H
 
-#include "engine/state/checks.h"
+#include "engine/state/store.h"
 
 /* The contents of the store at one instant: a view, and how far its newest log had come. */
 struct moment {
@@ -86,7 +86,17 @@ static inline void end_read(struct reader_slot *slot)
 /* The present moment, for as long as the caller likes. The caller releases `held->view`. */
 siftkv_status siftkv_hold_moment(const siftkv *db, struct moment *held);
 
-/* These need `commit_mutex`, unless no other thread has the store yet. */
+/* A reference to the current view, for a writer. */
+struct view *siftkv_hold_view(struct store *store);
+
+/* The settings of that view. */
+struct settings siftkv_current_settings(struct store *store);
+
+/* Reads what is new in the manifest and the logs, and shows it to readers. This is how a store is
+ * opened, refreshed and recovered. After a failure they see what they saw before. */
+siftkv_status siftkv_catch_up(struct store *store);
+
+/* These two need `view_mutex`. */
 
 /* Takes over the reference to `next`, and retires the view before it. */
 void siftkv_publish_view(struct store *store, struct view *next);

@@ -8,10 +8,10 @@
 /* Kept for manifests, and for what writers append between two looks at the disk. */
 uint64_t siftkv_reserve_bytes(const struct store *store);
 
-/* What the moment's memtables will take as tables, at most. */
-uint64_t siftkv_unflushed_bytes(const struct moment *moment);
+/* What the view's memtables will take as tables, at most. */
+uint64_t siftkv_unflushed_bytes(const struct view *view);
 
 /* The free bytes, less those two. Where the system will not say, there is no limit. */
-uint64_t siftkv_spare_bytes(const struct store *store, const struct moment *moment);
+uint64_t siftkv_spare_bytes(const struct store *store, const struct view *view);
 
 #endif

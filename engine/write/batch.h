@@ -1,8 +1,8 @@
-/* Entries as callers give them, before the store has settled their expiry. */
+/* Entries as callers give them, before the store has resolved their expiry. */
 #ifndef SIFTKV_ENGINE_WRITE_BATCH_H
 #define SIFTKV_ENGINE_WRITE_BATCH_H
 
-#include "engine/state/checks.h"
+#include "engine/state/store.h"
 
 struct siftkv_batch {
     /* Both as a log record holds entries. An expectation of absence is a tombstone. */
@@ -21,7 +21,7 @@ siftkv_status siftkv_entry_until(siftkv_slice key, siftkv_slice value, uint64_t 
 
 /* Gives a put that names no expiry the handle's lifetime, takes SIFTKV_NEVER for none, and makes a
  * tombstone of what has expired already. */
-static inline void settle_expiry(struct entry *entry, uint64_t ttl_ms, struct call_time *time)
+static inline void resolve_expiry(struct entry *entry, uint64_t ttl_ms, struct call_time *time)
 {
     if (entry->expiry_ms == NO_EXPIRY) {
         if (ttl_ms == 0 || entry->is_tombstone) {

@@ -1,8 +1,34 @@
-#include "engine/write/conditions.h"
-
+/* Writes that depend on what is stored: put-if-absent, and batches, which may have expectations.
+ *
+ * Looking the keys up may read the disk, so that is done before taking the write lock. Under the
+ * lock it only remains to look at what has been written since, which is nearly always in a
+ * memtable. Expiry is judged last, by one reading of the clock under the lock. */
 #include "engine/read/many.h"
-#include "engine/write/writer.h"
+#include "engine/write/batch.h"
+#include "engine/write/write.h"
 #include "sst/base/memory.h"
+
+/* What a write must know of its keys. Start it as {0}, and release `memory` afterwards. */
+struct conditions {
+    size_t count;
+    const siftkv_slice *keys;
+    struct entry *expected; /* for each key, or NULL if only its presence matters */
+
+    uint64_t *ends_ms; /* the time from which each key is absent; 0 if it is so anyway */
+    bool *matches;     /* its newest version is a value, and the expected one if there is any */
+
+    /* How far the store had come when those were found. */
+    uint64_t log_number;
+    log_mark mark;
+    void *memory;
+};
+
+static bool key_is_present(const struct conditions *conditions, size_t index,
+                           struct call_time *time)
+{
+    const uint64_t end_ms = conditions->ends_ms[index];
+    return end_ms == SIFTKV_NEVER || (end_ms > 0 && end_ms > call_time_ms(time));
+}
 
 /* All the arrays share one allocation. Gives the room for keys, if it has to hold those too. */
 static siftkv_status allocate(struct conditions *conditions, size_t count, siftkv_slice **keys)
@@ -21,11 +47,6 @@ static siftkv_status allocate(struct conditions *conditions, size_t count, siftk
         conditions->keys = *keys = (void *)(conditions->expected + count);
     }
     return SIFTKV_OK;
-}
-
-void siftkv_conditions_free(struct conditions *conditions)
-{
-    siftkv_release(conditions->memory);
 }
 
 /* One by one, with one buffer, because the values may be large and only need comparing. */
@@ -80,15 +101,19 @@ static siftkv_status look_up(struct store *store, struct conditions *conditions)
     return status;
 }
 
-siftkv_status siftkv_look_up_keys(struct store *store, const siftkv_slice *keys, size_t count,
-                                  struct conditions *conditions)
+/* Under the write lock. */
+static siftkv_status look_again(struct store *store, struct conditions *conditions)
 {
-    TRY(allocate(conditions, count, NULL));
-    conditions->keys = keys;
-    return look_up(store, conditions);
+    const struct log_file *const log = store->log;
+    const bool is_up_to_date =
+        conditions->count == 0 ||
+        (log->info.number == conditions->log_number && log_published(log) == conditions->mark);
+    return is_up_to_date ? SIFTKV_OK : look_up(store, conditions);
 }
 
-siftkv_status siftkv_look_up_expectations(struct store *store, const siftkv_batch *batch,
+/* ---- Batches ---- */
+
+static siftkv_status look_up_expectations(struct store *store, const siftkv_batch *batch,
                                           struct conditions *conditions)
 {
     if (batch->expectation_count == 0) {
@@ -104,19 +129,10 @@ siftkv_status siftkv_look_up_expectations(struct store *store, const siftkv_batc
     return look_up(store, conditions);
 }
 
-siftkv_status siftkv_catch_up(struct store *store, struct conditions *conditions)
-{
-    const struct log_file *const log = store->writer->log;
-    const bool is_up_to_date =
-        conditions->count == 0 ||
-        (log->info.number == conditions->log_number && log_published(log) == conditions->mark);
-    return is_up_to_date ? SIFTKV_OK : look_up(store, conditions);
-}
-
-siftkv_status siftkv_check_expectations(struct store *store, struct conditions *conditions,
+static siftkv_status check_expectations(struct store *store, struct conditions *conditions,
                                         struct call_time *time)
 {
-    TRY(siftkv_catch_up(store, conditions));
+    TRY(look_again(store, conditions));
     for (size_t i = 0; i < conditions->count; i++) {
         const bool is_present = key_is_present(conditions, i, time);
         const char *found = NULL;
@@ -131,4 +147,145 @@ siftkv_status siftkv_check_expectations(struct store *store, struct conditions *
         }
     }
     return SIFTKV_OK;
+}
+
+/* Encodes the batch's entries anew, with the expiries that the log is to have. */
+static siftkv_status resolve_batch(const siftkv_batch *batch, uint64_t ttl_ms,
+                                   struct call_time *time, siftkv_buffer *resolved,
+                                   struct write_needs *needs)
+{
+    TRY(buffer_reserve(resolved, batch->charge));
+    *needs = (struct write_needs){0};
+    for (struct decoder in = decoder_of(buffer_slice(&batch->entries)); in.left > 0;) {
+        struct entry entry = siftkv_entry_decode(&in);
+        resolve_expiry(&entry, ttl_ms, time);
+        add_needs(needs, &entry);
+        encode_entry(resolved, &entry);
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status stage_batch(struct store *store, const siftkv_batch *batch,
+                                 struct conditions *conditions, siftkv_buffer *resolved)
+{
+    struct call_time time = {.clock = store->clock};
+    TRY(check_expectations(store, conditions, &time));
+    struct write_needs needs = {.bytes = batch->charge, .has_puts = batch->has_puts};
+    const siftkv_buffer *entries = &batch->entries;
+    if (batch->names_expiry || store->options.ttl_ms > 0) {
+        TRY(resolve_batch(batch, store->options.ttl_ms, &time, resolved, &needs));
+        entries = resolved;
+    }
+    TRY(siftkv_begin_write(store, needs));
+    return siftkv_log_stage_batch(store->log, &store->record, buffer_slice(entries));
+}
+
+siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch)
+{
+    TRY(siftkv_check_writable(db));
+    REQUIRE(batch);
+    struct store *const store = db->store;
+    struct conditions conditions = {0};
+    siftkv_buffer resolved = {0};
+    siftkv_status status = look_up_expectations(store, batch, &conditions);
+    if (status == SIFTKV_OK) {
+        status = siftkv_lock(store, WRITE_LOCK);
+    }
+    if (status == SIFTKV_OK) {
+        status = siftkv_end_write(store, stage_batch(store, batch, &conditions, &resolved));
+    }
+    siftkv_release(conditions.memory);
+    siftkv_buffer_free(&resolved);
+    return status;
+}
+
+/* ---- Put-if-absent: each key is a condition, and those that hold go into one record ---- */
+
+struct offer {
+    const siftkv_slice *keys, *values;
+    size_t count;
+    bool *inserted;
+};
+
+static struct entry entry_at(const struct offer *offer, size_t index)
+{
+    return (struct entry){.key = offer->keys[index],
+                          .value = offer->values ? offer->values[index] : (siftkv_slice){0}};
+}
+
+/* Whether the key came earlier in the same call: in the memtable, but not yet published. */
+static bool is_staged(const struct log_file *log, siftkv_slice key, uint64_t hash)
+{
+    const struct memtable *const memtable = &log->entries;
+    struct entry newest;
+    return memtable_may_hold(memtable, hash) &&
+           siftkv_memtable_find(memtable, memtable->used, key, hash, &newest) &&
+           (const uint8_t *)newest.key.data >
+               memtable_memory(memtable)->arena + mark_limit(log_published(log));
+}
+
+static siftkv_status stage_absent(struct store *store, const struct offer *offer,
+                                  struct conditions *conditions)
+{
+    TRY(look_again(store, conditions));
+    struct call_time time = {.clock = store->clock};
+    struct write_needs needs = {0};
+    for (size_t i = 0; i < offer->count; i++) {
+        offer->inserted[i] = !key_is_present(conditions, i, &time);
+        if (offer->inserted[i]) {
+            struct entry entry = entry_at(offer, i);
+            resolve_expiry(&entry, store->options.ttl_ms, &time);
+            add_needs(&needs, &entry);
+        }
+    }
+    TRY(siftkv_begin_write(store, needs));
+    for (size_t i = 0; i < offer->count; i++) {
+        struct entry entry = entry_at(offer, i);
+        offer->inserted[i] =
+            offer->inserted[i] &&
+            !is_staged(store->log, entry.key,
+                       hash_key(entry.key.data, entry.key.size, store->log->info.hash_seed));
+        if (offer->inserted[i]) {
+            resolve_expiry(&entry, store->options.ttl_ms, &time);
+            siftkv_log_stage(store->log, &store->record, &entry);
+        }
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status put_absent(struct store *store, const struct offer *offer,
+                                struct conditions *conditions)
+{
+    size_t charge = 0;
+    for (size_t i = 0; i < offer->count; i++) {
+        const struct entry entry = entry_at(offer, i);
+        TRY(siftkv_admit_entry(&entry, &charge));
+    }
+    TRY(allocate(conditions, offer->count, NULL));
+    conditions->keys = offer->keys;
+    TRY(look_up(store, conditions));
+    TRY(siftkv_lock(store, WRITE_LOCK));
+    return siftkv_end_write(store, stage_absent(store, offer, conditions));
+}
+
+siftkv_status siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
+                                        const siftkv_slice *values, size_t count, bool *inserted)
+{
+    TRY(siftkv_check_writable(db));
+    if (count > 0) {
+        REQUIRE(keys);
+        REQUIRE(inserted);
+    }
+    struct conditions conditions = {0};
+    const siftkv_status status =
+        put_absent(db->store, &(struct offer){keys, values, count, inserted}, &conditions);
+    siftkv_release(conditions.memory);
+    return status;
+}
+
+siftkv_status siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value)
+{
+    bool inserted = false;
+    TRY(siftkv_put_many_if_absent(db, &key, &value, 1, &inserted));
+    return inserted ? SIFTKV_OK : SIFTKV_EXISTS;
 }

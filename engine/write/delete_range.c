@@ -2,7 +2,7 @@
  * and the range can be cut out of the runs' parts in the manifest, as a step of compaction does.
  * Lookups need to know nothing of it. A table that is mostly cut away is rewritten later. */
 #include "engine/read/range.h"
-#include "engine/write/rotation.h"
+#include "engine/write/write.h"
 
 static siftkv_status cut_range(struct view *draft, const void *context)
 {
@@ -29,11 +29,14 @@ siftkv_status siftkv_delete_range(siftkv *db, const siftkv_slice *from, const si
     range = (struct key_range){&bounds[0], to ? &bounds[1] : NULL};
 
     struct store *const store = db->store;
-    pthread_mutex_lock(&store->writer->mutex);
-    const siftkv_status status = siftkv_write_by_edit(
-        store, (struct flush_extras){.discards_memtable = bounds[0].size == 0 && !to,
-                                     .edit = cut_range,
-                                     .edit_context = &range});
-    pthread_mutex_unlock(&store->writer->mutex);
+    const struct run_edit edit = {
+        .apply = cut_range, .context = &range, .replaces_all = bounds[0].size == 0 && !to};
+    TRY(siftkv_lock(store, WRITE_LOCK));
+    siftkv_status status =
+        siftkv_make_room(store, (struct write_needs){.adds_runs = !edit.replaces_all});
+    if (status == SIFTKV_OK) {
+        status = siftkv_checkpoint(store, &edit);
+    }
+    siftkv_unlock(store, WRITE_LOCK);
     return status;
 }

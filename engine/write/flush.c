@@ -1,33 +1,73 @@
 #include "engine/write/flush.h"
 
 #include "engine/build/run_builder.h"
-#include "engine/state/readers.h"
+#include "engine/state/receipt.h"
 #include "engine/state/scheduler.h"
 #include "engine/tuning.h"
-#include "engine/write/writer.h"
 #include "sst/merge.h"
 
+/* ---- Starting a log ---- */
+
+siftkv_status siftkv_create_log(struct store *store, const struct settings *settings,
+                                uint64_t first_sequence, size_t capacity, bool takes_expiry,
+                                struct log_file **created)
+{
+    const struct log_info info = {.store_id = settings->store_id,
+                                  .hash_seed = settings->hash_seed,
+                                  .number = store->control->next_file_number++,
+                                  .first_sequence = first_sequence,
+                                  .capacity = MAX(capacity, store->memtable_capacity),
+                                  .takes_expiry = takes_expiry};
+    TRY(siftkv_log_new(&info, created));
+    siftkv_memtable_filter_prefixes(&(*created)->entries, settings->prefix_size);
+    return siftkv_open_log_in(&store->home, *created, OPEN_CREATE);
+}
+
+void siftkv_write_to_log(struct store *store, struct log_file *log)
+{
+    store->log = log;
+    /* A replay knows nothing of the options, and may have reserved more than they allow. */
+    log->entries.capacity =
+        MIN(log->entries.capacity, MAX(store->memtable_capacity, log->entries.charged));
+    store->control->written_sequence = log->next_sequence - 1;
+    raise_to(&store->control->synced_sequence, log->next_sequence - 1);
+}
+
+siftkv_status siftkv_finish_with_log(struct store *store, struct log_file *log,
+                                     siftkv_status status)
+{
+    if (status == SIFTKV_OK) {
+        siftkv_write_to_log(store, log);
+    } else if (log) {
+        siftkv_discard_file(store, LOG_FILE, log->info.number);
+    }
+    siftkv_log_release(log);
+    return siftkv_store_stop_on_failure(store, status);
+}
+
+/* ---- Flushing. All of it needs the flush lock. ---- */
+
 struct flush {
-    struct flush_extras extras;
     struct run_policy policy;
     struct iterator *merge;
     struct run run;
+    /* Of a checkpoint: the log that takes over, and the caller's edit if there is one. */
+    struct log_file *next_log;
+    const struct run_edit *edit;
 };
 
-/* The caller has the flush lock, so the log stays in every view until the caller retires it. */
-static siftkv_status write_memtable(struct store *store, struct log_file *log, struct flush *flush)
+static siftkv_status write_oldest_memtable(struct store *store, struct flush *flush)
 {
+    struct view *const view = siftkv_hold_view(store);
+    struct log_file *const log = view->logs[view->log_count - 1];
     const log_mark mark = log_published(log);
     const struct totals coming = {.bytes = mark_size(mark),
                                   .entry_count =
                                       siftkv_memtable_count(&log->entries, mark_limit(mark)),
                                   .sequence = log->next_sequence - 1};
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
-    const size_t run_count = moment.view->run_count;
-    flush->policy = siftkv_run_policy(store, moment.view, run_count, run_count, coming);
+    flush->policy = siftkv_run_policy(store, view, view->run_count, view->run_count, coming);
     flush->policy.now_ms = store->clock->wall_ms(store->clock);
-    siftkv_view_release(moment.view);
+    siftkv_view_release(view); /* the log stays in every view until this flush retires it */
 
     TRY(siftkv_merge_open(&flush->merge));
     TRY(siftkv_memtable_iterate(&log->entries, &store->sorting_locks, mark_limit(mark),
@@ -39,66 +79,93 @@ static siftkv_status apply_flush(struct view *draft, const void *context)
 {
     const struct flush *const flush = context;
     INVARIANT(9, !flush->policy.drops_tombstones || draft->run_count == 0);
-    INVARIANT(11, !flush->extras.edit || flush->extras.next_log);
+    INVARIANT(11, !flush->edit || flush->next_log);
     siftkv_view_drop_oldest_log(draft);
-    if (flush->extras.next_log) {
-        siftkv_view_add_log(draft, flush->extras.next_log, LOG_HEADER_SIZE);
+    if (flush->next_log) {
+        siftkv_view_add_log(draft, flush->next_log, LOG_HEADER_SIZE);
     }
     TRY(siftkv_view_add_run(draft, &flush->run));
-    return flush->extras.edit ? flush->extras.edit(draft, flush->extras.edit_context) : SIFTKV_OK;
+    return flush->edit ? flush->edit->apply(draft, flush->edit->context) : SIFTKV_OK;
 }
 
-/* A range delete can cut away a table that the same commit has just added, and no view lists that.
- */
-static void discard_tables_cut_at_once(struct store *store, const struct run *flushed)
+static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
 {
-    for (size_t i = 0; i < flushed->count; i++) {
-        const uint64_t number = flushed->parts[i].file->contents.info.number;
-        if (!siftkv_is_listed(store, TABLE_FILE, number)) {
-            siftkv_discard_file(store, TABLE_FILE, number);
-        }
-    }
-}
-
-siftkv_status siftkv_flush_oldest_log(struct store *store, struct log_file *log,
-                                      struct flush_extras extras)
-{
-    struct flush flush = {.extras = extras};
     siftkv_status status =
-        extras.discards_memtable ? SIFTKV_OK : write_memtable(store, log, &flush);
-    iterator_close(flush.merge);
+        flush->edit && flush->edit->replaces_all ? SIFTKV_OK : write_oldest_memtable(store, flush);
+    iterator_close(flush->merge);
     if (status == SIFTKV_OK) {
-        status = siftkv_commit(store, apply_flush, &flush);
+        status = siftkv_commit(store, apply_flush, flush);
     }
-    if (status == SIFTKV_OK && (flush.run.count > 0 || extras.edit)) {
-        /* Merge patiently now, and settle once no more runs have come for a while. */
-        store->writer->has_added_runs = true;
+    if (status == SIFTKV_OK && (flush->run.count > 0 || flush->edit)) {
+        store->has_added_runs = true;
         siftkv_reschedule_job(store->scheduler, JOB_SETTLE, QUIET_MS);
         siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
     }
-    if (status == SIFTKV_OK && extras.edit) {
-        discard_tables_cut_at_once(store, &flush.run);
-    }
-    siftkv_finish_with_run(store, &flush.run, status);
+    siftkv_finish_with_run(store, &flush->run);
     return siftkv_store_stop_on_failure(store, status);
 }
 
-siftkv_status siftkv_flush_waiting_log(struct store *store, bool *has_flushed)
+static siftkv_status flush_older_log(struct store *store, bool *has_flushed)
 {
-    *has_flushed = false;
-    TRY(siftkv_store_failure(store));
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
-    struct log_file *const waiting = moment.view->logs[1];
-    siftkv_view_release(moment.view);
-    *has_flushed = waiting != NULL;
-    return waiting ? siftkv_flush_oldest_log(store, waiting, (struct flush_extras){0}) : SIFTKV_OK;
+    struct view *const view = siftkv_hold_view(store);
+    *has_flushed = view->log_count > 1;
+    siftkv_view_release(view);
+    return *has_flushed ? flush_oldest_log(store, &(struct flush){0}) : SIFTKV_OK;
 }
 
-siftkv_status siftkv_flush_step(struct store *store, bool *has_flushed)
+siftkv_status siftkv_flush_older_log(struct store *store, bool *has_flushed)
 {
-    fair_lock(&store->writer->flush_lock);
-    const siftkv_status status = siftkv_flush_waiting_log(store, has_flushed);
-    fair_unlock(&store->writer->flush_lock);
+    *has_flushed = false;
+    TRY(siftkv_lock(store, FLUSH_LOCK));
+    const siftkv_status status = flush_older_log(store, has_flushed);
+    siftkv_unlock(store, FLUSH_LOCK);
     return status;
+}
+
+/* ---- Checkpoints ---- */
+
+static siftkv_status flush_all_logs(struct store *store, const struct run_edit *edit)
+{
+    TRY(flush_older_log(store, &(bool){false}));
+    struct flush flush = {.edit = edit};
+    const struct settings settings = siftkv_current_settings(store);
+    siftkv_status status = siftkv_create_log(
+        store, &settings, store->log->next_sequence + (edit != NULL), 0, false, &flush.next_log);
+    if (status == SIFTKV_OK) {
+        status = flush_oldest_log(store, &flush);
+    }
+    TRY(siftkv_finish_with_log(store, flush.next_log, status));
+    if (edit) { /* the write stands even if this fails */
+        (void)siftkv_store_stop_on_failure(store, siftkv_write_receipt(store));
+    }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_checkpoint(struct store *store, const struct run_edit *edit)
+{
+    /* A compaction step under way would put back what the edit removes. */
+    TRY(edit ? siftkv_lock(store, COMPACTION_LOCK) : SIFTKV_OK);
+    siftkv_status status = siftkv_lock(store, FLUSH_LOCK);
+    if (status == SIFTKV_OK) {
+        status = flush_all_logs(store, edit);
+        siftkv_unlock(store, FLUSH_LOCK);
+    }
+    if (edit) {
+        siftkv_unlock(store, COMPACTION_LOCK);
+    }
+    return status;
+}
+
+bool siftkv_memtable_merits_flush(struct store *store)
+{
+    struct view *const view = siftkv_hold_view(store);
+    const struct log_file *const log = store->log;
+    const size_t tombstone_count = log->entries.tombstone_count;
+    const struct totals stored = siftkv_view_total(view, 0, view->run_count);
+    siftkv_view_release(view);
+    return tombstone_count >= QUIET_MEMTABLE_TOMBSTONE_COUNT ||
+           (stored.bytes >= SMALLEST_STORE_WORTH_FREEING &&
+            tombstone_count * ENTRIES_PER_TOMBSTONE >= stored.entry_count) ||
+           (log->sound_size > LARGEST_KEPT_LOG &&
+            log->earliest_expiry_ms <= store->clock->wall_ms(store->clock));
 }

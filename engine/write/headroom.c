@@ -1,16 +1,15 @@
 #include "engine/write/headroom.h"
 
-#include "engine/compaction/compact.h"
+#include "engine/build/policy.h"
 #include "engine/state/room.h"
-#include "engine/write/rotation.h"
 
 /* A byte that is written takes room in the log, and a little more in a table before the log goes.
  */
-enum { DISK_BYTES_PER_CHARGE = 3 };
+enum { DISK_BYTES_PER_BYTE = 3 };
 
 struct room {
     uint64_t spare_bytes;
-    uint64_t merge_bytes; /* for a table of each of two runs, even if an allowance is overrun */
+    uint64_t merge_bytes; /* for a table of each of two runs, even if a grant is overrun */
 };
 
 static uint64_t merge_bytes_for(const struct store *store, struct totals stored)
@@ -20,25 +19,23 @@ static uint64_t merge_bytes_for(const struct store *store, struct totals stored)
     return MIN(2 * table_bytes, stored.bytes) + siftkv_reserve_bytes(store);
 }
 
-static siftkv_status measure(struct store *store, uint64_t unlisted_bytes, struct room *room)
+static struct room measure(struct store *store, uint64_t loaded_bytes)
 {
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
-    struct totals stored = siftkv_view_total(moment.view, 0, moment.view->run_count);
-    stored.bytes += siftkv_unflushed_bytes(&moment) + unlisted_bytes;
-    const uint64_t claimed_bytes = store->compactor->claimed_bytes;
-    const uint64_t spare_bytes = siftkv_spare_bytes(store, &moment);
-    *room = (struct room){.spare_bytes = spare_bytes - MIN(spare_bytes, claimed_bytes),
-                          .merge_bytes = merge_bytes_for(store, stored)};
-    siftkv_view_release(moment.view);
-    return SIFTKV_OK;
+    struct view *const view = siftkv_hold_view(store);
+    struct totals stored = siftkv_view_total(view, 0, view->run_count);
+    stored.bytes += siftkv_unflushed_bytes(view) + loaded_bytes;
+    const uint64_t claimed_bytes = store->control->claimed_bytes;
+    const uint64_t spare_bytes = siftkv_spare_bytes(store, view);
+    siftkv_view_release(view);
+    return (struct room){.spare_bytes = spare_bytes - MIN(spare_bytes, claimed_bytes),
+                         .merge_bytes = merge_bytes_for(store, stored)};
 }
 
 /* Puts stop a little earlier than deletes, which leaves room for many tombstones. */
-static bool fits(struct room room, size_t charge, bool has_puts)
+static bool fits(struct room room, size_t bytes, bool has_puts)
 {
     const uint64_t headroom = room.merge_bytes + (has_puts ? room.merge_bytes / 4 : 0);
-    return room.spare_bytes >= headroom + DISK_BYTES_PER_CHARGE * charge;
+    return room.spare_bytes >= headroom + DISK_BYTES_PER_BYTE * bytes;
 }
 
 static siftkv_status refuse(const struct store *store, bool has_puts)
@@ -49,47 +46,44 @@ static siftkv_status refuse(const struct store *store, bool has_puts)
                          : ", and only deleting a range can still make room");
 }
 
-/* Flushing frees a log, and lets its tombstones count. A step frees garbage; waiting for one that
- * is under way frees what that had claimed. */
-static siftkv_status try_to_free_room(struct store *store, bool *has_tried)
+static void grant(struct store *store, struct room room, struct write_needs needs)
 {
-    const struct log_file *const log = store->writer->log;
-    if (log->sound_size > LARGEST_KEPT_LOG || log->entries.tombstone_count > 0) {
-        TRY(siftkv_rotate_log(store, (struct write_needs){0}));
-    }
-    TRY(siftkv_flush_step(store, has_tried));
-    return *has_tried ? SIFTKV_OK : siftkv_compaction_step(store, CRAMPED, UINT64_MAX, has_tried);
+    store->control->allows_puts = fits(room, needs.bytes, true);
+    store->control->granted_bytes =
+        needs.bytes + siftkv_reserve_bytes(store) / (DISK_BYTES_PER_BYTE + 1);
 }
 
-siftkv_status siftkv_find_room(struct store *store, struct write_needs needs,
-                               uint64_t unlisted_bytes)
+bool siftkv_find_room(struct store *store, struct write_needs needs)
 {
-    struct room room;
-    TRY(measure(store, unlisted_bytes, &room));
-    for (bool may_free_more = true; may_free_more && !fits(room, needs.charge, needs.has_puts);) {
-        TRY(try_to_free_room(store, &may_free_more));
-        TRY(measure(store, unlisted_bytes, &room));
+    if (needs.loaded_bytes == 0 && room_is_granted(store, needs)) {
+        return true;
     }
-    /* When nothing else helps, deletes go on into the room for merging. */
-    const bool allows_puts = fits(room, needs.charge, true);
-    if (needs.has_puts ? !allows_puts : room.spare_bytes <= DISK_BYTES_PER_CHARGE * needs.charge) {
+    const struct room room = measure(store, needs.loaded_bytes);
+    if (!fits(room, needs.bytes, needs.has_puts)) {
+        return false;
+    }
+    grant(store, room, needs);
+    return true;
+}
+
+siftkv_status siftkv_use_headroom(struct store *store, struct write_needs needs)
+{
+    const struct room room = measure(store, 0);
+    if (needs.has_puts || room.spare_bytes <= DISK_BYTES_PER_BYTE * needs.bytes) {
         return refuse(store, needs.has_puts);
     }
-    store->writer->allows_puts = allows_puts;
-    store->writer->allowance =
-        needs.charge + siftkv_reserve_bytes(store) / (DISK_BYTES_PER_CHARGE + 1);
+    grant(store, room, needs);
     return SIFTKV_OK;
 }
 
 siftkv_status siftkv_check_room_to_replace(struct store *store, struct totals loaded)
 {
-    struct moment moment;
-    TRY(siftkv_hold_moment(&store->handle, &moment));
-    const uint64_t table_bytes = siftkv_view_total(moment.view, 0, moment.view->run_count).bytes;
-    const bool grows = loaded.bytes > table_bytes + siftkv_unflushed_bytes(&moment);
-    const struct room afterwards = {.spare_bytes = siftkv_spare_bytes(store, &moment) + table_bytes,
+    struct view *const view = siftkv_hold_view(store);
+    const uint64_t table_bytes = siftkv_view_total(view, 0, view->run_count).bytes;
+    const bool grows = loaded.bytes > table_bytes + siftkv_unflushed_bytes(view);
+    const struct room afterwards = {.spare_bytes = siftkv_spare_bytes(store, view) + table_bytes,
                                     .merge_bytes = merge_bytes_for(store, loaded)};
-    siftkv_view_release(moment.view);
-    store->writer->allowance = 0; /* the next write looks at the disk again */
+    siftkv_view_release(view);
+    store->control->granted_bytes = 0; /* the next write looks at the disk again */
     return grows && !fits(afterwards, 0, true) ? refuse(store, true) : SIFTKV_OK;
 }

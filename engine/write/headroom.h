@@ -8,27 +8,41 @@
 #ifndef SIFTKV_ENGINE_WRITE_HEADROOM_H
 #define SIFTKV_ENGINE_WRITE_HEADROOM_H
 
-#include "engine/write/writer.h"
+#include "engine/state/store.h"
 
-/* Looks at the disk, and flushes and compacts if that helps, until the write fits beside the
- * headroom. `unlisted_bytes` are tables that it will add, and that are on the disk already.
- * Otherwise it gives SIFTKV_NO_SPACE, and writing goes on. Needs the writer's mutex. */
-siftkv_status siftkv_find_room(struct store *store, struct write_needs needs,
-                               uint64_t unlisted_bytes);
+/* What a write asks of the store. */
+struct write_needs {
+    size_t bytes; /* the keys and values, and 32 bytes for each entry */
+    bool has_puts, has_expiry;
+    bool forces_new_log;   /* the present one is to be flushed, though it is not full */
+    bool adds_runs;        /* it is a bulk load or a range delete */
+    uint64_t loaded_bytes; /* of tables that it will list, and that are on the disk already */
+};
 
-/* The same answer for tables that are to replace all others. They may use the headroom if the store
- * does not grow by them. Needs the writer's mutex. */
-siftkv_status siftkv_check_room_to_replace(struct store *store, struct totals loaded);
-
-/* Each look allows a number of bytes, so that most writes need none. */
-static inline siftkv_status take_disk_room(struct store *store, struct write_needs needs)
+static inline void add_needs(struct write_needs *needs, const struct entry *entry)
 {
-    struct writer *const writer = store->writer;
-    if (UNLIKELY(needs.charge > writer->allowance || (needs.has_puts && !writer->allows_puts))) {
-        TRY(siftkv_find_room(store, needs, 0));
-    }
-    writer->allowance -= needs.charge;
-    return SIFTKV_OK;
+    needs->bytes += entry_charge(entry);
+    needs->has_puts |= !entry->is_tombstone;
+    needs->has_expiry |= entry->expiry_ms != NO_EXPIRY;
 }
+
+/* All of these need the write lock. */
+
+/* Each look at the disk grants a number of bytes, so that most writes need none. */
+static inline bool room_is_granted(const struct store *store, struct write_needs needs)
+{
+    return needs.bytes <= store->control->granted_bytes &&
+           (!needs.has_puts || store->control->allows_puts);
+}
+
+/* Whether the write fits beside the headroom. It looks at the disk unless that has been granted. */
+bool siftkv_find_room(struct store *store, struct write_needs needs);
+
+/* For when nothing can be freed: grants deletes the headroom, and gives puts SIFTKV_NO_SPACE. */
+siftkv_status siftkv_use_headroom(struct store *store, struct write_needs needs);
+
+/* SIFTKV_NO_SPACE if tables that are to replace all others would grow the store into the headroom.
+ */
+siftkv_status siftkv_check_room_to_replace(struct store *store, struct totals loaded);
 
 #endif

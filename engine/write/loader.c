@@ -6,7 +6,7 @@
 #include "engine/state/readers.h"
 #include "engine/write/batch.h"
 #include "engine/write/headroom.h"
-#include "engine/write/rotation.h"
+#include "engine/write/write.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
 
@@ -30,7 +30,7 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
         return FAIL_NO_MEMORY();
     }
     struct store *const store = db->store;
-    if (atomic_exchange(&store->writer->has_loader, true)) {
+    if (atomic_exchange(&store->has_loader, true)) {
         siftkv_release(opened);
         return FAIL(SIFTKV_BUSY, "%s: another loader is open", store->home.path.data);
     }
@@ -64,7 +64,7 @@ static siftkv_status add_entry(siftkv_loader *loader, struct entry *entry)
     TRY(check_usable(loader));
     TRY(siftkv_admit_entry(entry, &(size_t){0}));
     const struct store *const store = loader->db->store;
-    settle_expiry(entry, store->options.ttl_ms, &(struct call_time){.clock = store->clock});
+    resolve_expiry(entry, store->options.ttl_ms, &(struct call_time){.clock = store->clock});
     const siftkv_status status = siftkv_sorter_add(&loader->entries, entry);
     return status == SIFTKV_OK ? SIFTKV_OK : end_load(loader, status);
 }
@@ -97,7 +97,7 @@ static siftkv_status write_tables(siftkv_loader *loader, struct run *built, stru
     policy.progress = &progress;
     /* Even if there is no run now, there may be one by the commit. */
     policy.drops_tombstones = loader->replaces;
-    policy.stamp.load_id = store->next_file_number++;
+    policy.stamp.load_id = store->control->next_file_number++;
 
     TRY(siftkv_merge_open(merge));
     TRY(siftkv_sorter_iterate(&loader->entries, *merge));
@@ -117,25 +117,19 @@ static siftkv_status replace_all_runs(struct view *draft, const void *context)
     return siftkv_view_add_run(draft, context);
 }
 
+/* Needs the write lock. */
 static siftkv_status commit_tables(struct store *store, const struct run *built, bool replaces)
 {
-    pthread_mutex_lock(&store->writer->mutex);
-    for (size_t i = 0; i < built->count; i++) {
-        built->parts[i].file->contents.info.sequence = last_sequence(store->writer) + 1;
-    }
     struct totals loaded = {0};
     siftkv_run_total(built, &loaded);
-    siftkv_status status =
-        replaces ? siftkv_check_room_to_replace(store, loaded)
-                 : siftkv_find_room(store, (struct write_needs){.has_puts = true}, loaded.bytes);
-    if (status == SIFTKV_OK) {
-        status = siftkv_write_by_edit(
-            store, (struct flush_extras){.discards_memtable = replaces,
-                                         .edit = replaces ? replace_all_runs : add_loaded_run,
-                                         .edit_context = built});
+    const struct write_needs needs = {
+        .has_puts = true, .adds_runs = true, .loaded_bytes = loaded.bytes};
+    TRY(replaces ? siftkv_check_room_to_replace(store, loaded) : siftkv_make_room(store, needs));
+    for (size_t i = 0; i < built->count; i++) {
+        built->parts[i].file->contents.info.sequence = store->log->next_sequence;
     }
-    pthread_mutex_unlock(&store->writer->mutex);
-    return status;
+    return siftkv_checkpoint(
+        store, &(struct run_edit){replaces ? replace_all_runs : add_loaded_run, built, replaces});
 }
 
 siftkv_status siftkv_loader_commit(siftkv_loader *loader)
@@ -149,14 +143,18 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader)
     iterator_close(merge);
     status = end_load(loader, status);
     if (status == SIFTKV_OK) {
+        status = siftkv_lock(store, WRITE_LOCK);
+    }
+    if (status == SIFTKV_OK) {
         status = commit_tables(store, &built, loader->replaces);
+        siftkv_unlock(store, WRITE_LOCK);
     }
     if (status == SIFTKV_OK) {
         struct totals stored = {0};
         siftkv_run_total(&built, &stored);
         loader->key_count = stored.entry_count - stored.tombstone_count;
     }
-    siftkv_finish_with_run(store, &built, status);
+    siftkv_finish_with_run(store, &built);
     return status;
 }
 
@@ -171,7 +169,7 @@ void siftkv_loader_close(siftkv_loader *loader)
         siftkv_sorter_free(&loader->entries);
         /* Options that were given for a dropped load are dropped with it, unless used otherwise. */
         loader->db->store->has_new_settings = false;
-        loader->db->store->writer->has_loader = false;
+        loader->db->store->has_loader = false;
         loader->db->open_children--;
         siftkv_release(loader);
     }

@@ -1,8 +1,9 @@
-/* The steps of every write: lock the writer's mutex, begin, stage the entries in its log, end. */
+/* The steps of every write: take the write lock, begin, stage the entries in the log, end. */
 #ifndef SIFTKV_ENGINE_WRITE_WRITE_H
 #define SIFTKV_ENGINE_WRITE_WRITE_H
 
-#include "engine/write/writer.h"
+#include "engine/write/flush.h"
+#include "engine/write/headroom.h"
 
 /* Makes a log ready for the entries, so that staging them cannot fail. */
 siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs);
@@ -11,5 +12,12 @@ siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs);
  * failed for another reason than a conflict, waits until all writes so far are as durable as the
  * options promise: what a conditional write saw must not be lost after it has acted on it. */
 siftkv_status siftkv_end_write(struct store *store, siftkv_status status);
+
+/* Holds the writer back until the disk, the log and the runs can take the write. Needs the write
+ * lock. */
+siftkv_status siftkv_make_room(struct store *store, struct write_needs needs);
+
+/* Returns once the writes up to that sequence number are durable. */
+siftkv_status siftkv_sync_through(struct store *store, uint64_t sequence);
 
 #endif

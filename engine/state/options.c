@@ -1,4 +1,4 @@
-#include "engine/lifecycle/options.h"
+#include "engine/state/options.h"
 
 #include "engine/os/random.h"
 #include "engine/tuning.h"

@@ -1,7 +1,7 @@
-#ifndef SIFTKV_ENGINE_LIFECYCLE_OPTIONS_H
-#define SIFTKV_ENGINE_LIFECYCLE_OPTIONS_H
+#ifndef SIFTKV_ENGINE_STATE_OPTIONS_H
+#define SIFTKV_ENGINE_STATE_OPTIONS_H
 
-#include "engine/state/checks.h"
+#include "engine/state/store.h"
 
 /* Checks the caller's options, which may be NULL or of another version, and fills in the defaults
  * of those that the store does not remember. */

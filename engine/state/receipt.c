@@ -1,4 +1,4 @@
-#include "engine/lifecycle/receipt.h"
+#include "engine/state/receipt.h"
 
 #include "engine/catalog/manifest.h"
 
@@ -13,7 +13,6 @@ static bool has_part(const struct view *view, const struct part *wanted)
     return false;
 }
 
-/* A footer cannot say that its bulk load was committed, nor that some of its keys were cut away. */
 static bool proves_all(const struct view *receipt, const struct view *listed)
 {
     for (size_t i = 0; i < listed->run_count; i++) {
@@ -54,8 +53,9 @@ static bool is_stale(const struct view *receipt, const struct view *listed)
 }
 
 /* From the disk, because the view may hold settings that were never committed. */
-static siftkv_status copy_manifest(struct directory *home)
+siftkv_status siftkv_write_receipt(struct store *store)
 {
+    struct directory *const home = &store->home;
     struct view *manifest = NULL;
     TRY(siftkv_manifest_read(home, MANIFEST_NAME, NULL, &manifest));
     const siftkv_status status =
@@ -71,5 +71,5 @@ siftkv_status siftkv_mend_receipt(struct store *store)
     TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
     const bool needs_writing = is_stale(receipt, store->handle.current);
     siftkv_view_release(receipt);
-    return needs_writing ? copy_manifest(&store->home) : SIFTKV_OK;
+    return needs_writing ? siftkv_write_receipt(store) : SIFTKV_OK;
 }

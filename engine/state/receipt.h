@@ -1,0 +1,15 @@
+/* The receipt is a copy of the manifest, which repair goes by if that is lost. A table cannot say
+ * that its bulk load was committed, nor that some of its keys were cut away, and the receipt can.
+ * No flush or compaction may be under way while it is written. */
+#ifndef SIFTKV_ENGINE_STATE_RECEIPT_H
+#define SIFTKV_ENGINE_STATE_RECEIPT_H
+
+#include "engine/state/readers.h"
+
+siftkv_status siftkv_write_receipt(struct store *store);
+
+/* Writes it only if it is stale. A crash can come between a commit and its receipt, and settings
+ * change without one, so opening and closing do this. */
+siftkv_status siftkv_mend_receipt(struct store *store);
+
+#endif
