@@ -20,43 +20,39 @@ enum {
     /* What the extra filter bits of one small run may add to the store's average. */
     FILTER_ALLOWANCE_PERCENT = 4,
 
-    /* ---- Which runs to merge: compaction/plan.c ---- */
-    /* A run takes in the newer ones once it is no more than this many times their size. */
-    PATIENT_RATIO = 3,
-    SETTLING_RATIO = 10,
-    PATIENT_RUN_COUNT = 8, /* the fewest that a patient merge takes */
-    QUIET_MS = 2000,       /* the store settles after this long without a flush */
+    /* ---- Size-tiered merging: compaction/plan.c ---- */
+    /* The newer runs are merged into one that is at most this many times their size. */
+    WRITING_SIZE_RATIO = 3,
+    IDLE_SIZE_RATIO = 10,
+    WRITING_MERGE_WIDTH = 8, /* the fewest runs that a merge takes while flushes keep coming */
+    IDLE_MS = 2000,          /* the store is idle after this long without a flush */
+    STEP_TABLE_COUNT = 8,    /* one step of a merge reads about this many full tables */
+    JOIN_WIDTH = 8,          /* this many tables in a row are joined if they would fit in two */
 
-    /* ---- When garbage is worth a step of its own: compaction/tidy.c ---- */
+    /* ---- When garbage is worth a step of its own: compaction/plan.c ---- */
     /* A step may rewrite this many bytes for each that tombstones or smaller values free. */
     REWRITE_RATIO = 16,
-    CRAMPED_REWRITE_RATIO = 256,
+    DISK_FULL_REWRITE_RATIO = 256,
     TOMBSTONE_BYTES = 16, /* what one counts for if it hides nothing: cursors step over it */
-    /* While writes flow, expired entries stay until they are this share of the store. Most tables
-     * then have time to expire whole. */
-    PATIENT_EXPIRED_PERCENT = 33,
+    /* While flushes keep coming, expired entries stay until they are this share of the store. Most
+     * tables then have time to expire whole. */
+    WRITING_EXPIRED_PERCENT = 33,
     EXPIRED_EIGHTHS = 2,       /* a table is rewritten once this much of it has expired, ... */
     CUT_EIGHTHS = 4,           /* ... or has been cut away, ... */
     MAX_TABLE_PART_COUNT = 64, /* ... or it is in more parts than this */
-    SMALL_TABLE_COUNT = 8,     /* this many tables in a row are joined if they would fit in two */
-    WEIGHED_BLOCK_COUNT = 64,  /* the sample from which weigh.c tells what a table hides */
     /* The store looks at what has expired no more often than the first of these. While anything is
        yet to expire, or a step waits for room, it looks at least as often as the second. */
     SHORTEST_ALARM_DELAY_MS = 100,
     LONGEST_ALARM_DELAY_MS = 60000,
 
-    /* ---- How much one step reads, in full tables: compaction/extent.c ---- */
-    STEP_TABLE_COUNT = 8,
-    LARGEST_STEP_TABLE_COUNT = 3 * STEP_TABLE_COUNT,
-
     /* ---- Flushing early, because cursors step over each tombstone until it is compacted ---- */
     MAX_MEMTABLE_TOMBSTONE_COUNT = 1 << 16,
-    QUIET_MEMTABLE_TOMBSTONE_COUNT = 1024, /* the same, once the store settles */
+    IDLE_MEMTABLE_TOMBSTONE_COUNT = 1024, /* the same, once the store is idle */
     /* ... or at one for each this many stored entries, in a store of at least this size */
     ENTRIES_PER_TOMBSTONE = 16,
     SMALLEST_STORE_WORTH_FREEING = 1 << 20,
 
-    /* ---- Back-pressure: a writer compacts before it adds to this many runs or tables ---- */
+    /* ---- Write stalls: a writer compacts before it adds to this many runs or tables ---- */
     STALL_RUN_COUNT = 32,
     STALL_TABLE_COUNT = 400,
     SMALL_STORE_TABLE_COUNT = 14, /* the same up to this size, and in proportion above it */

@@ -51,11 +51,11 @@ struct run_policy siftkv_run_policy(const struct store *store, const struct view
                   .sequence = coming.sequence},
         .style = {.block_size = BLOCK_SIZE,
                   .filter_bits_per_key = settings->has_filters ? bits_per_key : 0,
-                  .prefers_fuse = settings->has_fuse && first == 0,
+                  .prefers_fuse = settings->has_fuse && end == view->run_count,
                   .prefix_size = settings->prefix_size,
                   .lz4 = settings->has_lz4,
                   .ends_blocks_early = !settings->has_lz4},
         .limits = siftkv_table_limits(store, whole_store),
-        .drops_tombstones = first == 0,
+        .drops_tombstones = end == view->run_count,
     };
 }

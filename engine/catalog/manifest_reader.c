@@ -131,8 +131,8 @@ static siftkv_status decode_contents(struct manifest_decoder *decoding)
         TRY(decode_log(decoding));
     }
     draft->run_count = decode_varint(in, MAX_RUN_COUNT);
-    for (size_t i = 0; i < draft->run_count; i++) {
-        draft->runs[i].is_draining = decode_varint(in, i > 0) != 0;
+    for (size_t i = draft->run_count; i-- > 0;) { /* the file has the oldest first */
+        draft->runs[i].is_draining = decode_varint(in, i + 1 < draft->run_count) != 0;
         for (size_t left = decode_varint(in, in->left); left > 0 && !in->failed; left--) {
             TRY(decode_part(decoding, &draft->runs[i]));
         }

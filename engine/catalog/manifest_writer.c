@@ -60,7 +60,7 @@ siftkv_status siftkv_manifest_encode(const struct view *view, siftkv_buffer *buf
         encode_varint(&out, view->synced_sizes[i]);
     }
     encode_varint(&out, view->run_count);
-    for (size_t i = 0; i < view->run_count; i++) {
+    for (size_t i = view->run_count; i-- > 0;) {
         encode_varint(&out, view->runs[i].is_draining);
         encode_varint(&out, view->runs[i].count);
         for (size_t j = 0; j < view->runs[i].count; j++) {

@@ -53,7 +53,9 @@ siftkv_status siftkv_view_add_run(struct view *draft, const struct run *added)
     if (draft->run_count == MAX_RUN_COUNT) {
         return FAIL(SIFTKV_BUSY, "the store has %d runs and must be compacted", MAX_RUN_COUNT);
     }
-    return siftkv_run_add_all(&draft->runs[draft->run_count++], added, (struct key_range){0});
+    memmove(&draft->runs[1], &draft->runs[0], draft->run_count++ * sizeof draft->runs[0]);
+    draft->runs[0] = (struct run){0};
+    return siftkv_run_add_all(&draft->runs[0], added, (struct key_range){0});
 }
 
 void siftkv_view_add_log(struct view *draft, struct log_file *added, uint64_t synced_size)
@@ -78,17 +80,18 @@ void siftkv_view_drop_oldest_log(struct view *draft)
 /* An empty run stays while others drain into it. */
 static void drop_empty_runs(struct view *draft)
 {
-    bool awaits_newer = false;
-    for (size_t i = draft->run_count; i-- > 0;) {
-        struct run *const next = &draft->runs[i];
-        if (next->count > 0 || (awaits_newer && !next->is_draining)) {
-            awaits_newer = next->is_draining;
-            continue;
+    size_t kept_count = 0;
+    for (size_t i = 0; i < draft->run_count; i++) {
+        struct run next = draft->runs[i];
+        draft->runs[i] = (struct run){0};
+        const bool awaits_newer = kept_count > 0 && draft->runs[kept_count - 1].is_draining;
+        if (next.count > 0 || (awaits_newer && !next.is_draining)) {
+            draft->runs[kept_count++] = next;
+        } else {
+            siftkv_run_free(&next);
         }
-        siftkv_run_free(next);
-        memmove(next, next + 1, (--draft->run_count - i) * sizeof *next);
-        draft->runs[draft->run_count] = (struct run){0};
     }
+    draft->run_count = kept_count;
 }
 
 static int compare_bounds(const void *a, const void *b)
@@ -162,7 +165,7 @@ siftkv_status siftkv_view_finish(struct view *draft)
     /* The first segment lies below every bound, and has no candidates. */
     for (size_t segment = 1; segment <= count; segment++) {
         struct table **row = draft->candidates + segment * draft->row_size;
-        for (size_t i = draft->run_count; i-- > 0;) {
+        for (size_t i = 0; i < draft->run_count; i++) {
             const struct part *const found =
                 siftkv_run_part_at(&draft->runs[i], draft->bounds[segment - 1]);
             if (found) {
@@ -225,7 +228,7 @@ struct totals siftkv_view_total(const struct view *view, size_t first, size_t en
 
 siftkv_status siftkv_view_each_table(const struct view *view, table_fn callback, void *context)
 {
-    for (size_t i = view->run_count; i-- > 0;) {
+    for (size_t i = 0; i < view->run_count; i++) {
         for (size_t j = 0; j < view->runs[i].count; j++) {
             if (!view->runs[i].parts[j].repeats_file) {
                 TRY(callback(context, view->runs[i].parts[j].file, i));

@@ -45,7 +45,7 @@ struct view {
     siftkv_slice *bounds; /* those of the segments, ascending */
     void *fence_memory;
     size_t run_count;
-    struct run runs[MAX_RUN_COUNT]; /* oldest first, unlike the logs, so that a flush moves none */
+    struct run runs[MAX_RUN_COUNT]; /* newest first, as the logs are */
     bool is_finished;
     struct view *next_retired; /* for state/readers.c */
     reference_count references;

@@ -15,7 +15,7 @@ bool siftkv_compaction_is_behind(const struct store *store, const struct view *v
 bool siftkv_may_need_compaction(const struct store *store, const struct view *view);
 
 /* Takes the step that is due, unless it would rewrite more than `byte_limit`. */
-siftkv_status siftkv_compaction_step(struct store *store, merge_policy policy, uint64_t byte_limit,
+siftkv_status siftkv_compaction_step(struct store *store, compaction_mode mode, uint64_t byte_limit,
                                      bool *has_stepped);
 
 /* Takes steps while there are more runs than that, or too many tables, and any is due. */

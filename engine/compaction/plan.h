@@ -1,14 +1,18 @@
-/* Choosing the next step of compaction. This only looks at a view; step.c does the work. */
+/* Choosing the next step of compaction. This only looks at a view; compact.c does the work. */
 #ifndef SIFTKV_ENGINE_COMPACTION_PLAN_H
 #define SIFTKV_ENGINE_COMPACTION_PLAN_H
 
-#include "engine/compaction/step_plan.h"
+#include "engine/compaction/step.h"
 
-/* In order of preference: a drop, a step of a sweep, or one that tidies (tidy.c). */
-plan_outcome siftkv_plan_step(const struct situation *situation, struct step_plan *plan);
+typedef enum { NOTHING_DUE, LACKS_ROOM, PLANNED } plan_outcome;
 
-/* The next step of merging as many of the newest runs as there is room for. False if not even two.
- */
-bool siftkv_plan_fewer_runs(const struct situation *situation, struct step_plan *plan);
+/* In order of preference: a drop, a step of a sweep, collecting garbage, joining small tables. */
+plan_outcome siftkv_plan_step(const struct planner *planner, struct plan *plan);
+
+/* The next step of merging as many of the newest runs as there is room for, if that is two. */
+bool siftkv_plan_fewer_runs(const struct planner *planner, struct plan *plan);
+
+/* When more will have expired than has by `now_ms`, as far as the tables tell, or SIFTKV_NEVER. */
+uint64_t siftkv_next_expiry_ms(const struct view *view, uint64_t now_ms);
 
 #endif

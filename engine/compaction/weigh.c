@@ -4,6 +4,7 @@
 
 /* A block of more than this is one entry. */
 enum { LARGE_BLOCK = 2 * BLOCK_SIZE };
+enum { SAMPLED_BLOCK_COUNT = 64 };
 
 static uint64_t part_bytes(const struct part *part, bool with_end_blocks)
 {
@@ -36,13 +37,21 @@ uint64_t siftkv_part_most_bytes(const struct part *part)
     return part_bytes(part, true);
 }
 
-uint64_t siftkv_run_bytes(const struct run *run)
+uint64_t siftkv_runs_bytes(const struct view *view, size_t first, size_t end)
 {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < run->count; i++) {
-        bytes += siftkv_part_most_bytes(&run->parts[i]);
+    return view->segments.count == 0 ? 0
+                                     : siftkv_overlap_bytes(view, first, end, view->bounds[0],
+                                                            view->bounds[view->segments.count - 1]);
+}
+
+uint64_t siftkv_older_file_count(const struct view *view, size_t run_index, siftkv_slice from,
+                                 siftkv_slice to)
+{
+    uint64_t count = 0;
+    for (size_t i = run_index + 1; i < view->run_count; i++) {
+        count += siftkv_run_overlap(&view->runs[i], from, to).file_count;
     }
-    return bytes;
+    return count;
 }
 
 uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end, siftkv_slice from,
@@ -102,7 +111,7 @@ static siftkv_status weigh_entry(const struct view *view, size_t run_index,
 {
     const uint64_t hash = hash_key(entry->key.data, entry->key.size, view->remembered.hash_seed);
     uint64_t old_bytes = 0;
-    for (size_t i = run_index; i-- > 0 && old_bytes == 0;) {
+    for (size_t i = run_index + 1; i < view->run_count && old_bytes == 0; i++) {
         const struct part *const part = siftkv_run_part_at(&view->runs[i], entry->key);
         TRY(part ? guess_entry_bytes(part->file, entry->key, hash, &old_bytes) : SIFTKV_OK);
     }
@@ -117,7 +126,7 @@ static siftkv_status weigh_sample(const struct view *view, size_t run_index,
     const struct table_index *index = NULL;
     TRY(siftkv_table_index(&table->contents, &index));
     const uint64_t block_count = table->contents.info.block_count;
-    const uint64_t sample_count = MIN(block_count, (uint64_t)WEIGHED_BLOCK_COUNT);
+    const uint64_t sample_count = MIN(block_count, (uint64_t)SAMPLED_BLOCK_COUNT);
     uint64_t hidden_bytes = 0;
     for (uint64_t i = 0; i < sample_count; i++) {
         const struct block_place place = siftkv_index_block(index, i * block_count / sample_count);
@@ -141,7 +150,7 @@ static siftkv_status weigh_sample(const struct view *view, size_t run_index,
 static bool may_hide_much(const struct view *view, size_t run_index, const struct part *part)
 {
     const struct table_info *const info = &part->file->contents.info;
-    for (size_t i = 0; i < run_index && !part->file->is_weighed; i++) {
+    for (size_t i = run_index + 1; i < view->run_count && !part->file->is_weighed; i++) {
         const struct totals older = siftkv_run_overlap(&view->runs[i], part->from, part->to);
         if (older.file_count > 0 &&
             (info->tombstone_count > 0 ||

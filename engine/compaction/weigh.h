@@ -19,11 +19,15 @@ bool siftkv_has_unweighed_tables(const struct view *view);
 uint64_t siftkv_part_least_bytes(const struct part *part);
 uint64_t siftkv_part_most_bytes(const struct part *part);
 
-/* The most that all its parts come to. */
-uint64_t siftkv_run_bytes(const struct run *run);
+/* The most that all parts of the runs [first, end) come to. */
+uint64_t siftkv_runs_bytes(const struct view *view, size_t first, size_t end);
 
 /* The most that the runs [first, end) have within [from, to), taking each part whole. */
 uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end, siftkv_slice from,
                               siftkv_slice to);
+
+/* How many tables of the runs older than that one have parts within [from, to). */
+uint64_t siftkv_older_file_count(const struct view *view, size_t run_index, siftkv_slice from,
+                                 siftkv_slice to);
 
 #endif

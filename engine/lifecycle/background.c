@@ -1,13 +1,12 @@
 #include "engine/lifecycle/background.h"
 
 #include "engine/compaction/compact.h"
-#include "engine/compaction/tidy.h"
 #include "engine/seams.h"
 #include "engine/state/readers.h"
 #include "engine/state/scheduler.h"
 #include "engine/write/write.h"
 
-static siftkv_status settling_step(struct store *store, bool *has_stepped)
+static siftkv_status idle_step(struct store *store, bool *has_stepped)
 {
     TRY(siftkv_lock(store, WRITE_LOCK));
     const siftkv_status status = siftkv_make_room(
@@ -15,7 +14,7 @@ static siftkv_status settling_step(struct store *store, bool *has_stepped)
     siftkv_unlock(store, WRITE_LOCK);
     TRY(status);
     TRY(siftkv_flush_older_log(store, &(bool){false}));
-    return siftkv_compaction_step(store, SETTLING, UINT64_MAX, has_stepped);
+    return siftkv_compaction_step(store, MODE_IDLE, UINT64_MAX, has_stepped);
 }
 
 static void release_views(struct store *store)
@@ -54,14 +53,15 @@ static bool run_job(void *context, job_kind job)
     } else if (job == JOB_FLUSH) {
         (void)siftkv_flush_older_log(store, &(bool){false});
     } else if (job == JOB_ALARM) {
-        /* If writes are flowing, settling is already waiting for their end, and goes on waiting. */
-        siftkv_request_job(store->scheduler, JOB_SETTLE, 0);
+        /* If writes are flowing, JOB_IDLE is already waiting for their end, and goes on waiting. */
+        siftkv_request_job(store->scheduler, JOB_IDLE, 0);
         siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
     } else {
         /* From before the step, so that what expires during it is not taken as seen to. */
         const uint64_t start_ms = store->clock->wall_ms(store->clock);
-        (void)(job == JOB_SETTLE ? settling_step(store, &has_more)
-                                 : siftkv_compaction_step(store, PATIENT, UINT64_MAX, &has_more));
+        (void)(job == JOB_IDLE
+                   ? idle_step(store, &has_more)
+                   : siftkv_compaction_step(store, MODE_WRITING, UINT64_MAX, &has_more));
         if (!has_more) {
             set_alarm(store, start_ms);
         }
@@ -78,7 +78,7 @@ void siftkv_start_background(struct store *store)
     siftkv_scheduler_start(store->scheduler, run_job, store);
     set_alarm(store, start_ms);
     if (is_due) {
-        siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
+        siftkv_request_job(store->scheduler, JOB_IDLE, IDLE_MS);
     }
 }
 
@@ -86,7 +86,7 @@ siftkv_status siftkv_wait_idle(siftkv *db)
 {
     TRY(siftkv_check_readable(db));
     for (bool has_more = !db->parent && !db->store->options.read_only; has_more;) {
-        TRY(settling_step(db->store, &has_more));
+        TRY(idle_step(db->store, &has_more));
     }
     return SIFTKV_OK;
 }
@@ -106,7 +106,7 @@ siftkv_status siftkv_run_flush_step(siftkv *db, bool *was_due)
 siftkv_status siftkv_run_compaction_step(siftkv *db, bool *was_due)
 {
     TRY(siftkv_check_writable(db));
-    return siftkv_compaction_step(db->store, SETTLING, UINT64_MAX, was_due);
+    return siftkv_compaction_step(db->store, MODE_IDLE, UINT64_MAX, was_due);
 }
 
 void siftkv_await_background(siftkv *db)

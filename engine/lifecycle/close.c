@@ -43,11 +43,11 @@ static siftkv_status finish_writing(struct store *store)
     }
     /* Steps that write no table, such as dropping what has expired, do not count. */
     for (bool is_free = true; is_free;) {
-        TRY(siftkv_compaction_step(store, SETTLING, 0, &is_free));
+        TRY(siftkv_compaction_step(store, MODE_IDLE, 0, &is_free));
     }
     bool has_stepped = true;
     for (size_t steps = 0; steps < CLOSING_STEP_COUNT && has_stepped; steps++) {
-        TRY(siftkv_compaction_step(store, SETTLING, CLOSING_STEP_BYTES, &has_stepped));
+        TRY(siftkv_compaction_step(store, MODE_IDLE, CLOSING_STEP_BYTES, &has_stepped));
     }
     return siftkv_compact_down_to(store, CLOSING_RUN_COUNT);
 }

@@ -16,13 +16,13 @@ static void pass_runs_out_of_range(struct explanation *explanation)
 {
     const struct view *const view = explanation->view;
     for (; explanation->told_run_count < view->run_count; explanation->told_run_count++) {
-        const size_t age = explanation->told_run_count;
-        if (siftkv_run_part_at(&view->runs[view->run_count - 1 - age], explanation->key)) {
+        const size_t run = explanation->told_run_count;
+        if (siftkv_run_part_at(&view->runs[run], explanation->key)) {
             return;
         }
         explanation->report(explanation->context,
                             &(siftkv_step){.outcome = SIFTKV_STEP_OUT_OF_RANGE,
-                                           .run = age,
+                                           .run = run,
                                            .filtering = SIFTKV_FILTER_NONE});
     }
 }

@@ -139,7 +139,7 @@ siftkv_status siftkv_merge_places(const siftkv *db, struct moment moment, struct
                                         mark_limit(moment_mark(&moment, i)), range, *merge));
         }
     }
-    for (size_t i = view->run_count; i-- > 0;) {
+    for (size_t i = 0; i < view->run_count; i++) {
         if (places.runs >> i & 1) {
             TRY(siftkv_run_iterate_cached(&view->runs[i], range, cache_access_of(db), *merge));
         }

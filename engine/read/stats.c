@@ -65,7 +65,6 @@ siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats)
 struct file_report {
     siftkv_file_fn report;
     void *context;
-    size_t run_count;
 };
 
 static siftkv_status describe_table(void *context, struct table_file *table, size_t run_index)
@@ -77,7 +76,7 @@ static siftkv_status describe_table(void *context, struct table_file *table, siz
 
     const siftkv_file_info description = {
         .name = name.text,
-        .run = file_report->run_count - 1 - run_index,
+        .run = run_index,
         .smallest_key = info->smallest,
         .largest_key = info->largest,
         .entry_count = info->entry_count,
@@ -101,7 +100,7 @@ siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn report, void *context
     REQUIRE(report);
     struct moment moment;
     TRY(siftkv_hold_moment(db, &moment));
-    struct file_report file_report = {report, context, moment.view->run_count};
+    struct file_report file_report = {report, context};
     const siftkv_status status = siftkv_view_each_table(moment.view, describe_table, &file_report);
     siftkv_view_release(moment.view);
     return status;

@@ -1,8 +1,7 @@
-#include "engine/repair/rebuild.h"
-
-#include "engine/repair/description.h"
-#include "engine/repair/judge.h"
-#include "engine/repair/settings.h"
+/* Repair without a manifest, or with one that is out of date. A table's footer and a log's records
+ * give sequence numbers, and by invariant 10 the file with the higher one has the newer versions.
+ */
+#include "engine/repair/repair.h"
 
 static bool passes_over(const struct view *record, struct numbered_file file)
 {

@@ -1,11 +1,11 @@
-#include "engine/repair/salvage.h"
-
+/* Setting damaged files aside, reading what is sound in them, and merging that into a run. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/build/run_builder.h"
 #include "engine/os/random.h"
-#include "engine/repair/cuts.h"
+#include "engine/repair/repair.h"
+#include "sst/base/memory.h"
 #include "sst/merge.h"
 #include "sst/table_check.h"
 #include "sst/table_iterator.h"
@@ -61,6 +61,81 @@ siftkv_status siftkv_examine_table(struct repair *repair, struct table_file *tab
     return siftkv_meter_advance(&repair->observer.progress, table->size);
 }
 
+/* ---- Reading a table ----
+ *
+ * A table keeps the keys that a compaction or a range delete has cut away from it. Only a manifest
+ * or a receipt knows that those no longer count, and repair must not bring them back. */
+
+/* An iterator that steps over what is cut away, because a damaged table cannot seek. */
+struct uncut {
+    struct iterator base;
+    struct iterator *entries;
+    const struct run *run;
+    uint64_t number;
+};
+
+static siftkv_status skip_cut_keys(struct uncut *uncut, siftkv_status status)
+{
+    for (; status == SIFTKV_OK; status = uncut->entries->step(uncut->entries)) {
+        uncut->base.current = uncut->entries->current;
+        const struct part *const part = siftkv_run_part_at(uncut->run, uncut->base.current->key);
+        if (part && part->file->contents.info.number == uncut->number) {
+            break;
+        }
+    }
+    return status;
+}
+
+static siftkv_status uncut_seek(struct iterator *self, const siftkv_slice *key, direction way)
+{
+    struct uncut *const uncut = (struct uncut *)self;
+    return skip_cut_keys(uncut, uncut->entries->seek(uncut->entries, key, way));
+}
+
+static siftkv_status uncut_step(struct iterator *self)
+{
+    struct uncut *const uncut = (struct uncut *)self;
+    return skip_cut_keys(uncut, uncut->entries->step(uncut->entries));
+}
+
+static void uncut_close(struct iterator *self)
+{
+    iterator_close(((struct uncut *)self)->entries);
+    siftkv_release(self);
+}
+
+static const struct run *find_run_that_cuts(const struct view *record, uint64_t number)
+{
+    for (size_t i = 0; record && i < record->run_count; i++) {
+        for (size_t j = 0; j < record->runs[i].count; j++) {
+            const struct part *const part = &record->runs[i].parts[j];
+            if (part->file->contents.info.number == number && !part_is_whole(part)) {
+                return &record->runs[i];
+            }
+        }
+    }
+    return NULL;
+}
+
+/* Adds the entries of table `number` to a merge, less those that `record` shows to be cut away.
+ * The record may be NULL, and must outlive the merge. Takes over `entries`, even if it fails. */
+static siftkv_status merge_add_uncut(struct iterator *merge, struct iterator *entries,
+                                     const struct view *record, uint64_t number)
+{
+    const struct run *const run = find_run_that_cuts(record, number);
+    if (!run) {
+        return siftkv_merge_add(merge, entries);
+    }
+    struct uncut *const uncut = siftkv_allocate(1, sizeof *uncut);
+    if (!uncut) {
+        iterator_close(entries);
+        return FAIL_NO_MEMORY();
+    }
+    *uncut = (struct uncut){
+        {.seek = uncut_seek, .step = uncut_step, .close = uncut_close}, entries, run, number};
+    return siftkv_merge_add(merge, &uncut->base);
+}
+
 static void report_gap(void *context, const struct source *source, uint64_t start, uint64_t end)
 {
     struct repair *const repair = context;
@@ -82,9 +157,17 @@ siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_fil
     }
     struct iterator *entries = NULL;
     TRY(siftkv_table_salvage(&damaged->contents, report_gap, repair, &entries));
-    return siftkv_merge_add_uncut(merge, entries, newest_record(repair),
-                                  damaged->contents.info.number);
+    return merge_add_uncut(merge, entries, newest_record(repair), damaged->contents.info.number);
 }
+
+/* ---- Merging the remnants ---- */
+
+/* A table or a log whose entries go into a new run. One of the two is set. */
+struct remnant {
+    struct table_file *table;
+    struct log_file *log;
+    bool is_damaged;
+};
 
 siftkv_status siftkv_add_table_remnant(struct repair *repair, struct table_file *added,
                                        bool is_damaged)
@@ -156,8 +239,8 @@ static siftkv_status add_remnant(struct repair *repair, const struct remnant *ad
     }
     struct iterator *entries = NULL;
     TRY(siftkv_table_iterate(&added->table->contents, &entries));
-    return siftkv_merge_add_uncut(merge, entries, newest_record(repair),
-                                  added->table->contents.info.number);
+    return merge_add_uncut(merge, entries, newest_record(repair),
+                           added->table->contents.info.number);
 }
 
 static siftkv_status merge_into(struct repair *repair, struct iterator **merge, struct run *built)
@@ -172,9 +255,7 @@ static siftkv_status merge_into(struct repair *repair, struct iterator **merge, 
     for (size_t i = 0; i < count; i++) {
         TRY(add_remnant(repair, &remnants[i], &coming, *merge));
     }
-    const size_t run_count = repair->draft->run_count;
-    struct run_policy policy =
-        siftkv_run_policy(repair->store, repair->draft, run_count, run_count, coming);
+    struct run_policy policy = siftkv_run_policy(repair->store, repair->draft, 0, 0, coming);
     /* If this repair is cut short, the next must not find values without their tombstones. */
     policy.drops_tombstones = false;
     policy.progress = &repair->observer.progress;

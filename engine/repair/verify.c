@@ -1,7 +1,6 @@
-#include "engine/repair/verify.h"
-
-#include "engine/catalog/listing.h"
+/* Verify reads every file that the manifest lists and reports what is wrong. It changes nothing. */
 #include "engine/catalog/manifest.h"
+#include "engine/repair/repair.h"
 #include "engine/seams.h"
 #include "engine/state/store.h"
 #include "sst/table_check.h"
@@ -49,7 +48,7 @@ static siftkv_status open_table(void *context, struct table_file *listed, size_t
  * manifest is seen to have stayed the same. */
 static siftkv_status open_files(struct inspection *inspection)
 {
-    for (bool is_settled = false; !is_settled;) {
+    for (bool is_final = false; !is_final;) {
         inspection->findings.size = 0;
         siftkv_view_release(inspection->listed);
         TRY(note(inspection,
@@ -64,10 +63,9 @@ static siftkv_status open_files(struct inspection *inspection)
         TRY(note(inspection,
                  siftkv_check_manifest_is_current(inspection->directory, inspection->listed)));
         TRY(siftkv_view_each_table(inspection->listed, open_table, inspection));
-        is_settled = inspection->findings.size == 0;
-        if (!is_settled) {
-            TRY(siftkv_manifest_is_unchanged(inspection->directory, inspection->listed,
-                                             &is_settled));
+        is_final = inspection->findings.size == 0;
+        if (!is_final) {
+            TRY(siftkv_manifest_is_unchanged(inspection->directory, inspection->listed, &is_final));
         }
     }
     return SIFTKV_OK;

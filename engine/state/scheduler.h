@@ -17,7 +17,7 @@ typedef enum {
     JOB_FLUSH,
 
     JOB_ALARM,   /* more has expired, or room may have come free: try the next two */
-    JOB_SETTLE,  /* tidy up, now that no flush has come for a while */
+    JOB_IDLE,    /* tidy up, now that no flush has come for a while */
     JOB_COMPACT, /* merge patiently */
     JOB_COUNT
 } job_kind;

@@ -65,7 +65,7 @@ static siftkv_status write_oldest_memtable(struct store *store, struct flush *fl
                                   .entry_count =
                                       siftkv_memtable_count(&log->entries, mark_limit(mark)),
                                   .sequence = log->next_sequence - 1};
-    flush->policy = siftkv_run_policy(store, view, view->run_count, view->run_count, coming);
+    flush->policy = siftkv_run_policy(store, view, 0, 0, coming);
     flush->policy.now_ms = store->clock->wall_ms(store->clock);
     siftkv_view_release(view); /* the log stays in every view until this flush retires it */
 
@@ -98,7 +98,7 @@ static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
     }
     if (status == SIFTKV_OK && (flush->run.count > 0 || flush->edit)) {
         store->has_added_runs = true;
-        siftkv_reschedule_job(store->scheduler, JOB_SETTLE, QUIET_MS);
+        siftkv_reschedule_job(store->scheduler, JOB_IDLE, IDLE_MS);
         siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
     }
     siftkv_finish_with_run(store, &flush->run);
@@ -163,7 +163,7 @@ bool siftkv_memtable_merits_flush(struct store *store)
     const size_t tombstone_count = log->entries.tombstone_count;
     const struct totals stored = siftkv_view_total(view, 0, view->run_count);
     siftkv_view_release(view);
-    return tombstone_count >= QUIET_MEMTABLE_TOMBSTONE_COUNT ||
+    return tombstone_count >= IDLE_MEMTABLE_TOMBSTONE_COUNT ||
            (stored.bytes >= SMALLEST_STORE_WORTH_FREEING &&
             tombstone_count * ENTRIES_PER_TOMBSTONE >= stored.entry_count) ||
            (log->sound_size > LARGEST_KEPT_LOG &&

@@ -91,7 +91,7 @@ static siftkv_status write_tables(siftkv_loader *loader, struct run *built, stru
     TRY(siftkv_hold_moment(loader->db, &moment));
     const size_t run_count = moment.view->run_count;
     struct run_policy policy = siftkv_run_policy(
-        store, moment.view, loader->replaces ? 0 : run_count, run_count, loader->entries.added);
+        store, moment.view, 0, loader->replaces ? run_count : 0, loader->entries.added);
     siftkv_view_release(moment.view);
     struct meter progress = siftkv_meter_for(loader->db, loader->entries.added.entry_count);
     policy.progress = &progress;

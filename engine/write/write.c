@@ -141,7 +141,7 @@ siftkv_status siftkv_make_room(struct store *store, struct write_needs needs)
         if ((needs_log || lacks_disk) && log_count > 1) {
             TRY(siftkv_flush_older_log(store, &(bool){false}));
         } else if (adds_run && is_behind && can_merge) {
-            TRY(siftkv_compaction_step(store, SETTLING, UINT64_MAX, &can_merge));
+            TRY(siftkv_compaction_step(store, MODE_IDLE, UINT64_MAX, &can_merge));
         } else if (adds_run && run_count >= (needs_log ? REFUSING_RUN_COUNT : MAX_RUN_COUNT - 3)) {
             /* A range delete may be what frees space, so it goes on while two flushes and a load
              * still fit. */
@@ -157,7 +157,7 @@ siftkv_status siftkv_make_room(struct store *store, struct write_needs needs)
             TRY(start_new_log(store, needs));
             needs.forces_new_log = false;
         } else if (lacks_disk && can_free) {
-            TRY(siftkv_compaction_step(store, CRAMPED, UINT64_MAX, &can_free));
+            TRY(siftkv_compaction_step(store, MODE_DISK_FULL, UINT64_MAX, &can_free));
         } else if (lacks_disk) {
             TRY(siftkv_use_headroom(store, needs));
         } else {
@@ -206,7 +206,7 @@ static siftkv_status append_record(struct store *store)
     atomic_store_explicit(&store->control->written_sequence, log->next_sequence - 1,
                           memory_order_release);
     if (log->entries.tombstone_count > 0 || log->earliest_expiry_ms != SIFTKV_NEVER) {
-        siftkv_request_job(store->scheduler, JOB_SETTLE, QUIET_MS);
+        siftkv_request_job(store->scheduler, JOB_IDLE, IDLE_MS);
     }
     return SIFTKV_OK;
 }

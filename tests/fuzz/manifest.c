@@ -17,7 +17,7 @@ static siftkv_status decode(const siftkv_buffer *bytes, const struct view *known
 static void check_candidates(const struct view *of, siftkv_slice key)
 {
     struct table *const *candidate = view_candidates(of, key);
-    for (size_t i = of->run_count; i-- > 0;) {
+    for (size_t i = 0; i < of->run_count; i++) {
         for (size_t j = 0; j < of->runs[i].count; j++) {
             const struct part *each = &of->runs[i].parts[j];
             if (compare_keys(each->from, key) <= 0 && compare_keys(key, each->to) < 0) {
@@ -96,7 +96,7 @@ static struct table_info *add_table(struct view *draft, const char *smallest, co
                                     .largest = siftkv_text(largest)};
     struct table_file *file = NULL;
     RULE(siftkv_table_file_new(&info, 400, &file) == SIFTKV_OK);
-    RULE(siftkv_run_add(&draft->runs[draft->run_count - 1], file, range) == SIFTKV_OK);
+    RULE(siftkv_run_add(&draft->runs[0], file, range) == SIFTKV_OK);
     siftkv_table_file_release(file); /* the run keeps it */
     return &file->contents.info;
 }
@@ -124,7 +124,8 @@ void make_seeds(seed_fn emit)
     emit_view(draft, emit);
 
     const siftkv_slice middle = siftkv_text("g");
-    draft->runs[draft->run_count++].is_draining = true;
+    draft->runs[draft->run_count++] = draft->runs[0];
+    draft->runs[0] = (struct run){.is_draining = true};
     add_table(draft, "cherry", "melon", (struct key_range){.from = &middle});
     add_log(draft);
     emit_view(draft, emit);

@@ -96,8 +96,7 @@ static bool make_live_log(siftkv *db, disk *where)
 static bool is_half_compacted(disk *where)
 {
     struct view *listed = decode_manifest(where, MANIFEST_PATH);
-    bool found = listed->run_count >= 3 && listed->runs[listed->run_count - 1].is_draining &&
-                 has_cut_table(listed);
+    bool found = listed->run_count >= 3 && listed->runs[0].is_draining && has_cut_table(listed);
     siftkv_view_release(listed);
     return found;
 }

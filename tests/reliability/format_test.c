@@ -33,7 +33,7 @@ static void insert_field(disk *where, const char *path, struct frame around, siz
 static void note_longer_table(disk *where)
 {
     struct view *listed = decode_manifest(where, MANIFEST_PATH);
-    listed->runs[0].parts[0].file->size += FIELD_SIZE;
+    listed->runs[listed->run_count - 1].parts[0].file->size += FIELD_SIZE;
     siftkv_buffer bytes = {0};
     MUST(siftkv_manifest_encode(listed, &bytes));
     disk_put(where, MANIFEST_PATH, buffer_slice(&bytes));

@@ -113,7 +113,7 @@ static void deleting_large_values_gives_their_space_back(void **state)
     check_ok(siftkv_compact(f->db));
     delete_keys(f->db, scattered_key, 0, COUNT * 9 / 10);
     /* Nobody asks: the background thread must get there alone. */
-    pass_time(f, QUIET_MS);
+    pass_time(f, IDLE_MS);
     check_at_most(stats_of(f->db).disk_bytes, COUNT * sizeof large / 4.0);
     check_equal(count_keys(f->db), COUNT / 10);
 }

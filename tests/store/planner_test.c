@@ -17,8 +17,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    merge_policy policy;
-    table_spec runs[MOST_RUNS][MOST_TABLES]; /* oldest first */
+    compaction_mode mode;
+    table_spec runs[MOST_RUNS][MOST_TABLES]; /* newest first */
     uint64_t draining;                       /* a bit for each run */
     double room_mb;                          /* 0 for no limit */
     size_t table_count;                      /* that is too many; 0 for no limit */
@@ -28,95 +28,95 @@ typedef struct {
 /* clang-format off */
 #define WHOLE(size) {{"az", .mb = (size)}}
 static const planner_case cases[] = {
-    {"an empty store", SETTLING, .plan = "none"},
-    {"runs far apart in size", SETTLING, {WHOLE(1000), WHOLE(60), WHOLE(5)}, .plan = "none"},
-    {"the example in plan.c", SETTLING, {WHOLE(1000), WHOLE(60), WHOLE(5), WHOLE(4)},
-     .plan = "sweep merge 1-3 a z+"},
-    {"the same while writes flow", PATIENT, {WHOLE(1000), WHOLE(60), WHOLE(5), WHOLE(4)},
+    {"an empty store", MODE_IDLE, .plan = "none"},
+    {"runs far apart in size", MODE_IDLE, {WHOLE(5), WHOLE(60), WHOLE(1000)}, .plan = "none"},
+    {"the example in plan.c", MODE_IDLE, {WHOLE(4), WHOLE(5), WHOLE(60), WHOLE(1000)},
+     .plan = "sweep merge 0-2 a z+"},
+    {"the same while writes flow", MODE_WRITING, {WHOLE(4), WHOLE(5), WHOLE(60), WHOLE(1000)},
      .plan = "none"},
-    {"a tenth outgrows the oldest run", SETTLING, {WHOLE(1000), WHOLE(100)},
+    {"a tenth is merged into the oldest run", MODE_IDLE, {WHOLE(100), WHOLE(1000)},
      .plan = "sweep merge 0-1 a z+"},
-    {"seven runs can wait", PATIENT,
+    {"seven runs can wait", MODE_WRITING,
      {WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9)}, .plan = "none"},
-    {"eight cannot, but leave a large one alone", PATIENT,
-     {WHOLE(900), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9)},
-     .plan = "sweep merge 1-8 a z+"},
+    {"eight cannot, but leave a large one alone", MODE_WRITING,
+     {WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(9), WHOLE(900)},
+     .plan = "sweep merge 0-7 a z+"},
 
-    {"the example in extent.c: a move", SETTLING,
-     {{{"cd", .mb = 32}, {"ef", .mb = 32}, {"gj", .mb = 32}, {"kl", .mb = 32}},
-      {{"ab", .mb = 32}, {"eh", .mb = 32}, {"mn", .mb = 32}}}, .plan = "sweep move 0-1 a d+"},
-    {"then a merge", PATIENT,
-     {{{"ab", .mb = 32}, {"cd", .mb = 32}, {"ef", .mb = 32}, {"gj", .mb = 32}, {"kl", .mb = 32}},
-      {{"eh", .mb = 32}, {"mn", .mb = 32}}}, .draining = 2, .plan = "sweep merge 0-1 e j+"},
-    {"tombstones are not moved into the oldest run", SETTLING,
-     {{{"mz", .mb = 32}}, {{"ab", .mb = 32, .tombstones = 1}}}, .plan = "sweep merge 0-1 a b+"},
-    {"a step ends after eight tables", SETTLING,
-     {{{"aa", .mb = 32}, {"bb", .mb = 32}, {"cc", .mb = 32}, {"dd", .mb = 32}, {"ee", .mb = 32},
-       {"ff", .mb = 32}, {"gg", .mb = 32}, {"hh", .mb = 32}, {"ii", .mb = 32}}, WHOLE(32)},
+    {"the example in step.c: a move", MODE_IDLE,
+     {{{"ab", .mb = 32}, {"eh", .mb = 32}, {"mn", .mb = 32}},
+      {{"cd", .mb = 32}, {"ef", .mb = 32}, {"gj", .mb = 32}, {"kl", .mb = 32}}}, .plan = "sweep move 0-1 a d+"},
+    {"then a merge", MODE_WRITING,
+     {{{"eh", .mb = 32}, {"mn", .mb = 32}},
+      {{"ab", .mb = 32}, {"cd", .mb = 32}, {"ef", .mb = 32}, {"gj", .mb = 32}, {"kl", .mb = 32}}}, .draining = 1, .plan = "sweep merge 0-1 e j+"},
+    {"tombstones are not moved into the oldest run", MODE_IDLE,
+     {{{"ab", .mb = 32, .tombstones = 1}}, {{"mz", .mb = 32}}}, .plan = "sweep merge 0-1 a b+"},
+    {"a step ends after eight tables", MODE_IDLE,
+     {WHOLE(32), {{"aa", .mb = 32}, {"bb", .mb = 32}, {"cc", .mb = 32}, {"dd", .mb = 32}, {"ee", .mb = 32},
+       {"ff", .mb = 32}, {"gg", .mb = 32}, {"hh", .mb = 32}, {"ii", .mb = 32}}},
      .plan = "sweep merge 0-1 a h+"},
-    {"a small merge overtakes a large one", SETTLING, {WHOLE(900), WHOLE(90), WHOLE(1), WHOLE(1)},
-     .draining = 2, .plan = "sweep merge 2-3 a z+"},
-    {"but only while it is the smaller", SETTLING, {WHOLE(9), WHOLE(9), WHOLE(10), WHOLE(10)},
-     .draining = 2, .plan = "sweep merge 0-1 a z+"},
+    {"a small merge overtakes a large one", MODE_IDLE, {WHOLE(1), WHOLE(1), WHOLE(90), WHOLE(900)},
+     .draining = 4, .plan = "sweep merge 0-1 a z+"},
+    {"but only while it is the smaller", MODE_IDLE, {WHOLE(10), WHOLE(10), WHOLE(9), WHOLE(9)},
+     .draining = 4, .plan = "sweep merge 2-3 a z+"},
 
-    {"tombstones that hide nothing", SETTLING,
-     {WHOLE(200), {{"az", .mb = 0.1, .tombstones = 900}}}, .plan = "none"},
-    {"tombstones that hide a sixteenth", SETTLING,
-     {WHOLE(200), {{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 13}}}, .plan = "merge 0-1 a z+"},
-    {"tombstones that hide a tenth", SETTLING,
-     {WHOLE(200), {{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 20}}},
+    {"tombstones that hide nothing", MODE_IDLE,
+     {{{"az", .mb = 0.1, .tombstones = 900}}, WHOLE(200)}, .plan = "none"},
+    {"tombstones that hide a sixteenth", MODE_IDLE,
+     {{{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 13}}, WHOLE(200)}, .plan = "merge 0-1 a z+"},
+    {"tombstones that hide a tenth", MODE_IDLE,
+     {{{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 20}}, WHOLE(200)},
      .plan = "sweep merge 0-1 a z+"},
-    {"only the range under them is rewritten", SETTLING,
-     {{{"ah", .mb = 32}, {"ip", .mb = 32}, {"qz", .mb = 32}},
-      {{"jk", .mb = 0.1, .tombstones = 900, .hidden_mb = 3}}}, .plan = "merge 0-1 i p+"},
-    {"a little garbage can wait", SETTLING,
-     {WHOLE(200), {{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 1}}}, .plan = "none"},
-    {"but not on a full disk", CRAMPED,
-     {WHOLE(200), {{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 1}}}, .plan = "merge 0-1 a z+"},
+    {"only the range under them is rewritten", MODE_IDLE,
+     {{{"jk", .mb = 0.1, .tombstones = 900, .hidden_mb = 3}},
+      {{"ah", .mb = 32}, {"ip", .mb = 32}, {"qz", .mb = 32}}}, .plan = "merge 0-1 i p+"},
+    {"a little garbage can wait", MODE_IDLE,
+     {{{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 1}}, WHOLE(200)}, .plan = "none"},
+    {"but not on a full disk", MODE_DISK_FULL,
+     {{{"az", .mb = 0.1, .tombstones = 900, .hidden_mb = 1}}, WHOLE(200)}, .plan = "merge 0-1 a z+"},
 
-    {"expired tables go unread, before any merge", SETTLING,
-     {{{"ah", .mb = 32, .expired_eighths = 8}, {"ip", .mb = 32, .expired_eighths = 8}, {"qz", .mb = 32}},
-      WHOLE(32)}, .plan = "drop 0-0 a p+"},
-    {"unless they hide something", SETTLING,
-     {WHOLE(900), {{"ah", .mb = 32, .expired_eighths = 8}}}, .plan = "merge 1-1 a h+"},
-    {"or better, if that is little", PATIENT,
-     {WHOLE(1), {{"ah", .mb = 32, .expired_eighths = 8}}}, .plan = "merge 0-1 a z+"},
-    {"an eighth that has expired", SETTLING, {{{"az", .mb = 32, .expired_eighths = 1}}}, .plan = "none"},
-    {"a quarter", SETTLING, {{{"az", .mb = 32, .expired_eighths = 2}}}, .plan = "merge 0-0 a z+"},
-    {"half of one run of three, while writes flow", PATIENT,
-     {{{"az", .mb = 32, .expired_eighths = 4}}, WHOLE(32), WHOLE(32)}, .plan = "none"},
-    {"over a third of the store", PATIENT,
-     {{{"az", .mb = 32, .expired_eighths = 6}}, WHOLE(32)}, .plan = "merge 0-0 a z+"},
+    {"expired tables go unread, before any merge", MODE_IDLE,
+     {WHOLE(32),
+      {{"ah", .mb = 32, .expired_eighths = 8}, {"ip", .mb = 32, .expired_eighths = 8}, {"qz", .mb = 32}}}, .plan = "drop 1-1 a p+"},
+    {"unless they hide something", MODE_IDLE,
+     {{{"ah", .mb = 32, .expired_eighths = 8}}, WHOLE(900)}, .plan = "merge 0-0 a h+"},
+    {"or better, if that is little", MODE_WRITING,
+     {{{"ah", .mb = 32, .expired_eighths = 8}}, WHOLE(1)}, .plan = "merge 0-1 a z+"},
+    {"an eighth that has expired", MODE_IDLE, {{{"az", .mb = 32, .expired_eighths = 1}}}, .plan = "none"},
+    {"a quarter", MODE_IDLE, {{{"az", .mb = 32, .expired_eighths = 2}}}, .plan = "merge 0-0 a z+"},
+    {"half of one run of three, while writes flow", MODE_WRITING,
+     {WHOLE(32), WHOLE(32), {{"az", .mb = 32, .expired_eighths = 4}}}, .plan = "none"},
+    {"over a third of the store", MODE_WRITING,
+     {WHOLE(32), {{"az", .mb = 32, .expired_eighths = 6}}}, .plan = "merge 1-1 a z+"},
 
-    {"eight small tables are joined", PATIENT,
+    {"eight small tables are joined", MODE_WRITING,
      {{{"aa", .mb = 1}, {"bb", .mb = 1}, {"cc", .mb = 1}, {"dd", .mb = 1}, {"ee", .mb = 1},
        {"ff", .mb = 1}, {"gg", .mb = 1}, {"hh", .mb = 1}}}, .plan = "merge 0-0 a h+"},
-    {"but not seven to a larger one", SETTLING,
+    {"but not seven to a larger one", MODE_IDLE,
      {{{"aa", .mb = 9}, {"bb", .mb = 1}, {"cc", .mb = 1}, {"dd", .mb = 1}, {"ee", .mb = 1},
        {"ff", .mb = 1}, {"gg", .mb = 1}, {"hh", .mb = 1}}}, .plan = "none"},
-    {"too many tables: the nearest in size are joined", PATIENT,
+    {"too many tables: the nearest in size are joined", MODE_WRITING,
      {{{"aa", .mb = 9}, {"bb", .mb = 2}, {"cc", .mb = 2}, {"dd", .mb = 1}}}, .table_count = 4,
      .plan = "merge 0-0 b c+"},
 
-    {"a step fits the room", SETTLING,
-     {{{"ah", .mb = 32}, {"ip", .mb = 32}, {"qz", .mb = 32}}, WHOLE(32)}, .room_mb = 100,
+    {"a step fits the room", MODE_IDLE,
+     {WHOLE(32), {{"ah", .mb = 32}, {"ip", .mb = 32}, {"qz", .mb = 32}}}, .room_mb = 100,
      .plan = "sweep merge 0-1 a p+"},
-    {"fewer runs need less", SETTLING, {WHOLE(32), WHOLE(32), WHOLE(32)}, .room_mb = 70,
-     .plan = "sweep merge 1-2 a z+"},
-    {"a merge without room is put off", SETTLING, {WHOLE(32), WHOLE(32)}, .room_mb = 60,
+    {"fewer runs need less", MODE_IDLE, {WHOLE(32), WHOLE(32), WHOLE(32)}, .room_mb = 70,
+     .plan = "sweep merge 0-1 a z+"},
+    {"a merge without room is put off", MODE_IDLE, {WHOLE(32), WHOLE(32)}, .room_mb = 60,
      .plan = "no room"},
-    {"but does not block a rewrite that frees room", SETTLING,
-     {{{"am", .mb = 32}, {"nz", .mb = 4, .expired_eighths = 4}}, WHOLE(32)}, .room_mb = 5,
-     .plan = "merge 0-0 n z+"},
-    {"a join needs room for two tables", SETTLING,
+    {"but does not block a rewrite that frees room", MODE_IDLE,
+     {WHOLE(32), {{"am", .mb = 32}, {"nz", .mb = 4, .expired_eighths = 4}}}, .room_mb = 5,
+     .plan = "merge 1-1 n z+"},
+    {"a join needs room for two tables", MODE_IDLE,
      {{{"aa", .mb = 1}, {"bb", .mb = 1}, {"cc", .mb = 1}, {"dd", .mb = 1}, {"ee", .mb = 1},
        {"ff", .mb = 1}, {"gg", .mb = 1}, {"hh", .mb = 1}}}, .room_mb = 1.5, .plan = "no room"},
-    {"also where there are too many", SETTLING, {{{"aa", .mb = 1}, {"bb", .mb = 1}}},
+    {"also where there are too many", MODE_IDLE, {{{"aa", .mb = 1}, {"bb", .mb = 1}}},
      .room_mb = 1.5, .table_count = 2, .plan = "none"},
-    {"a sweep does not begin without room to finish", SETTLING,
-     {{{"cz", .mb = 32}}, {{"ab", .mb = 32}, {"cz", .mb = 32}}}, .room_mb = 40, .plan = "no room"},
-    {"a move within one needs none", SETTLING, {{{"ab", .mb = 32}}, {{"cd", .mb = 32}}},
-     .draining = 2, .room_mb = 1, .plan = "sweep move 0-1 c d+"},
+    {"a sweep does not begin without room to finish", MODE_IDLE,
+     {{{"ab", .mb = 32}, {"cz", .mb = 32}}, {{"cz", .mb = 32}}}, .room_mb = 40, .plan = "no room"},
+    {"a move within one needs none", MODE_IDLE, {{{"cd", .mb = 32}}, {{"ab", .mb = 32}}},
+     .draining = 1, .room_mb = 1, .plan = "sweep move 0-1 c d+"},
 };
 /* clang-format on */
 
@@ -156,28 +156,28 @@ static struct view *make_view(const planner_case *given)
     return view;
 }
 
-static void each_situation_gets_its_plan(void **state)
+static void each_view_gets_its_plan(void **state)
 {
     (void)state;
     static const char *const actions[] = {[MERGE] = "merge", [MOVE] = "move", [DROP] = "drop"};
     for (const planner_case *given = cases; given < cases + COUNT_OF(cases); given++) {
         struct view *const view = make_view(given);
-        const struct situation situation = {
+        const struct planner planner = {
             .view = view,
             .limits = {.bytes = 32 * MB,
                        .entry_count = UINT32_MAX,
                        .table_count = given->table_count ? given->table_count : SIZE_MAX},
-            .policy = given->policy,
+            .mode = given->mode,
             .now_ms = NOW_MS,
             .room_bytes = given->room_mb > 0 ? (uint64_t)(given->room_mb * MB) : UINT64_MAX};
         char text[64] = "none";
-        struct step_plan plan;
-        const plan_outcome outcome = siftkv_plan_step(&situation, &plan);
+        struct plan plan;
+        const plan_outcome outcome = siftkv_plan_step(&planner, &plan);
         if (outcome == LACKS_ROOM) {
             snprintf(text, sizeof text, "no room");
         } else if (outcome == PLANNED) {
             snprintf(text, sizeof text, "%s%s %zu-%zu %.1s%s %.1s%s", plan.is_sweep ? "sweep " : "",
-                     actions[plan.action], plan.target, plan.end - 1, (const char *)plan.from.data,
+                     actions[plan.action], plan.first, plan.target, (const char *)plan.from.data,
                      plan.from.size > 1 ? "+" : "", (const char *)plan.to.data,
                      plan.to.size > 1 ? "+" : "");
         }
@@ -191,6 +191,6 @@ static void each_situation_gets_its_plan(void **state)
 int main(int argument_count, char **arguments)
 {
     start_tests(argument_count, arguments);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(each_situation_gets_its_plan)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_view_gets_its_plan)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

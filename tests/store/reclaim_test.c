@@ -25,7 +25,7 @@ static uint64_t table_bytes(fixture *f, meter which)
 static void stay_quiet(fixture *f)
 {
     for (int i = 0; i < 3; i++) {
-        pass_time(f, QUIET_MS);
+        pass_time(f, IDLE_MS);
     }
 }
 

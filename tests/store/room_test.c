@@ -117,7 +117,7 @@ static void a_quiet_writer_merges_once_others_have_freed_room(void **state)
         check_ok(siftkv_flush(f->db));
     }
     capacity = directory_bytes(&f->path) + COUNT * ENTRY_BYTES;
-    pass_time(f, QUIET_MS);
+    pass_time(f, IDLE_MS);
     check_equal(stats_of(f->db).run_count, 2);
     capacity = UINT32_MAX;
     pass_time(f, LONGEST_ALARM_DELAY_MS);

@@ -1,12 +1,45 @@
-#include "engine/repair/settings.h"
-
+/* What the files say of the store, for when the manifest cannot be taken at its word. */
 #include <math.h>
 #include <stdio.h>
 
-#include "engine/repair/description.h"
+#include "engine/repair/repair.h"
 #include "engine/state/options.h"
 
-enum { BLOCKS_SAMPLED = 64 };
+static siftkv_status describe(struct directory *home, struct description *file)
+{
+    TRY(siftkv_file_open(home, siftkv_name_of(file->name.kind, file->name.number).text, OPEN_READ,
+                         &file->disk));
+    const bool is_log = file->name.kind == LOG_FILE;
+    TRY(is_log ? siftkv_log_read_header(&file->disk.bytes, &file->log)
+               : siftkv_footer_read(&file->bytes, &file->disk.bytes, &file->table));
+    file->store_id = is_log ? file->log.store_id : file->table.store_id;
+    file->hash_seed = is_log ? file->log.hash_seed : file->table.hash_seed;
+    file->is_readable = true;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_describe_each_file(struct repair *repair, description_fn callback,
+                                        void *context)
+{
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        struct description file = {.name = repair->listing.files[i]};
+        siftkv_status status = describe(&repair->store->home, &file);
+        if (status == SIFTKV_OK || status == SIFTKV_CORRUPT) {
+            status = callback(repair, &file, context);
+        }
+        siftkv_file_close(&file.disk);
+        siftkv_buffer_free(&file.bytes.bytes);
+        TRY(status);
+    }
+    return SIFTKV_OK;
+}
+
+static bool describes_table_of(const struct description *file, const struct settings *store)
+{
+    return file->is_readable && file->name.kind == TABLE_FILE && file->store_id == store->store_id;
+}
+
+/* ---- Which store this is ---- */
 
 /* Files of another store may have strayed in, so the majority decides which store this is. `lead`
  * counts the votes for the id at hand less those against, and at 0 the next file's takes over. */
@@ -50,6 +83,75 @@ siftkv_status siftkv_identify_store(struct repair *repair, struct settings *foun
     forget_if_foreign(&repair->receipt, found);
     return SIFTKV_OK;
 }
+
+/* ---- Whether the manifest is current ----
+ *
+ * Its checksum cannot tell, since an old one may have been put back. Nor can a missing file, which
+ * may be lost, or an unlisted one, which a crash may have left. What betrays an old manifest is a
+ * *successor*: an unlisted file that could have been made from a listed one that is missing. */
+
+/* A compaction's output covers keys of its inputs, is at least as new as any of them, and is
+ * numbered after them. The last tells it from an input that a crash left behind. */
+static bool could_come_from(const struct table_info *output, const struct part *input)
+{
+    const struct table_info *const source = &input->file->contents.info;
+    return output->number > source->number && output->sequence >= source->sequence &&
+           compare_keys(output->smallest, input->to) < 0 &&
+           compare_keys(output->largest, input->from) >= 0;
+}
+
+bool siftkv_is_successor(const struct repair *repair, const struct table_info *unlisted)
+{
+    const struct view *const listed = repair->manifest;
+    for (size_t i = 0; i < listed->log_count; i++) {
+        const struct log_info *const log = &listed->logs[i]->info;
+        if (unlisted->sequence >= log->first_sequence &&
+            !siftkv_listing_has(&repair->listing, LOG_FILE, log->number)) {
+            return true;
+        }
+    }
+    for (size_t i = 0; i < listed->run_count; i++) {
+        for (size_t j = 0; j < listed->runs[i].count; j++) {
+            const struct part *const part = &listed->runs[i].parts[j];
+            if (could_come_from(unlisted, part) &&
+                !siftkv_listing_has(&repair->listing, TABLE_FILE,
+                                    part->file->contents.info.number)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static siftkv_status look_for_successor(struct repair *repair, struct description *file,
+                                        void *is_current)
+{
+    const struct view *const listed = repair->manifest;
+    const uint64_t newest_log = listed->logs[0]->info.number;
+    bool is_successor = false;
+    if (file->name.kind == LOG_FILE) {
+        is_successor = file->name.number > newest_log &&
+                       !siftkv_listing_has(&repair->listing, LOG_FILE, newest_log);
+    } else if (describes_table_of(file, &listed->remembered)) {
+        is_successor = !view_lists(listed, TABLE_FILE, file->name.number) &&
+                       siftkv_is_successor(repair, &file->table);
+    }
+    *(bool *)is_current &= !is_successor;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_judge_manifest(struct repair *repair, bool *is_current)
+{
+    const siftkv_status status =
+        siftkv_listing_check_is_current(&repair->listing, &repair->store->home, repair->manifest);
+    *is_current = status == SIFTKV_OK;
+    TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
+    return siftkv_describe_each_file(repair, look_for_successor, is_current);
+}
+
+/* ---- How the store wants its tables written ---- */
+
+enum { BLOCKS_SAMPLED = 64 };
 
 /* What the tables show of the settings that they were written under. */
 struct inference {
