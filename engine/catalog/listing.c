@@ -184,15 +184,6 @@ struct opening {
     open_mode log_mode;
 };
 
-static siftkv_status open_table(void *context, struct table_file *listed, size_t run_index)
-{
-    (void)run_index;
-    const struct opening *const opening = context;
-    return listed->disk.directory
-               ? SIFTKV_OK
-               : siftkv_table_file_open(listed, opening->directory, opening->access);
-}
-
 /* Every descriptor is taken before anything slow, so the writer has little time to interfere. */
 static siftkv_status open_files(struct opening *opening, struct view *draft, bool is_first_time)
 {
@@ -204,7 +195,11 @@ static siftkv_status open_files(struct opening *opening, struct view *draft, boo
     if (is_first_time) {
         TRY(siftkv_check_manifest_is_current(opening->directory, draft));
     }
-    TRY(siftkv_view_each_table(draft, open_table, opening));
+    for (struct walk at = {.view = draft}; next_table(&at);) {
+        if (!at.table->disk.directory) {
+            TRY(siftkv_table_file_open(at.table, opening->directory, opening->access));
+        }
+    }
     return siftkv_view_finish(draft);
 }
 

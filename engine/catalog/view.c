@@ -183,11 +183,9 @@ siftkv_status siftkv_open_log_in(struct directory *directory, struct log_file *l
 
 struct table_file *siftkv_view_find_table(const struct view *view, uint64_t number)
 {
-    for (size_t i = 0; i < view->run_count; i++) {
-        for (size_t j = 0; j < view->runs[i].count; j++) {
-            if (view->runs[i].parts[j].file->contents.info.number == number) {
-                return view->runs[i].parts[j].file;
-            }
+    for (struct walk at = {.view = view}; next_table(&at);) {
+        if (at.table->contents.info.number == number) {
+            return at.table;
         }
     }
     return NULL;
@@ -209,10 +207,8 @@ format_version siftkv_view_format(const struct view *view)
     for (size_t i = 0; i < view->log_count; i++) {
         needs_2 |= view->logs[i]->info.takes_expiry;
     }
-    for (size_t i = 0; i < view->run_count; i++) {
-        for (size_t j = 0; j < view->runs[i].count; j++) {
-            needs_2 |= view->runs[i].parts[j].file->contents.info.format >= FORMAT_2;
-        }
+    for (struct walk at = {.view = view}; next_table(&at);) {
+        needs_2 |= at.table->contents.info.format >= FORMAT_2;
     }
     return needs_2 ? FORMAT_2 : FORMAT_1;
 }
@@ -224,16 +220,4 @@ struct totals siftkv_view_total(const struct view *view, size_t first, size_t en
         siftkv_run_total(&view->runs[i], &sum);
     }
     return sum;
-}
-
-siftkv_status siftkv_view_each_table(const struct view *view, table_fn callback, void *context)
-{
-    for (size_t i = 0; i < view->run_count; i++) {
-        for (size_t j = 0; j < view->runs[i].count; j++) {
-            if (!view->runs[i].parts[j].repeats_file) {
-                TRY(callback(context, view->runs[i].parts[j].file, i));
-            }
-        }
-    }
-    return SIFTKV_OK;
 }

@@ -91,8 +91,38 @@ format_version siftkv_view_format(const struct view *view);
 /* Of the runs in [first, end). */
 struct totals siftkv_view_total(const struct view *view, size_t first, size_t end);
 
-/* Calls back for each table once, newest run first, until that gives anything but SIFTKV_OK. */
-typedef siftkv_status (*table_fn)(void *context, struct table_file *table, size_t run_index);
-siftkv_status siftkv_view_each_table(const struct view *view, table_fn callback, void *context);
+/* Goes through a view, newest run first and each run in key order:
+ *
+ *     for (struct walk at = {.view = view}; next_table(&at);) */
+struct walk {
+    const struct view *view;
+    size_t run_index, passed_count; /* of that run's parts */
+    const struct part *part;
+    struct table_file *table;
+};
+
+static inline bool next_part(struct walk *at)
+{
+    for (; at->run_index < at->view->run_count; at->run_index++, at->passed_count = 0) {
+        const struct run *const run = &at->view->runs[at->run_index];
+        if (at->passed_count < run->count) {
+            at->part = &run->parts[at->passed_count++];
+            at->table = at->part->file;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Stops only at the first part of each table. */
+static inline bool next_table(struct walk *at)
+{
+    while (next_part(at)) {
+        if (!at->part->repeats_file) {
+            return true;
+        }
+    }
+    return false;
+}
 
 #endif

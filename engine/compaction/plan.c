@@ -28,10 +28,8 @@
 static bool is_within_ratio(const struct view *view, size_t first, size_t target, uint64_t ratio)
 {
     uint64_t newer_bytes = siftkv_runs_bytes(view, 0, first);
-    for (const struct run *run = view->runs; run < &view->runs[first]; run++) {
-        for (const struct part *part = run->parts; part < run->parts + run->count; part++) {
-            newer_bytes += part->repeats_file ? 0 : part->file->hidden_bytes;
-        }
+    for (struct walk at = {.view = view}; next_table(&at) && at.run_index < first;) {
+        newer_bytes += at.table->hidden_bytes;
     }
     return siftkv_runs_bytes(view, first, target + 1) <= ratio * newer_bytes;
 }
@@ -151,10 +149,8 @@ static size_t expiry_threshold(const struct planner *planner)
         return planner->mode == MODE_DISK_FULL ? 1 : EXPIRED_EIGHTHS;
     }
     uint64_t expired = 0;
-    for (const struct run *run = view->runs; run < &view->runs[view->run_count]; run++) {
-        for (size_t i = 0; i < run->count; i++) {
-            expired += expired_bytes(&run->parts[i], planner->now_ms);
-        }
+    for (struct walk at = {.view = view}; next_part(&at);) {
+        expired += expired_bytes(at.part, planner->now_ms);
     }
     const uint64_t stored = siftkv_runs_bytes(view, 0, view->run_count);
     return 100 * expired >= WRITING_EXPIRED_PERCENT * stored ? EXPIRED_EIGHTHS : SIZE_MAX;
@@ -253,15 +249,13 @@ static plan_outcome plan_garbage(const struct planner *planner, bool may_merge, 
 uint64_t siftkv_next_expiry_ms(const struct view *view, uint64_t now_ms)
 {
     uint64_t next_ms = SIFTKV_NEVER;
-    for (const struct run *run = view->runs; run < &view->runs[view->run_count]; run++) {
-        for (size_t i = 0; i < run->count; i++) {
-            const struct expiry_summary *const expiry = &run->parts[i].file->contents.info.expiry;
-            const size_t passed = expired_eighths(expiry, now_ms);
-            if (expiry->latest_ms > now_ms) {
-                next_ms = MIN(next_ms, expiry->latest_ms);
-                next_ms =
-                    MIN(next_ms, passed < EXPIRY_MARK_COUNT ? expiry->marks_ms[passed] : next_ms);
-            }
+    for (struct walk at = {.view = view}; next_table(&at);) {
+        const struct expiry_summary *const expiry = &at.table->contents.info.expiry;
+        const size_t passed = expired_eighths(expiry, now_ms);
+        const uint64_t mark_ms =
+            passed < EXPIRY_MARK_COUNT ? expiry->marks_ms[passed] : SIFTKV_NEVER;
+        if (expiry->latest_ms > now_ms) {
+            next_ms = MIN(next_ms, MIN(mark_ms, expiry->latest_ms));
         }
     }
     return next_ms;

@@ -168,12 +168,9 @@ static bool is_unmeasured_cut(const struct part *part)
 
 bool siftkv_has_unweighed_tables(const struct view *view)
 {
-    for (size_t i = 0; i < view->run_count; i++) {
-        for (size_t j = 0; j < view->runs[i].count; j++) {
-            const struct part *const part = &view->runs[i].parts[j];
-            if (is_unmeasured_cut(part) || may_hide_much(view, i, part)) {
-                return true;
-            }
+    for (struct walk at = {.view = view}; next_part(&at);) {
+        if (is_unmeasured_cut(at.part) || may_hide_much(view, at.run_index, at.part)) {
+            return true;
         }
     }
     return false;
@@ -181,19 +178,15 @@ bool siftkv_has_unweighed_tables(const struct view *view)
 
 void siftkv_weigh_tables(const struct view *view)
 {
-    for (size_t i = 0; i < view->run_count; i++) {
-        for (size_t j = 0; j < view->runs[i].count; j++) {
-            const struct part *const part = &view->runs[i].parts[j];
-            if (is_unmeasured_cut(part)) {
-                (void)siftkv_table_index(&part->file->contents,
-                                         &(const struct table_index *){NULL});
-            }
-            if (may_hide_much(view, i, part)) {
-                struct table_reader reader = {0};
-                (void)weigh_sample(view, i, part->file, &reader);
-                siftkv_table_reader_free(&reader);
-            }
-            part->file->is_weighed = true;
+    for (struct walk at = {.view = view}; next_part(&at);) {
+        if (is_unmeasured_cut(at.part)) {
+            (void)siftkv_table_index(&at.table->contents, &(const struct table_index *){NULL});
         }
+        if (may_hide_much(view, at.run_index, at.part)) {
+            struct table_reader reader = {0};
+            (void)weigh_sample(view, at.run_index, at.table, &reader);
+            siftkv_table_reader_free(&reader);
+        }
+        at.table->is_weighed = true;
     }
 }

@@ -79,21 +79,16 @@ static siftkv_status make_partial_directory(const struct directory *home, struct
     return status;
 }
 
-/* Tables never change, so the two stores can share them. */
-static siftkv_status link_table(void *context, struct table_file *table, size_t run_index)
-{
-    (void)run_index;
-    struct backup *const backup = context;
-    const struct file_name name = table_file_name(table);
-    TRY(siftkv_file_link(&table->disk, name.text, &backup->partial, name.text));
-    return siftkv_meter_advance(&backup->progress, table->size);
-}
-
 static siftkv_status fill_partial_directory(struct backup *backup, bool *may_have_manifest)
 {
     const struct view *const view = backup->seen.view;
     TRY(siftkv_view_draft(view, &backup->copy));
-    TRY(siftkv_view_each_table(view, link_table, backup));
+    /* Tables never change, so the two stores can share them. */
+    for (struct walk at = {.view = view}; next_table(&at);) {
+        const struct file_name name = table_file_name(at.table);
+        TRY(siftkv_file_link(&at.table->disk, name.text, &backup->partial, name.text));
+        TRY(siftkv_meter_advance(&backup->progress, at.table->size));
+    }
     for (size_t i = 0; i < view->log_count; i++) {
         const struct log_file *const log = view->logs[i];
         backup->copy->synced_sizes[i] = mark_size(moment_mark(&backup->seen, i));
@@ -124,13 +119,6 @@ static siftkv_status make_backup(siftkv *db, struct backup *backup)
     return siftkv_directory_sync_parent(&backup->partial);
 }
 
-static siftkv_status unlink_table(void *context, struct table_file *table, size_t run_index)
-{
-    (void)run_index;
-    siftkv_directory_unlink(context, table_file_name(table).text);
-    return SIFTKV_OK;
-}
-
 static void remove_partial_directory(struct file_system *fs, struct backup *backup)
 {
     const struct view *const view = backup->seen.view;
@@ -138,7 +126,9 @@ static void remove_partial_directory(struct file_system *fs, struct backup *back
         siftkv_directory_unlink(&backup->partial, MANIFEST_NAME);
         siftkv_directory_unlink(&backup->partial, RECEIPT_NAME);
         siftkv_directory_unlink(&backup->partial, NEW_MANIFEST_NAME);
-        (void)siftkv_view_each_table(view, unlink_table, &backup->partial);
+        for (struct walk at = {.view = view}; next_table(&at);) {
+            siftkv_directory_unlink(&backup->partial, table_file_name(at.table).text);
+        }
         for (size_t i = 0; i < view->log_count; i++) {
             siftkv_directory_unlink(&backup->partial,
                                     siftkv_name_of(LOG_FILE, view->logs[i]->info.number).text);

@@ -37,10 +37,8 @@ siftkv_status siftkv_refresh(siftkv *db)
     return db->store->options.read_only ? siftkv_catch_up(db->store) : SIFTKV_OK;
 }
 
-static siftkv_status preload_table(void *context, struct table_file *loaded, size_t run_index)
+static siftkv_status preload_table(struct table_file *loaded)
 {
-    (void)context;
-    (void)run_index;
     const uint8_t *blocks = NULL;
     const struct table_index *index = NULL;
     TRY(siftkv_table_filter(&loaded->contents, &blocks));
@@ -51,7 +49,10 @@ siftkv_status siftkv_preload(siftkv *db)
 {
     struct moment moment;
     TRY(siftkv_hold_moment(db, &moment));
-    const siftkv_status status = siftkv_view_each_table(moment.view, preload_table, NULL);
+    siftkv_status status = SIFTKV_OK;
+    for (struct walk at = {.view = moment.view}; status == SIFTKV_OK && next_table(&at);) {
+        status = preload_table(at.table);
+    }
     siftkv_view_release(moment.view);
     return status;
 }

@@ -17,13 +17,6 @@ static void add_counters(const struct store *store, siftkv_stats *stats)
     stats->bytes_written = store->home.bytes_written;
 }
 
-static siftkv_status add_index_bytes(void *context, struct table_file *table, size_t run_index)
-{
-    (void)run_index;
-    ((siftkv_stats *)context)->index_bytes += siftkv_index_bytes(&table->contents.info);
-    return SIFTKV_OK;
-}
-
 static void add_sizes(const struct moment *moment, siftkv_stats *stats)
 {
     const struct view *const view = moment->view;
@@ -33,7 +26,9 @@ static void add_sizes(const struct moment *moment, siftkv_stats *stats)
     stats->run_count = view->run_count;
     stats->disk_bytes = tables.bytes;
     stats->filter_bytes = tables.filter_bytes;
-    (void)siftkv_view_each_table(view, add_index_bytes, stats);
+    for (struct walk at = {.view = view}; next_table(&at);) {
+        stats->index_bytes += siftkv_index_bytes(&at.table->contents.info);
+    }
     for (size_t i = 0; i < view->log_count; i++) {
         const struct memtable *const entries = &view->logs[i]->entries;
         const log_mark mark = moment_mark(moment, i);
@@ -62,20 +57,14 @@ siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats)
     return SIFTKV_OK;
 }
 
-struct file_report {
-    siftkv_file_fn report;
-    void *context;
-};
-
-static siftkv_status describe_table(void *context, struct table_file *table, size_t run_index)
+static siftkv_file_info describe_table(const struct table_file *table, const char *name,
+                                       size_t run_index)
 {
-    const struct file_report *const file_report = context;
     const struct table_info *const info = &table->contents.info;
-    const struct file_name name = table_file_name(table);
     const double bits_per_key = (double)(8 * table_filter_bytes(info)) / (double)info->entry_count;
 
-    const siftkv_file_info description = {
-        .name = name.text,
+    return (siftkv_file_info){
+        .name = name,
         .run = run_index,
         .smallest_key = info->smallest,
         .largest_key = info->largest,
@@ -91,8 +80,6 @@ static siftkv_status describe_table(void *context, struct table_file *table, siz
         .prefix_size = info->prefix_size,
         .expiring_count = info->expiry.count,
     };
-    file_report->report(file_report->context, &description);
-    return SIFTKV_OK;
 }
 
 siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn report, void *context)
@@ -100,8 +87,11 @@ siftkv_status siftkv_list_files(siftkv *db, siftkv_file_fn report, void *context
     REQUIRE(report);
     struct moment moment;
     TRY(siftkv_hold_moment(db, &moment));
-    struct file_report file_report = {report, context};
-    const siftkv_status status = siftkv_view_each_table(moment.view, describe_table, &file_report);
+    for (struct walk at = {.view = moment.view}; next_table(&at);) {
+        const struct file_name name = table_file_name(at.table);
+        const siftkv_file_info description = describe_table(at.table, name.text, at.run_index);
+        report(context, &description);
+    }
     siftkv_view_release(moment.view);
-    return status;
+    return SIFTKV_OK;
 }

@@ -110,14 +110,10 @@ bool siftkv_is_successor(const struct repair *repair, const struct table_info *u
             return true;
         }
     }
-    for (size_t i = 0; i < listed->run_count; i++) {
-        for (size_t j = 0; j < listed->runs[i].count; j++) {
-            const struct part *const part = &listed->runs[i].parts[j];
-            if (could_come_from(unlisted, part) &&
-                !siftkv_listing_has(&repair->listing, TABLE_FILE,
-                                    part->file->contents.info.number)) {
-                return true;
-            }
+    for (struct walk at = {.view = listed}; next_part(&at);) {
+        if (could_come_from(unlisted, at.part) &&
+            !siftkv_listing_has(&repair->listing, TABLE_FILE, at.table->contents.info.number)) {
+            return true;
         }
     }
     return false;

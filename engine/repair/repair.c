@@ -70,9 +70,8 @@ static siftkv_status replace_parts(const struct run *old, const struct table_fil
     return SIFTKV_OK;
 }
 
-static siftkv_status mend_table(void *context, struct table_file *listed, size_t run_index)
+static siftkv_status mend_table(struct repair *repair, struct table_file *listed, size_t run_index)
 {
-    struct repair *const repair = context;
     bool is_damaged = false;
     TRY(siftkv_examine_table(repair, listed, &is_damaged));
     if (!is_damaged) {
@@ -110,7 +109,9 @@ static siftkv_status mend_from_manifest(struct repair *repair)
     const struct view *const listed = repair->manifest;
     TRY(siftkv_view_draft(listed, &repair->draft));
     repair->observer.progress.total += siftkv_view_total(listed, 0, listed->run_count).bytes;
-    TRY(siftkv_view_each_table(listed, mend_table, repair));
+    for (struct walk at = {.view = listed}; next_table(&at);) {
+        TRY(mend_table(repair, at.table, at.run_index));
+    }
     while (repair->draft->log_count > 0) {
         const size_t oldest = repair->draft->log_count - 1;
         TRY(siftkv_add_log_remnant(repair, listed->logs[oldest], listed->synced_sizes[oldest]));

@@ -106,12 +106,9 @@ static void uncut_close(struct iterator *self)
 
 static const struct run *find_run_that_cuts(const struct view *record, uint64_t number)
 {
-    for (size_t i = 0; record && i < record->run_count; i++) {
-        for (size_t j = 0; j < record->runs[i].count; j++) {
-            const struct part *const part = &record->runs[i].parts[j];
-            if (part->file->contents.info.number == number && !part_is_whole(part)) {
-                return &record->runs[i];
-            }
+    for (struct walk at = {.view = record}; record && next_part(&at);) {
+        if (at.table->contents.info.number == number && !part_is_whole(at.part)) {
+            return &record->runs[at.run_index];
         }
     }
     return NULL;

@@ -36,14 +36,6 @@ static void report_findings(struct inspection *inspection)
     inspection->findings.size = 0;
 }
 
-static siftkv_status open_table(void *context, struct table_file *listed, size_t run_index)
-{
-    (void)run_index;
-    struct inspection *const inspection = context;
-    return note(inspection,
-                siftkv_table_file_open(listed, inspection->directory, SIFTKV_ACCESS_PREAD));
-}
-
 /* Files that seem missing may only have been retired by a writer, so that is not reported until the
  * manifest is seen to have stayed the same. */
 static siftkv_status open_files(struct inspection *inspection)
@@ -62,7 +54,10 @@ static siftkv_status open_files(struct inspection *inspection)
         }
         TRY(note(inspection,
                  siftkv_check_manifest_is_current(inspection->directory, inspection->listed)));
-        TRY(siftkv_view_each_table(inspection->listed, open_table, inspection));
+        for (struct walk at = {.view = inspection->listed}; next_table(&at);) {
+            TRY(note(inspection,
+                     siftkv_table_file_open(at.table, inspection->directory, SIFTKV_ACCESS_PREAD)));
+        }
         is_final = inspection->findings.size == 0;
         if (!is_final) {
             TRY(siftkv_manifest_is_unchanged(inspection->directory, inspection->listed, &is_final));
@@ -71,10 +66,8 @@ static siftkv_status open_files(struct inspection *inspection)
     return SIFTKV_OK;
 }
 
-static siftkv_status check_table(void *context, struct table_file *listed, size_t run_index)
+static siftkv_status check_table(struct inspection *inspection, struct table_file *listed)
 {
-    (void)run_index;
-    struct inspection *const inspection = context;
     const struct view *const view = inspection->listed;
     if (listed->disk.directory && listed->disk.bytes.size == listed->size) {
         siftkv_status status = siftkv_table_check(&listed->contents);
@@ -121,7 +114,9 @@ static siftkv_status inspect(struct inspection *inspection)
         TRY(note(inspection, check_logs(inspection->listed)));
         inspection->observer->progress.total +=
             siftkv_view_total(inspection->listed, 0, inspection->listed->run_count).bytes;
-        TRY(siftkv_view_each_table(inspection->listed, check_table, inspection));
+        for (struct walk at = {.view = inspection->listed}; next_table(&at);) {
+            TRY(check_table(inspection, at.table));
+        }
     }
     report_findings(inspection);
     if (inspection->damage_count > 1) {

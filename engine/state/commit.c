@@ -2,21 +2,6 @@
 
 #include "engine/catalog/manifest.h"
 
-struct retirement {
-    const struct directory *directory;
-    const struct view *kept;
-};
-
-static siftkv_status unlink_if_dropped(void *context, struct table_file *listed, size_t run_index)
-{
-    (void)run_index;
-    const struct retirement *const retirement = context;
-    if (!view_lists(retirement->kept, TABLE_FILE, listed->contents.info.number)) {
-        siftkv_directory_unlink(retirement->directory, table_file_name(listed).text);
-    }
-    return SIFTKV_OK;
-}
-
 static void unlink_dropped_files(const struct directory *directory, const struct view *before,
                                  const struct view *after)
 {
@@ -26,17 +11,11 @@ static void unlink_dropped_files(const struct directory *directory, const struct
             siftkv_directory_unlink(directory, siftkv_name_of(LOG_FILE, number).text);
         }
     }
-    (void)siftkv_view_each_table(before, unlink_if_dropped, &(struct retirement){directory, after});
-}
-
-static siftkv_status check_table_is_durable(void *context, struct table_file *table,
-                                            size_t run_index)
-{
-    (void)run_index;
-    const struct view *const draft = context;
-    INVARIANT(2, !table->is_scratch);
-    INVARIANT(6, table->contents.info.number < draft->next_file_number);
-    return SIFTKV_OK;
+    for (struct walk at = {.view = before}; next_table(&at);) {
+        if (!view_lists(after, TABLE_FILE, at.table->contents.info.number)) {
+            siftkv_directory_unlink(directory, table_file_name(at.table).text);
+        }
+    }
 }
 
 static siftkv_status write_edited(struct store *store, const struct view *before, edit_fn edit,
@@ -47,7 +26,10 @@ static siftkv_status write_edited(struct store *store, const struct view *before
     (*draft)->next_file_number = store->control->next_file_number;
     TRY(siftkv_view_finish(*draft));
     INVARIANT(2, (*draft)->logs[0]->synced_size >= LOG_HEADER_SIZE);
-    TRY(siftkv_view_each_table(*draft, check_table_is_durable, *draft));
+    for (struct walk at = {.view = *draft}; next_table(&at);) {
+        INVARIANT(2, !at.table->is_scratch);
+        INVARIANT(6, at.table->contents.info.number < (*draft)->next_file_number);
+    }
     bool may_be_replaced = false;
     const siftkv_status status =
         siftkv_manifest_write(&store->home, MANIFEST_NAME, *draft, &may_be_replaced);

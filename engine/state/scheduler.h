@@ -17,8 +17,8 @@ typedef enum {
     JOB_FLUSH,
 
     JOB_ALARM,   /* more has expired, or room may have come free: try the next two */
-    JOB_IDLE,    /* tidy up, now that no flush has come for a while */
-    JOB_COMPACT, /* merge patiently */
+    JOB_IDLE,    /* compact in MODE_IDLE, now that no flush has come for a while */
+    JOB_COMPACT, /* compact in MODE_WRITING */
     JOB_COUNT
 } job_kind;
 

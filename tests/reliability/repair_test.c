@@ -107,24 +107,20 @@ static bool has_every_value_of_a_promised_state(const promise *made, const conte
     return false;
 }
 
-static siftkv_status find_in_receipt(void *receipt, struct table_file *listed, size_t run_index)
-{
-    (void)run_index;
-    const struct table_info *info = &listed->contents.info;
-    bool is_proved =
-        info->load_id == 0 || (receipt && view_lists(receipt, TABLE_FILE, info->number));
-    return is_proved ? SIFTKV_OK : SIFTKV_NOT_FOUND;
-}
-
 static bool lists_a_load_without_receipt(disk *where)
 {
     struct view *manifest = decode_manifest(where, MANIFEST_PATH);
     struct view *receipt =
         disk_has(where, RECEIPT_PATH) ? decode_manifest(where, RECEIPT_PATH) : NULL;
-    siftkv_status status = siftkv_view_each_table(manifest, find_in_receipt, receipt);
+    bool is_proved = true;
+    for (struct walk at = {.view = manifest}; next_table(&at);) {
+        const struct table_info *info = &at.table->contents.info;
+        is_proved &=
+            info->load_id == 0 || (receipt && view_lists(receipt, TABLE_FILE, info->number));
+    }
     siftkv_view_release(manifest);
     siftkv_view_release(receipt);
-    return status != SIFTKV_OK;
+    return !is_proved;
 }
 
 /* A writable open leaves the other files able to tell the whole story, durably. */
@@ -188,10 +184,8 @@ static bool is_in_a_part_of(const struct view *listed, const struct table_file *
     return false;
 }
 
-static siftkv_status lose_table(void *context, struct table_file *table, size_t run_index)
+static void lose_table(const workload *crashed, const struct table_file *table)
 {
-    (void)run_index;
-    const workload *crashed = context;
     char path[2 * NAME_CAPACITY];
     snprintf(path, sizeof path, STORE_PATH "/%s", table_file_name(table).text);
     workload damaged = workload_after_process_death(crashed);
@@ -208,7 +202,6 @@ static siftkv_status lose_table(void *context, struct table_file *table, size_t 
     }
     siftkv_view_release(listed);
     workload_free(&damaged);
-    return SIFTKV_OK;
 }
 
 /* Half-written, uncommitted and retired files are no reason to doubt what the manifest says. */
@@ -229,7 +222,9 @@ static void a_table_lost_after_a_crash_costs_only_its_own_range(void **state)
             describe_case("crash state %zu of round %zu without a table", i, round);
             if (hash_set_add(&seen, disk_hash(kept.states[i].disk))) {
                 struct view *listed = decode_manifest(kept.states[i].disk, MANIFEST_PATH);
-                MUST(siftkv_view_each_table(listed, lose_table, &kept.states[i]));
+                for (struct walk at = {.view = listed}; next_table(&at);) {
+                    lose_table(&kept.states[i], at.table);
+                }
                 siftkv_view_release(listed);
             }
             workload_free(&kept.states[i]);
