@@ -8,7 +8,7 @@ enum {
     DEFAULT_WRITE_BUFFER_BYTES = 64 << 20,
     DEFAULT_FILTER_BITS_PER_KEY = 10,
 
-    /* ---- Tables: build/policy.c ---- */
+    /* ---- Tables: build/run_builder.c ---- */
     BLOCK_SIZE = 4096,
     /* Small tables make a first lookup cheap, for it loads one filter from each run. So a table
      * ends at half a write buffer or at this many entries, ... */

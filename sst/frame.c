@@ -1,10 +1,21 @@
 #include "sst/frame.h"
 
-#include "sst/checksum.h"
+#include "filter/hash.h"
 
 enum { SIZE_BYTES = 4, CHECK_OFFSET = 5, CHECK_BYTES = 3, MAGIC_SIZE = 8, VERSION_BYTES = 4 };
 _Static_assert(CHECK_OFFSET + CHECK_BYTES == FRAME_HEADER_SIZE, "size, kind and check");
 _Static_assert(MAGIC_SIZE + VERSION_BYTES == LABEL_SIZE, "magic and version");
+
+/* XXH3-64 of many bytes, on the widest vectors that the CPU has. */
+static inline uint64_t checksum(const void *data, size_t size)
+{
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2")) {
+        return siftkv_checksum_avx2(data, size);
+    }
+#endif
+    return XXH3_64bits(data, size);
+}
 
 uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number)
 {
@@ -175,4 +186,41 @@ siftkv_status siftkv_label_decode(struct decoder *in, const char *magic,
     }
     *version = (format_version)number;
     return SIFTKV_OK;
+}
+
+void siftkv_field_encode(struct encoder *out, uint64_t tag, const uint64_t *numbers, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint8_t bytes[MAX_VARINT_SIZE];
+        size += (size_t)(store_varint(bytes, numbers[i]) - bytes);
+    }
+    encode_varint(out, tag);
+    encode_varint(out, size);
+    for (size_t i = 0; i < count; i++) {
+        encode_varint(out, numbers[i]);
+    }
+}
+
+siftkv_status siftkv_fields_decode(struct decoder *in, const struct source *source, field_fn decode,
+                                   void *context)
+{
+    for (uint64_t last_tag = END_OF_FIELDS;;) {
+        const uint64_t tag = decode_varint(in, UINT64_MAX);
+        if (tag == END_OF_FIELDS) {
+            return SIFTKV_OK;
+        }
+        struct decoder contents = decoder_of(decode_string(in, in->left));
+        in->failed |= tag <= last_tag;
+        if (in->failed) {
+            return SIFTKV_OK;
+        }
+        if (decode(context, tag, &contents)) {
+            in->failed |= !decoded_all(&contents);
+        } else if (tag % 2 == 1) {
+            return FAIL(SIFTKV_NEWER_FORMAT, "%s: field %" PRIu64 " needs a newer siftkv",
+                        source->name, tag);
+        }
+        last_tag = tag;
+    }
 }

@@ -44,6 +44,7 @@ struct frame {
 };
 
 uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number);
+uint64_t siftkv_checksum_avx2(const void *data, size_t size);
 
 /* Fills in the header and the checksum around the payload at `bytes + FRAME_HEADER_SIZE`. */
 void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uint64_t identity,
@@ -79,5 +80,22 @@ void siftkv_label_encode(struct encoder *out, const char *magic, format_version 
 siftkv_status siftkv_label_decode(struct decoder *in, const char *magic,
                                   const struct source *source, uint64_t offset,
                                   format_version *version);
+
+/* In format 2, the descriptions of a table and of the store end in a list of fields: each a tag and
+ * a string, and then a tag of 0. A later version can add a field without a new format. An odd tag
+ * says that a reader must know the field, and an even one that it may skip it and a writer drop it.
+ */
+enum { END_OF_FIELDS = 0 };
+
+/* Writes a field whose string is these numbers, as varints. */
+void siftkv_field_encode(struct encoder *out, uint64_t tag, const uint64_t *numbers, size_t count);
+
+/* Decodes the contents of one field, and returns false if it does not know the tag. */
+typedef bool (*field_fn)(void *context, uint64_t tag, struct decoder *contents);
+
+/* Reads a list to its end. A malformed one marks `in` as failed. An unknown field that must be
+ * known is SIFTKV_NEWER_FORMAT. */
+siftkv_status siftkv_fields_decode(struct decoder *in, const struct source *source, field_fn decode,
+                                   void *context);
 
 #endif

@@ -1,7 +1,5 @@
 #include "sst/index.h"
 
-#include "sst/base/memory.h"
-
 /* ---- Searching ---- */
 
 /* A group was packed in this process from checked bytes, so nothing in it needs checking. */

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "sst/base/memory.h"
-
 /* Memory for the whole frame, with one cache line in front so that the payload is aligned. */
 static size_t memory_size(const struct table_info *info)
 {

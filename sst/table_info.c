@@ -1,7 +1,5 @@
 #include "sst/table_info.h"
 
-#include "sst/fields.h"
-
 static const char table_magic[] = "siftkvTB";
 enum { TAIL_SIZE = FRAME_OVERHEAD + LABEL_SIZE + sizeof(uint64_t) };
 

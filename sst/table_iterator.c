@@ -1,7 +1,5 @@
 #include "sst/table_iterator.h"
 
-#include "sst/base/memory.h"
-
 /* Short scans come back to their blocks as lookups do. A long one would only flood the cache. */
 enum { SHORT_SCAN_BLOCK_COUNT = 4 };
 
@@ -108,47 +106,35 @@ siftkv_status siftkv_table_pass_placeholder(struct table_iterator *iterator)
     return siftkv_table_go_on(iterator, read_and_seek(iterator, NULL));
 }
 
-void siftkv_table_iterator_free(struct table_iterator *iterator)
+static siftkv_status seek_in_same_table(struct iterator *self, const siftkv_slice *key,
+                                        direction way)
 {
+    struct table_iterator *const iterator = (struct table_iterator *)self;
+    return siftkv_table_seek(iterator, iterator->table, key, way);
+}
+
+static siftkv_status step(struct iterator *self)
+{
+    return table_step((struct table_iterator *)self);
+}
+
+void siftkv_table_iterator_close(struct iterator *self)
+{
+    struct table_iterator *const iterator = (struct table_iterator *)self;
     siftkv_table_reader_free(&iterator->reader);
     siftkv_buffer_free(&iterator->placeholder_key);
-}
-
-struct lone_table {
-    struct iterator base;
-    struct table_iterator entries;
-};
-
-static struct table_iterator *entries_of(struct iterator *self)
-{
-    return &((struct lone_table *)self)->entries;
-}
-
-static siftkv_status lone_seek(struct iterator *self, const siftkv_slice *key, direction way)
-{
-    return siftkv_table_seek(entries_of(self), entries_of(self)->table, key, way);
-}
-
-static siftkv_status lone_step(struct iterator *self)
-{
-    return table_step(entries_of(self));
-}
-
-static void lone_close(struct iterator *self)
-{
-    siftkv_table_iterator_free(entries_of(self));
-    siftkv_release(self);
+    siftkv_release(iterator);
 }
 
 siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries)
 {
-    struct lone_table *const lone = siftkv_allocate(1, sizeof *lone);
-    if (!lone) {
+    struct table_iterator *const iterator = siftkv_allocate(1, sizeof *iterator);
+    if (!iterator) {
         return FAIL_NO_MEMORY();
     }
-    lone->base = (struct iterator){
-        .seek = lone_seek, .step = lone_step, .close = lone_close, .current = &lone->entries.found};
-    lone->entries.table = table;
-    *entries = &lone->base;
+    iterator->base =
+        (struct iterator){seek_in_same_table, step, siftkv_table_iterator_close, &iterator->found};
+    iterator->table = table;
+    *entries = &iterator->base;
     return SIFTKV_OK;
 }

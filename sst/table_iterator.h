@@ -5,9 +5,10 @@
 
 #include "sst/table.h"
 
-/* For a caller that keeps one of its own, from table to table. Start it as {0}, with
- * `reader.cache` if there is one. */
+/* An iterator over many tables starts with one of these, all zero but for `base` and
+ * `reader.cache`, and takes it from table to table. */
 struct table_iterator {
+    struct iterator base;
     struct entry found;
     struct table *table;
     const struct table_index *index;
@@ -26,7 +27,7 @@ siftkv_status siftkv_table_go_on(struct table_iterator *iterator, siftkv_status 
 /* As the functions of an iterator, with `found` for its current entry. */
 siftkv_status siftkv_table_seek(struct table_iterator *iterator, struct table *table,
                                 const siftkv_slice *key, direction way);
-void siftkv_table_iterator_free(struct table_iterator *iterator);
+void siftkv_table_iterator_close(struct iterator *self);
 
 static inline siftkv_status table_step(struct table_iterator *iterator)
 {
@@ -40,7 +41,7 @@ static inline siftkv_status table_step(struct table_iterator *iterator)
     return status == SIFTKV_OK ? status : siftkv_table_go_on(iterator, status);
 }
 
-/* The same behind the general interface, and past any cache. */
+/* An iterator over one table, which goes past any cache. */
 siftkv_status siftkv_table_iterate(struct table *table, struct iterator **entries);
 
 #endif

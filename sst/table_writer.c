@@ -10,19 +10,14 @@ static uint64_t identity_of(const struct table_writer *writer)
     return siftkv_file_identity(writer->info.store_id, writer->info.number);
 }
 
-static siftkv_status send(struct table_writer *writer, const void *data, size_t size)
-{
-    writer->sent_size += size;
-    return writer->sink->append(writer->sink, data, size);
-}
-
 static siftkv_status send_pending(struct table_writer *writer, size_t size)
 {
     siftkv_buffer *const pending = &writer->pending;
     if (size == 0) {
         return SIFTKV_OK;
     }
-    TRY(send(writer, pending->data, size));
+    TRY(writer->sink->append(writer->sink, pending->data, size));
+    writer->sent_size += size;
     return siftkv_buffer_assign(pending, slice_after(buffer_slice(pending), size));
 }
 
@@ -143,18 +138,13 @@ static siftkv_status add_frame(struct table_writer *writer, frame_kind kind, con
     return siftkv_frame_end(&out, start, kind, identity_of(writer), offset);
 }
 
-static siftkv_status pad_for_filter(struct table_writer *writer)
-{
-    static const uint8_t zeros[BLOCKED_BLOCK_BYTES];
-    const uint64_t unpadded = table_writer_size(writer) + FRAME_OVERHEAD + FRAME_HEADER_SIZE;
-    return add_frame(writer, FRAME_PADDING, zeros,
-                     round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded);
-}
-
 static siftkv_status write_filter(struct table_writer *writer)
 {
     struct table_info *const info = &writer->info;
-    TRY(pad_for_filter(writer));
+    static const uint8_t zeros[BLOCKED_BLOCK_BYTES];
+    const uint64_t unpadded = table_writer_size(writer) + FRAME_OVERHEAD + FRAME_HEADER_SIZE;
+    TRY(add_frame(writer, FRAME_PADDING, zeros,
+                  round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded));
     TRY(send_pending(writer, writer->pending.size));
     info->filter_offset = writer->sent_size;
     info->prefix_size = writer->style.prefix_size;

@@ -1,8 +1,33 @@
-/* Turns sorted entries into a run of new, synced tables: for flushes, compactions and loads. */
+/* Turns sorted entries into a run of new, synced tables: for flushes, compactions and loads. A
+ * *policy* says how large its tables are, and how many filter bits they get. */
 #ifndef SIFTKV_ENGINE_BUILD_RUN_BUILDER_H
 #define SIFTKV_ENGINE_BUILD_RUN_BUILDER_H
 
-#include "engine/build/policy.h"
+#include "engine/state/store.h"
+#include "sst/table_writer.h"
+
+/* A table ends when it reaches `bytes`, or both `entry_count` and `least_bytes`. */
+struct table_limits {
+    uint64_t bytes, entry_count, least_bytes;
+    uint64_t table_count; /* in the whole store, before writers are held back */
+};
+
+struct run_policy {
+    struct table_info stamp; /* the store's id, the seed, the sequence number and the load id */
+    struct table_style style;
+    struct table_limits limits;
+    uint64_t now_ms;        /* what has expired by then becomes a tombstone; 0 keeps everything */
+    bool drops_tombstones;  /* right only if nothing older is left for them to hide */
+    bool is_scratch;        /* not synced, and unlinked at once */
+    struct meter *progress; /* counts entries; may be NULL */
+};
+
+struct table_limits siftkv_table_limits(const struct store *store, struct totals whole_store);
+
+/* The policy for a run of about `coming` that takes the place of the runs [first, end) of a view.
+ * Its sequence number is that of `coming`. */
+struct run_policy siftkv_run_policy(const struct store *store, const struct view *view,
+                                    size_t first, size_t end, struct totals coming);
 
 /* Appends the tables to `built`. Pass that to siftkv_finish_with_run after a failure too. */
 siftkv_status siftkv_build_run(struct store *store, const struct run_policy *policy,

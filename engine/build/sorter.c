@@ -1,7 +1,6 @@
 #include "engine/build/sorter.h"
 
 #include "engine/build/run_builder.h"
-#include "sst/base/memory.h"
 #include "sst/merge.h"
 
 /* Each spill takes a descriptor and a read buffer, so when this many are of one generation they are

@@ -1,7 +1,7 @@
 #include "engine/catalog/manifest.h"
 
-#include "sst/checksum.h"
-#include "sst/fields.h"
+#include "filter/hash.h"
+#include "sst/frame.h"
 
 struct manifest_decoder {
     struct decoder in;
@@ -148,7 +148,7 @@ static siftkv_status decode_frame(struct manifest_decoder *decoding, struct wind
     decoding->in = decoder_of(whole.payload);
     TRY(siftkv_label_decode(&decoding->in, MANIFEST_MAGIC, source, 0, &decoding->format));
     TRY(siftkv_view_draft(NULL, &decoding->draft));
-    decoding->draft->fingerprint = checksum(whole.payload.data, whole.payload.size);
+    decoding->draft->fingerprint = hash_key(whole.payload.data, whole.payload.size, 0);
     TRY(decode_contents(decoding));
     if (whole.kind != FRAME_MANIFEST || whole.end != source->size || !decoded_all(&decoding->in)) {
         return FAIL_DAMAGED(source, whole.end - decoding->in.left - FRAME_CHECKSUM_SIZE,

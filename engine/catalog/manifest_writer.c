@@ -1,5 +1,5 @@
 #include "engine/catalog/manifest.h"
-#include "sst/fields.h"
+#include "sst/frame.h"
 
 /* A manifest of format 2 says the format of each file that it lists. */
 static void encode_file_format(struct encoder *out, format_version manifest, format_version file)

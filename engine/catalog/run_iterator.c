@@ -5,13 +5,12 @@
 #include "sst/table_iterator.h"
 
 struct run_iterator {
-    struct iterator base;
+    struct table_iterator entries;
     const struct run *run;
     struct key_range range;
     direction way;
     size_t at;                /* the part; outside the run once it has ended */
     const siftkv_slice *stop; /* the bound ahead, or NULL if the table ends before it */
-    struct table_iterator entries;
 };
 
 /* Where a seek for `key` starts within a range. NULL means the same as in seek. */
@@ -90,12 +89,6 @@ static siftkv_status run_step(struct iterator *self)
     return seek_from_part(iterator, NULL);
 }
 
-static void run_close(struct iterator *self)
-{
-    siftkv_table_iterator_free(&((struct run_iterator *)self)->entries);
-    siftkv_release(self);
-}
-
 siftkv_status siftkv_run_iterate_cached(const struct run *run, struct key_range range,
                                         struct cache_access cache, struct iterator *merge)
 {
@@ -103,14 +96,14 @@ siftkv_status siftkv_run_iterate_cached(const struct run *run, struct key_range 
     if (!iterator) {
         return FAIL_NO_MEMORY();
     }
-    iterator->base = (struct iterator){.seek = run_seek,
-                                       .step = run_step,
-                                       .close = run_close,
-                                       .current = &iterator->entries.found};
+    iterator->entries.base = (struct iterator){.seek = run_seek,
+                                               .step = run_step,
+                                               .close = siftkv_table_iterator_close,
+                                               .current = &iterator->entries.found};
     iterator->entries.reader.cache = cache;
     iterator->run = run;
     iterator->range = range;
-    return siftkv_merge_add(merge, &iterator->base);
+    return siftkv_merge_add(merge, &iterator->entries.base);
 }
 
 siftkv_status siftkv_run_iterate(const struct run *run, struct key_range range,

@@ -7,7 +7,7 @@
 #ifndef SIFTKV_ENGINE_COMPACTION_STEP_H
 #define SIFTKV_ENGINE_COMPACTION_STEP_H
 
-#include "engine/build/policy.h"
+#include "engine/build/run_builder.h"
 
 typedef enum {
     MODE_WRITING,  /* flushes keep coming: let runs gather, for less write amplification */

@@ -1,7 +1,6 @@
 /* A cursor: the merge of a moment's memtables and runs, without what is deleted or has expired. */
-#include "engine/read/fast_miss.h"
+#include "engine/read/get.h"
 #include "engine/read/range.h"
-#include "sst/base/memory.h"
 
 typedef enum {
     AT_START,
@@ -40,9 +39,7 @@ static siftkv_status open_merge(siftkv_cursor *cursor, struct key_range range)
     struct call_time time = cursor->db->time;
     cursor->now_ms = call_time_ms(&time); /* before the moment: see get.c */
     TRY(siftkv_hold_moment(cursor->db, &cursor->moment));
-    struct places places;
-    TRY(siftkv_find_places(cursor->db, cursor->moment, range, &places));
-    return siftkv_merge_places(cursor->db, cursor->moment, range, places, &cursor->merge);
+    return siftkv_merge_range(cursor->db, cursor->moment, range, &cursor->merge);
 }
 
 siftkv_status siftkv_cursor_open(siftkv *db, const siftkv_slice *from, const siftkv_slice *to,
@@ -140,11 +137,13 @@ static inline siftkv_status deliver(siftkv_cursor *cursor, siftkv_slice *key, si
     return SIFTKV_OK;
 }
 
-/* Takes the result of the merge's seek or step. */
+/* Takes the result of the merge's seek or step, and steps over what is deleted or has expired. */
 OUT_OF_LINE static siftkv_status arrive(siftkv_cursor *cursor, direction way, siftkv_status status,
                                         siftkv_slice *key, siftkv_slice *value)
 {
-    status = skip_dead_entries(cursor->merge, cursor->now_ms, status);
+    while (status == SIFTKV_OK && entry_end_ms(cursor->merge->current) <= cursor->now_ms) {
+        status = cursor->merge->step(cursor->merge);
+    }
     if (status != SIFTKV_OK) {
         return stand(cursor, way == FORWARD ? AT_END : AT_START, status);
     }
@@ -181,4 +180,37 @@ siftkv_status siftkv_cursor_prev(siftkv_cursor *cursor, siftkv_slice *key, siftk
 uint64_t siftkv_cursor_expiry(const siftkv_cursor *cursor)
 {
     return cursor ? cursor->expiry_ms : SIFTKV_NEVER;
+}
+
+siftkv_status siftkv_prefix_end(siftkv_slice prefix, siftkv_buffer *end)
+{
+    REQUIRE(end);
+    TRY(check_slice(prefix));
+    return siftkv_buffer_assign_prefix_end(end, prefix);
+}
+
+OUT_OF_LINE static siftkv_status seek_prefix(siftkv *db, siftkv_slice prefix, bool *found)
+{
+    siftkv_buffer end = {0};
+    siftkv_cursor *cursor = NULL;
+    siftkv_status status = siftkv_prefix_end(prefix, &end);
+    if (status >= 0) {
+        const siftkv_slice to = buffer_slice(&end);
+        status = siftkv_cursor_open(db, &prefix, status == SIFTKV_END ? NULL : &to, &cursor);
+    }
+    if (status == SIFTKV_OK) {
+        status = siftkv_cursor_next(cursor, NULL, NULL);
+        *found = status == SIFTKV_OK;
+    }
+    siftkv_cursor_close(cursor);
+    siftkv_buffer_free(&end);
+    return end_is_ok(status);
+}
+
+/* A prefix that no key has is a miss too, and prefix filters answer most of those. */
+siftkv_status siftkv_has_prefix(siftkv *db, siftkv_slice prefix, bool *found)
+{
+    REQUIRE(found);
+    *found = false;
+    return siftkv_sift_prefix(db, prefix) ? SIFTKV_OK : seek_prefix(db, prefix, found);
 }

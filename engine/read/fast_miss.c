@@ -2,8 +2,6 @@
  * lookup's wait only if few instructions lie between the two. So the filters are first asked here,
  * with no allocation, system call or write to shared memory. Whatever they do not settle goes to
  * get.c, which gives the same answers without this file. */
-#include "engine/read/fast_miss.h"
-
 #include "engine/read/sift.h"
 
 #define INLINE __attribute__((always_inline)) static inline

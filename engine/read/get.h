@@ -74,4 +74,20 @@ siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup
 siftkv_status siftkv_plain_get(const siftkv *db, siftkv_slice key, siftkv_buffer *value,
                                uint64_t *expiry_ms);
 
+/* Arrays with an element for each key. The last two may be NULL, and are set where a key is found.
+ */
+struct answers {
+    bool *found;
+    siftkv_buffer *values;
+    uint64_t *expiries_ms;
+};
+
+/* siftkv_get_many at the reading's moment, which the caller holds. */
+siftkv_status siftkv_read_many(const siftkv *db, struct reading *reading, const siftkv_slice *keys,
+                               size_t count, struct answers answers);
+
+/* True if the filters show that no key has the prefix just now. False settles nothing: it is also
+ * the answer to all that is unusual, bad arguments included. Not for use in a read section. */
+bool siftkv_sift_prefix(const siftkv *db, siftkv_slice prefix);
+
 #endif

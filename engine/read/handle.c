@@ -2,7 +2,6 @@
  * and turning the filters off. */
 #include "engine/catalog/listing.h"
 #include "engine/state/readers.h"
-#include "sst/base/memory.h"
 
 siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot)
 {

@@ -1,7 +1,5 @@
 /* One lookup spends most of its time waiting for memory or the disk. So a batch takes a group of
  * keys through each step of get.c before the next step, and their waits overlap. */
-#include "engine/read/many.h"
-
 #include "engine/read/sift.h"
 
 enum { GROUP_SIZE = MAX_FETCH_COUNT };

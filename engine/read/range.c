@@ -11,6 +11,8 @@ siftkv_status siftkv_check_range(struct key_range range)
                : SIFTKV_OK;
 }
 
+/* ---- Merging ---- */
+
 /* A filter is asked only about a prefix of the very size that it holds, which every key of the
  * range has. So no answer depends on what any file's prefix size is. */
 struct prefix_question {
@@ -32,15 +34,6 @@ static bool can_ask(struct prefix_question *question, size_t prefix_size)
     return true;
 }
 
-static siftkv_status ask_table(struct prefix_question *question, struct table *table,
-                               bool *may_hold)
-{
-    *may_hold = true;
-    return can_ask(question, table->info.prefix_size)
-               ? siftkv_table_may_hold(table, question->hash, may_hold)
-               : SIFTKV_OK;
-}
-
 static siftkv_status ask_run(struct prefix_question *question, const struct run *run,
                              bool *may_hold)
 {
@@ -51,52 +44,11 @@ static siftkv_status ask_run(struct prefix_question *question, const struct run 
             !starts_with(part->from, question->prefix)) {
             break;
         }
-        TRY(ask_table(question, &part->file->contents, may_hold));
-    }
-    return SIFTKV_OK;
-}
-
-/* A prefix nearly always lies within one segment of the view. Then one search gives the tables of
- * all the runs, as it does for a key. */
-static siftkv_status ask_segment(struct prefix_question *question, const struct view *view,
-                                 bool *may_hold)
-{
-    const size_t rank = fences_rank(&view->segments, question->prefix);
-    *may_hold = rank < view->segments.count && starts_with(view->bounds[rank], question->prefix);
-    for (struct table *const *table = view->candidates + rank * view->row_size;
-         *table && !*may_hold; table++) {
-        TRY(ask_table(question, *table, may_hold));
-    }
-    return SIFTKV_OK;
-}
-
-siftkv_status siftkv_find_places_of_prefix(const siftkv *db, struct moment moment,
-                                           siftkv_slice prefix, struct places *places)
-{
-    const struct view *const view = moment.view;
-    if (!atomic_load_explicit(&db->store->uses_filters, memory_order_relaxed)) {
-        prefix.size = 0;
-    }
-    struct prefix_question question = {.prefix = prefix, .seed = view->remembered.hash_seed};
-    *places = (struct places){0};
-    for (size_t i = 0; i < view->log_count; i++) {
-        const struct log_file *const log = view->logs[i];
-        if (mark_limit(moment_mark(&moment, i)) > 0 &&
-            (!can_ask(&question, log->entries.prefix_size) ||
-             memtable_may_hold(&log->entries, question.hash))) {
-            places->logs |= UINT64_C(1) << i;
+        struct table *const table = &part->file->contents;
+        *may_hold = true;
+        if (can_ask(question, table->info.prefix_size)) {
+            TRY(siftkv_table_may_hold(table, question->hash, may_hold));
         }
-    }
-    bool any_may_hold = true;
-    if (prefix.size > 0) {
-        TRY(ask_segment(&question, view, &any_may_hold));
-    }
-    for (size_t i = 0; i < view->run_count && any_may_hold; i++) {
-        bool may_hold = true;
-        if (prefix.size > 0) {
-            TRY(ask_run(&question, &view->runs[i], &may_hold));
-        }
-        places->runs |= (uint64_t)may_hold << i;
     }
     return SIFTKV_OK;
 }
@@ -122,27 +74,139 @@ siftkv_slice siftkv_common_prefix(struct key_range range)
     return (siftkv_slice){from, size};
 }
 
-siftkv_status siftkv_find_places(const siftkv *db, struct moment moment, struct key_range range,
-                                 struct places *places)
+static struct prefix_question question_of(const siftkv *db, const struct view *view,
+                                          struct key_range range)
 {
-    return siftkv_find_places_of_prefix(db, moment, siftkv_common_prefix(range), places);
+    const bool uses_filters = atomic_load_explicit(&db->store->uses_filters, memory_order_relaxed);
+    return (struct prefix_question){.prefix = uses_filters ? siftkv_common_prefix(range)
+                                                           : (siftkv_slice){0},
+                                    .seed = view->remembered.hash_seed};
 }
 
-siftkv_status siftkv_merge_places(const siftkv *db, struct moment moment, struct key_range range,
-                                  struct places places, struct iterator **merge)
+static siftkv_status merge_memtables(const siftkv *db, struct moment moment, struct key_range range,
+                                     struct iterator **merge)
 {
     const struct view *const view = moment.view;
+    struct prefix_question question = question_of(db, view, range);
     TRY(siftkv_merge_open(merge));
     for (size_t i = 0; i < view->log_count; i++) {
-        if (places.logs >> i & 1) {
-            TRY(siftkv_memtable_iterate(&view->logs[i]->entries, &db->store->sorting_locks,
-                                        mark_limit(moment_mark(&moment, i)), range, *merge));
+        struct memtable *const memtable = &view->logs[i]->entries;
+        const uint32_t limit = mark_limit(moment_mark(&moment, i));
+        if (limit > 0 && (!can_ask(&question, memtable->prefix_size) ||
+                          memtable_may_hold(memtable, question.hash))) {
+            TRY(siftkv_memtable_iterate(memtable, &db->store->sorting_locks, limit, range, *merge));
         }
     }
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_merge_range(const siftkv *db, struct moment moment, struct key_range range,
+                                 struct iterator **merge)
+{
+    const struct view *const view = moment.view;
+    struct prefix_question question = question_of(db, view, range);
+    TRY(merge_memtables(db, moment, range, merge));
     for (size_t i = 0; i < view->run_count; i++) {
-        if (places.runs >> i & 1) {
+        bool may_hold = true;
+        if (question.prefix.size > 0) {
+            TRY(ask_run(&question, &view->runs[i], &may_hold));
+        }
+        if (may_hold) {
             TRY(siftkv_run_iterate_cached(&view->runs[i], range, cache_access_of(db), *merge));
         }
     }
     return SIFTKV_OK;
+}
+
+/* ---- Counting ---- */
+
+/* A table's footer has its counts, but they are the number of keys only where no
+ * other version of those keys can exist. So such tables are counted by their footers, and the gaps
+ * between them by reading. After a compaction, or a bulk load, the gaps are just the two ends. */
+struct counter {
+    const siftkv *db;
+    struct moment moment;
+    uint64_t now_ms;
+    struct iterator *memtables; /* their merge, to tell which tables they overlap */
+    uint64_t count;
+};
+
+static siftkv_status count_by_reading(struct counter *counter, struct key_range range)
+{
+    struct iterator *merge = NULL;
+    siftkv_status status = siftkv_merge_range(counter->db, counter->moment, range, &merge);
+    if (status == SIFTKV_OK) {
+        status = merge->seek(merge, NULL, FORWARD);
+    }
+    for (; status == SIFTKV_OK; status = merge->step(merge)) {
+        counter->count += entry_end_ms(merge->current) > counter->now_ms;
+    }
+    iterator_close(merge);
+    return end_is_ok(status);
+}
+
+/* Gives the table that the segment from bound `index` on consists of, whole and alone, if its
+ * footer tells its count. Otherwise NULL. */
+static siftkv_status find_lone_table(struct counter *counter, size_t index,
+                                     const struct table_info **lone)
+{
+    *lone = NULL;
+    const struct view *const view = counter->moment.view;
+    struct table *const *const row = view->candidates + (index + 1) * view->row_size;
+    if (!row[0] || row[1]) {
+        return SIFTKV_OK;
+    }
+    const struct table_info *const info = &row[0]->info;
+    const siftkv_slice *const bounds = &view->bounds[index];
+    if (!keys_equal(bounds[0], info->smallest) || compare_keys(bounds[1], info->largest) <= 0 ||
+        (info->expiry.count > 0 && info->expiry.earliest_ms <= counter->now_ms)) {
+        return SIFTKV_OK;
+    }
+    const siftkv_status status = counter->memtables->seek(counter->memtables, bounds, FORWARD);
+    TRY(end_is_ok(status));
+    if (status == SIFTKV_END || compare_keys(counter->memtables->current->key, bounds[1]) >= 0) {
+        *lone = info;
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status count_range(struct counter *counter, struct key_range range)
+{
+    const struct view *const view = counter->moment.view;
+    TRY(merge_memtables(counter->db, counter->moment, range, &counter->memtables));
+
+    const siftkv_slice *uncounted = range.from;
+    for (size_t i = 0; i + 1 < view->segments.count; i++) {
+        const siftkv_slice *const bounds = &view->bounds[i];
+        const struct table_info *lone = NULL;
+        if (at_least(&bounds[0], range.from) == &bounds[0] &&
+            at_most(&bounds[1], range.to) == &bounds[1]) {
+            TRY(find_lone_table(counter, i, &lone));
+        }
+        if (lone) {
+            TRY(count_by_reading(counter, (struct key_range){uncounted, &bounds[0]}));
+            counter->count += lone->entry_count - lone->tombstone_count;
+            uncounted = &bounds[1];
+        }
+    }
+    return count_by_reading(counter, (struct key_range){uncounted, range.to});
+}
+
+siftkv_status siftkv_count(siftkv *db, const siftkv_slice *from, const siftkv_slice *to,
+                           uint64_t *count)
+{
+    REQUIRE(count);
+    TRY(siftkv_check_range((struct key_range){from, to}));
+    struct counter counter = {.db = db};
+    TRY(siftkv_check_readable(db));
+    struct call_time time = db->time;
+    counter.now_ms = call_time_ms(&time); /* before the moment: see get.c */
+    TRY(siftkv_hold_moment(db, &counter.moment));
+    const siftkv_status status = count_range(&counter, (struct key_range){from, to});
+    iterator_close(counter.memtables);
+    siftkv_view_release(counter.moment.view);
+    if (status == SIFTKV_OK) {
+        *count = counter.count;
+    }
+    return status;
 }

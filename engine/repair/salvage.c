@@ -7,7 +7,7 @@
 #include "engine/repair/repair.h"
 #include "sst/base/memory.h"
 #include "sst/merge.h"
-#include "sst/table_check.h"
+#include "sst/table.h"
 #include "sst/table_iterator.h"
 
 static siftkv_status keep_copy(struct repair *repair, const struct file *kept, const char *name)

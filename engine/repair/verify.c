@@ -3,7 +3,7 @@
 #include "engine/repair/repair.h"
 #include "engine/seams.h"
 #include "engine/state/store.h"
-#include "sst/table_check.h"
+#include "sst/table.h"
 
 struct inspection {
     struct directory *directory;

@@ -3,7 +3,7 @@
  * Looking the keys up may read the disk, so that is done before taking the write lock. Under the
  * lock it only remains to look at what has been written since, which is nearly always in a
  * memtable. Expiry is judged last, by one reading of the clock under the lock. */
-#include "engine/read/many.h"
+#include "engine/read/get.h"
 #include "engine/write/batch.h"
 #include "engine/write/write.h"
 #include "sst/base/memory.h"

@@ -1,6 +1,6 @@
 #include "engine/write/headroom.h"
 
-#include "engine/build/policy.h"
+#include "engine/build/run_builder.h"
 #include "engine/state/room.h"
 
 /* A byte that is written takes room in the log, and a little more in a table before the log goes.

@@ -1,7 +1,5 @@
 #include "sst/base/bytes.h"
 
-#include "sst/base/memory.h"
-
 siftkv_slice siftkv_text(const char *text)
 {
     return (siftkv_slice){text, text ? strlen(text) : 0};

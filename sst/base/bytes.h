@@ -6,9 +6,8 @@
 #include <string.h>
 #include <sys/param.h> /* MIN and MAX */
 
+#include "sst/base/memory.h"
 #include "sst/base/status.h"
-
-enum { CACHE_LINE_SIZE = 64 };
 
 #define UNLIKELY(condition) __builtin_expect((condition), 0)
 
@@ -24,11 +23,6 @@ PREFETCHER prefetch_bytes(const uint8_t *bytes, size_t size)
     for (size_t at = 0; at < size; at += CACHE_LINE_SIZE) {
         __builtin_prefetch(bytes + at);
     }
-}
-
-static inline uint64_t round_up(uint64_t number, uint64_t multiple)
-{
-    return (number + multiple - 1) / multiple * multiple;
 }
 
 /* memcpy, but an empty source may be NULL. Returns the end of the copy. */

@@ -4,6 +4,13 @@
 
 #include <siftkv/types.h>
 
+enum { CACHE_LINE_SIZE = 64 };
+
+static inline uint64_t round_up(uint64_t number, uint64_t multiple)
+{
+    return (number + multiple - 1) / multiple * multiple;
+}
+
 /* Filters and hash tables are read at random, so huge pages, which save TLB misses, matter. */
 typedef enum {
     PAGES_SPARSE, /* little of it will be touched */

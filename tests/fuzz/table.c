@@ -1,6 +1,6 @@
 /* Sorted files. The first byte says whether the rest is a whole file or the payload of one block,
  * whose size can change freely. Either way it gets right checksums. */
-#include "sst/table_check.h"
+#include "sst/table.h"
 #include "sst/table_iterator.h"
 #include "sst/table_writer.h"
 #include "tests/fuzz/target.h"

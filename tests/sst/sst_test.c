@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "sst/merge.h"
-#include "sst/table_check.h"
+#include "sst/table.h"
 #include "sst/table_iterator.h"
 #include "sst/table_writer.h"
 #include "tests/store/checks.h"
@@ -276,21 +276,23 @@ static void a_cache_changes_no_answer_of_a_table(const sample *written)
     check_ok(siftkv_cache_new((size_t)16 << 10 << below(9), &cache));
     const size_t empty_bytes = siftkv_cache_bytes(cache);
     check_finds(&made, written, cache);
-    struct table_iterator it = {.reader.cache.cache = cache};
+    struct iterator *it = NULL;
+    check_ok(siftkv_table_iterate(&made.opened, &it));
+    ((struct table_iterator *)it)->reader.cache.cache = cache;
     for (int probe = 0; probe < 100; probe++) {
         uint8_t bytes[MAX_KEY_SIZE];
         const siftkv_slice key = any_probe(written, bytes);
         const direction way = below(2) ? FORWARD : BACKWARD;
         size_t at = count_below(written, key) - (way == BACKWARD);
-        siftkv_status status = siftkv_table_seek(&it, &made.opened, &key, way);
+        siftkv_status status = it->seek(it, &key, way);
         for (int step = 0; step < 3 && at < written->count; step++, at += (size_t)way) {
             check_ok(status);
-            check_entry(&it.found, &written->entries[at]);
-            status = table_step(&it);
+            check_entry(it->current, &written->entries[at]);
+            status = it->step(it);
         }
         check_status(at < written->count ? SIFTKV_OK : SIFTKV_END, status);
     }
-    siftkv_table_iterator_free(&it);
+    iterator_close(it);
     free_table(&made);
     check_equal(siftkv_cache_bytes(cache), empty_bytes);
     siftkv_cache_free(cache);
