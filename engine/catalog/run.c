@@ -55,7 +55,7 @@ static siftkv_status add_spliced(struct run *run, const struct run *old, struct 
     if (range.from) {
         TRY(siftkv_run_add_all(run, old, (struct key_range){NULL, range.from}));
     }
-    TRY(siftkv_run_add_all(run, middle, (struct key_range){0}));
+    TRY(siftkv_run_add_all(run, middle, range));
     return range.to ? siftkv_run_add_all(run, old, (struct key_range){range.to, NULL}) : SIFTKV_OK;
 }
 

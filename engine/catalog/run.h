@@ -54,7 +54,8 @@ void siftkv_run_total(const struct run *run, struct totals *sum);
 /* The totals of the tables that have parts within [from, to). */
 struct totals siftkv_run_overlap(const struct run *run, siftkv_slice from, siftkv_slice to);
 
-/* Takes the range out of the run, and puts the parts of `middle` in its place. No table is read. */
+/* Takes the range out of the run, and puts what `middle` has in that range in its place. No table
+ * is read. */
 siftkv_status siftkv_run_splice(struct run *run, struct key_range range, const struct run *middle);
 
 /* Adds an iterator over the range to a merge. The run and the bounds must outlive it. The

@@ -51,25 +51,15 @@ static siftkv_status prepare(const struct store *store, const struct view *view,
 /* For parts that do not overlap: lists them as one run. */
 static siftkv_status gather_in_order(struct step *step)
 {
-    size_t taken[MAX_RUN_COUNT] = {0};
-    for (;;) {
-        const struct part *lowest = NULL;
-        size_t owner = 0;
-        for (size_t i = step->plan.first; i <= step->plan.target; i++) {
-            const struct part *const next =
-                taken[i] < step->inputs[i].count ? &step->inputs[i].parts[taken[i]] : NULL;
-            if (next && (!lowest || compare_keys(next->from, lowest->from) < 0)) {
-                lowest = next;
-                owner = i;
-            }
+    TRY(siftkv_run_add_all(&step->output, &step->inputs[step->plan.target], (struct key_range){0}));
+    for (const struct run *run = &step->inputs[step->plan.first];
+         run < &step->inputs[step->plan.target]; run++) {
+        for (size_t i = 0; i < run->count; i++) {
+            const struct part *const part = &run->parts[i];
+            TRY(siftkv_run_splice(&step->output, (struct key_range){&part->from, &part->to}, run));
         }
-        if (!lowest) {
-            return SIFTKV_OK;
-        }
-        taken[owner]++;
-        TRY(siftkv_run_add(&step->output, lowest->file,
-                           (struct key_range){&lowest->from, &lowest->to}));
     }
+    return SIFTKV_OK;
 }
 
 static siftkv_status merge_inputs(struct store *store, struct step *step)
@@ -226,22 +216,16 @@ struct rewrite {
     bool has_begun, has_ended;
 };
 
-/* The newest of the runs that drain into the oldest. */
-static size_t first_draining_run(const struct view *view)
-{
-    size_t first = MAX(view->run_count, 1) - 1;
-    while (first > 0 && view->runs[first - 1].is_draining) {
-        first--;
-    }
-    return first;
-}
-
 static siftkv_status rewrite_step(struct store *store, struct rewrite *rewrite)
 {
     TRY(siftkv_store_failure(store));
     struct view *view = NULL;
     const struct planner planner = assess(store, MODE_IDLE, &view);
-    const size_t first = rewrite->has_begun ? first_draining_run(view) : 0;
+    /* Once it has begun, its runs are the oldest and those that drain into that. */
+    size_t first = rewrite->has_begun ? MAX(view->run_count, 1) - 1 : 0;
+    while (first > 0 && view->runs[first - 1].is_draining) {
+        first--;
+    }
     struct plan plan;
     if (!rewrite->has_begun && view->run_count > 0) {
         rewrite->progress.total = siftkv_view_total(view, 0, view->run_count).entry_count;

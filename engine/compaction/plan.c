@@ -137,7 +137,7 @@ static bool plan_drop(const struct planner *planner, struct plan *plan)
 
 static uint64_t expired_bytes(const struct part *part, uint64_t now_ms)
 {
-    return siftkv_part_most_bytes(part) *
+    return siftkv_part_bytes(part, AT_MOST) *
            expired_eighths(&part->file->contents.info.expiry, now_ms) / EXPIRY_MARK_COUNT;
 }
 
@@ -166,7 +166,7 @@ static bool is_mostly_cut_away(const struct planner *planner, const struct run *
     size_t part_count = 0;
     for (const struct part *other = part; other < run->parts + run->count; other++) {
         if (other->file == part->file) {
-            live_bytes += siftkv_part_least_bytes(other);
+            live_bytes += siftkv_part_bytes(other, AT_LEAST);
             part_count++;
         }
     }

@@ -102,7 +102,7 @@ static struct bound_summary look_at(const struct planner *planner, const struct 
             const bool can_move = needs_no_rewrite(view, plan, i, above);
             at_bound.starts_move |= can_move;
             at_bound.starts_merge |= !can_move;
-            at_bound.started_bytes += siftkv_part_most_bytes(above);
+            at_bound.started_bytes += siftkv_part_bytes(above, AT_MOST);
         }
         at_bound.cuts_target |= i == plan->target && above && above == below;
     }

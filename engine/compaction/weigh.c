@@ -6,7 +6,7 @@
 enum { LARGE_BLOCK = 2 * BLOCK_SIZE };
 enum { SAMPLED_BLOCK_COUNT = 64 };
 
-static uint64_t part_bytes(const struct part *part, bool with_end_blocks)
+uint64_t siftkv_part_bytes(const struct part *part, estimate which)
 {
     const struct table *const table = &part->file->contents;
     const struct table_index *const index =
@@ -18,23 +18,13 @@ static uint64_t part_bytes(const struct part *part, bool with_end_blocks)
     const struct block_place last = siftkv_index_find(index, part->to);
     uint64_t start = first.offset;
     uint64_t end = last.offset + last.size;
-    if (!with_end_blocks) {
+    if (which == AT_LEAST) {
         start += compare_keys(part->from, table->info.smallest) > 0 ? first.size : 0;
         end -= compare_keys(part->to, table->info.largest) <= 0 ? last.size : 0;
     }
     const uint64_t block_bytes = start < end ? end - start : 0;
     return (uint64_t)((double)part->file->size * (double)block_bytes /
                       (double)table->info.index_offset);
-}
-
-uint64_t siftkv_part_least_bytes(const struct part *part)
-{
-    return part_bytes(part, false);
-}
-
-uint64_t siftkv_part_most_bytes(const struct part *part)
-{
-    return part_bytes(part, true);
 }
 
 uint64_t siftkv_runs_bytes(const struct view *view, size_t first, size_t end)
@@ -61,7 +51,7 @@ uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end,
     for (const struct run *run = &view->runs[first]; run < &view->runs[end]; run++) {
         for (size_t i = siftkv_run_search(run, from);
              i < run->count && compare_keys(run->parts[i].from, to) < 0; i++) {
-            bytes += siftkv_part_most_bytes(&run->parts[i]);
+            bytes += siftkv_part_bytes(&run->parts[i], AT_MOST);
         }
     }
     return bytes;

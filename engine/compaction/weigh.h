@@ -14,10 +14,10 @@ void siftkv_weigh_tables(const struct view *view);
 bool siftkv_has_unweighed_tables(const struct view *view);
 
 /* The bytes of its table that a part accounts for. The index tells that only to the block, and
- * these two differ by the blocks at the part's ends. Until the table is weighed, both give its
- * size. */
-uint64_t siftkv_part_least_bytes(const struct part *part);
-uint64_t siftkv_part_most_bytes(const struct part *part);
+ * the two estimates differ by the blocks at the part's ends. Until the table is weighed, both give
+ * its size. */
+typedef enum { AT_LEAST, AT_MOST } estimate;
+uint64_t siftkv_part_bytes(const struct part *part, estimate which);
 
 /* The most that all parts of the runs [first, end) come to. */
 uint64_t siftkv_runs_bytes(const struct view *view, size_t first, size_t end);

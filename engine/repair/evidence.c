@@ -5,33 +5,24 @@
 #include "engine/repair/repair.h"
 #include "engine/state/options.h"
 
-static siftkv_status describe(struct directory *home, struct description *file)
+siftkv_status siftkv_describe(struct repair *repair, size_t index)
 {
-    TRY(siftkv_file_open(home, siftkv_name_of(file->name.kind, file->name.number).text, OPEN_READ,
-                         &file->disk));
+    struct description *const file = &repair->file;
+    siftkv_file_close(&file->disk);
+    siftkv_buffer_free(&file->bytes.bytes);
+    *file = (struct description){.name = repair->listing.files[index]};
     const bool is_log = file->name.kind == LOG_FILE;
-    TRY(is_log ? siftkv_log_read_header(&file->disk.bytes, &file->log)
-               : siftkv_footer_read(&file->bytes, &file->disk.bytes, &file->table));
+    siftkv_status status = siftkv_file_open(&repair->store->home,
+                                            siftkv_name_of(file->name.kind, file->name.number).text,
+                                            OPEN_READ, &file->disk);
+    if (status == SIFTKV_OK) {
+        status = is_log ? siftkv_log_read_header(&file->disk.bytes, &file->log)
+                        : siftkv_footer_read(&file->bytes, &file->disk.bytes, &file->table);
+    }
+    file->is_readable = status == SIFTKV_OK;
     file->store_id = is_log ? file->log.store_id : file->table.store_id;
     file->hash_seed = is_log ? file->log.hash_seed : file->table.hash_seed;
-    file->is_readable = true;
-    return SIFTKV_OK;
-}
-
-siftkv_status siftkv_describe_each_file(struct repair *repair, description_fn callback,
-                                        void *context)
-{
-    for (size_t i = 0; i < repair->listing.count; i++) {
-        struct description file = {.name = repair->listing.files[i]};
-        siftkv_status status = describe(&repair->store->home, &file);
-        if (status == SIFTKV_OK || status == SIFTKV_CORRUPT) {
-            status = callback(repair, &file, context);
-        }
-        siftkv_file_close(&file.disk);
-        siftkv_buffer_free(&file.bytes.bytes);
-        TRY(status);
-    }
-    return SIFTKV_OK;
+    return status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
 }
 
 static bool describes_table_of(const struct description *file, const struct settings *store)
@@ -40,27 +31,6 @@ static bool describes_table_of(const struct description *file, const struct sett
 }
 
 /* ---- Which store this is ---- */
-
-/* Files of another store may have strayed in, so the majority decides which store this is. `lead`
- * counts the votes for the id at hand less those against, and at 0 the next file's takes over. */
-struct vote {
-    struct settings *leader;
-    size_t lead;
-};
-
-static siftkv_status count_vote(struct repair *repair, struct description *file, void *context)
-{
-    (void)repair;
-    struct vote *const vote = context;
-    if (file->is_readable) {
-        if (vote->lead == 0) {
-            vote->leader->store_id = file->store_id;
-            vote->leader->hash_seed = file->hash_seed;
-        }
-        vote->lead = file->store_id == vote->leader->store_id ? vote->lead + 1 : vote->lead - 1;
-    }
-    return SIFTKV_OK;
-}
 
 static void forget_if_foreign(struct view **record, const struct settings *store)
 {
@@ -78,7 +48,19 @@ siftkv_status siftkv_identify_store(struct repair *repair, struct settings *foun
         found->store_id = record->remembered.store_id;
         found->hash_seed = record->remembered.hash_seed;
     }
-    TRY(siftkv_describe_each_file(repair, count_vote, &(struct vote){found, record != NULL}));
+    /* Files of another store may have strayed in, so the majority decides. `lead` counts the votes
+     * for the id at hand less those against, and at 0 the next file's takes over. */
+    size_t lead = record != NULL;
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        TRY(siftkv_describe(repair, i));
+        if (repair->file.is_readable) {
+            if (lead == 0) {
+                found->store_id = repair->file.store_id;
+                found->hash_seed = repair->file.hash_seed;
+            }
+            lead = repair->file.store_id == found->store_id ? lead + 1 : lead - 1;
+        }
+    }
     forget_if_foreign(&repair->manifest, found);
     forget_if_foreign(&repair->receipt, found);
     return SIFTKV_OK;
@@ -119,21 +101,17 @@ bool siftkv_is_successor(const struct repair *repair, const struct table_info *u
     return false;
 }
 
-static siftkv_status look_for_successor(struct repair *repair, struct description *file,
-                                        void *is_current)
+static bool is_unlisted_successor(const struct repair *repair, const struct description *file)
 {
     const struct view *const listed = repair->manifest;
     const uint64_t newest_log = listed->logs[0]->info.number;
-    bool is_successor = false;
     if (file->name.kind == LOG_FILE) {
-        is_successor = file->name.number > newest_log &&
-                       !siftkv_listing_has(&repair->listing, LOG_FILE, newest_log);
-    } else if (describes_table_of(file, &listed->remembered)) {
-        is_successor = !view_lists(listed, TABLE_FILE, file->name.number) &&
-                       siftkv_is_successor(repair, &file->table);
+        return file->name.number > newest_log &&
+               !siftkv_listing_has(&repair->listing, LOG_FILE, newest_log);
     }
-    *(bool *)is_current &= !is_successor;
-    return SIFTKV_OK;
+    return describes_table_of(file, &listed->remembered) &&
+           !view_lists(listed, TABLE_FILE, file->name.number) &&
+           siftkv_is_successor(repair, &file->table);
 }
 
 siftkv_status siftkv_judge_manifest(struct repair *repair, bool *is_current)
@@ -142,7 +120,11 @@ siftkv_status siftkv_judge_manifest(struct repair *repair, bool *is_current)
         siftkv_listing_check_is_current(&repair->listing, &repair->store->home, repair->manifest);
     *is_current = status == SIFTKV_OK;
     TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
-    return siftkv_describe_each_file(repair, look_for_successor, is_current);
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        TRY(siftkv_describe(repair, i));
+        *is_current &= !is_unlisted_successor(repair, &repair->file);
+    }
+    return SIFTKV_OK;
 }
 
 /* ---- How the store wants its tables written ---- */
@@ -189,11 +171,8 @@ static void narrow_bits(struct inference *inference, const struct table_info *ta
     }
 }
 
-static siftkv_status infer_from_table(struct repair *repair, struct description *file,
-                                      void *context)
+static siftkv_status infer_from_table(struct inference *inference, struct description *file)
 {
-    (void)repair;
-    struct inference *const inference = context;
     if (!describes_table_of(file, inference->found)) {
         return SIFTKV_OK;
     }
@@ -248,7 +227,10 @@ siftkv_status siftkv_recover_settings(struct repair *repair, struct settings *fo
         return SIFTKV_OK;
     }
     struct inference inference = {.found = found, .fewest_bits = INFINITY, .most_bits = INFINITY};
-    TRY(siftkv_describe_each_file(repair, infer_from_table, &inference));
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        TRY(siftkv_describe(repair, i));
+        TRY(infer_from_table(&inference, &repair->file));
+    }
     if (isfinite(inference.most_bits)) {
         found->filter_bits_per_key = choose_bits(&inference, found->filter_bits_per_key);
     }

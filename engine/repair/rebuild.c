@@ -73,28 +73,18 @@ static const char *find_objection(const struct repair *repair, const struct desc
 }
 
 static siftkv_status take_table(struct repair *repair, const struct description *file,
-                                struct table_file **made)
+                                struct remnant *taken)
 {
-    TRY(siftkv_table_file_new(&file->table, file->disk.bytes.size, made));
+    TRY(siftkv_table_file_new(&file->table, file->disk.bytes.size, &taken->table));
     /* By the name that it has, which need not be the one that it was given. */
     TRY(siftkv_file_open(&repair->store->home, siftkv_name_of(TABLE_FILE, file->name.number).text,
-                         OPEN_READ, &(*made)->disk));
-    (*made)->disk.bytes.identity = siftkv_file_identity(file->store_id, file->table.number);
-    bool is_damaged = false;
-    TRY(siftkv_examine_table(repair, *made, &is_damaged));
-    return siftkv_add_table_remnant(repair, *made, is_damaged);
+                         OPEN_READ, &taken->table->disk));
+    taken->table->disk.bytes.identity = siftkv_file_identity(file->store_id, file->table.number);
+    return siftkv_examine_table(repair, taken->table, &taken->is_damaged);
 }
 
-static siftkv_status take_log(struct repair *repair, const struct description *file,
-                              struct log_file **made)
+static siftkv_status take_file(struct repair *repair, struct description *file)
 {
-    TRY(siftkv_log_new(&file->log, made));
-    return siftkv_add_log_remnant(repair, *made, 0);
-}
-
-static siftkv_status take_file(struct repair *repair, struct description *file, void *context)
-{
-    (void)context;
     const struct file_name name = siftkv_name_of(file->name.kind, file->name.number);
     if (was_retired(repair, file)) {
         return siftkv_set_aside(repair, name.text);
@@ -109,14 +99,13 @@ static siftkv_status take_file(struct repair *repair, struct description *file, 
                file->disk.bytes.name, objection);
         return siftkv_set_aside(repair, name.text);
     }
-    struct table_file *table = NULL;
-    struct log_file *log = NULL;
     repair->observer.progress.total += file->disk.bytes.size;
-    const siftkv_status status = file->name.kind == LOG_FILE ? take_log(repair, file, &log)
-                                                             : take_table(repair, file, &table);
-    siftkv_table_file_release(table);
-    siftkv_log_release(log);
-    return status;
+    struct remnant *const taken = &repair->remnants[repair->remnant_count++];
+    if (file->name.kind == TABLE_FILE) {
+        return take_table(repair, file, taken);
+    }
+    TRY(siftkv_log_new(&file->log, &taken->log));
+    return siftkv_examine_log(repair, taken->log, 0);
 }
 
 siftkv_status siftkv_rebuild_from_files(struct repair *repair, const struct settings *identity)
@@ -125,7 +114,10 @@ siftkv_status siftkv_rebuild_from_files(struct repair *repair, const struct sett
     repair->draft->remembered = *identity;
     TRY(siftkv_recover_settings(repair, &repair->draft->remembered));
     TRY(siftkv_set_aside(repair, MANIFEST_NAME));
-    TRY(siftkv_describe_each_file(repair, take_file, NULL));
+    for (size_t i = 0; i < repair->listing.count; i++) {
+        TRY(siftkv_describe(repair, i));
+        TRY(take_file(repair, &repair->file));
+    }
     const char *const path = repair->store->home.path.data;
     repair->gap_count++;
     REPORT(&repair->observer, SIFTKV_FINDING_REBUILT,

@@ -21,7 +21,7 @@
 #include "engine/state/options.h"
 #include "engine/state/process.h"
 #include "engine/write/flush.h"
-#include "sst/merge.h"
+#include "sst/base/memory.h"
 
 /* ---- Mending ---- */
 
@@ -33,18 +33,18 @@ static bool strays(const struct run *salvaged, const struct table_file *table)
 
 /* Writes what is sound in a table anew, with a fresh index and filter. */
 static siftkv_status rewrite_table(struct repair *repair, size_t run_index,
-                                   const struct table_file *damaged, struct iterator **merge,
-                                   struct run *built)
+                                   const struct table_file *damaged)
 {
+    struct run *const built = &repair->built;
     struct totals coming = siftkv_view_total(repair->manifest, run_index, run_index + 1);
     coming.sequence = damaged->contents.info.sequence;
     struct run_policy policy =
         siftkv_run_policy(repair->store, repair->manifest, run_index, run_index + 1, coming);
     policy.drops_tombstones = false;
     const size_t gap_count = repair->gap_count;
-    TRY(siftkv_merge_open(merge));
-    TRY(siftkv_salvage_table(repair, damaged, *merge));
-    TRY(siftkv_build_run(repair->store, &policy, *merge, built));
+    TRY(siftkv_start_merge(repair));
+    TRY(siftkv_salvage_table(repair, damaged));
+    TRY(siftkv_build_run(repair->store, &policy, repair->merge, built));
     if (built->count > 0 && strays(built, damaged)) {
         repair->gap_count++;
         REPORT(&repair->observer, SIFTKV_FINDING_MAY_BE_LOST,
@@ -57,38 +57,18 @@ static siftkv_status rewrite_table(struct repair *repair, size_t run_index,
     return SIFTKV_OK;
 }
 
-/* Puts the salvaged entries wherever the run had a part of the damaged table. */
-static siftkv_status replace_parts(const struct run *old, const struct table_file *damaged,
-                                   const struct run *salvaged, struct run *mended)
+/* Puts the salvaged entries wherever the run has a part of the damaged table. */
+static siftkv_status replace_parts(struct repair *repair, size_t run_index,
+                                   const struct table_file *damaged)
 {
-    for (size_t i = 0; i < old->count; i++) {
-        const struct part *const next = &old->parts[i];
-        const struct key_range bounds = {&next->from, &next->to};
-        TRY(next->file == damaged ? siftkv_run_add_all(mended, salvaged, bounds)
-                                  : siftkv_run_add(mended, next->file, bounds));
+    const struct run *const old = &repair->manifest->runs[run_index];
+    for (const struct part *part = old->parts; part < old->parts + old->count; part++) {
+        if (part->file == damaged) {
+            TRY(siftkv_run_splice(&repair->draft->runs[run_index],
+                                  (struct key_range){&part->from, &part->to}, &repair->built));
+        }
     }
     return SIFTKV_OK;
-}
-
-static siftkv_status mend_table(struct repair *repair, struct table_file *listed, size_t run_index)
-{
-    bool is_damaged = false;
-    TRY(siftkv_examine_table(repair, listed, &is_damaged));
-    if (!is_damaged) {
-        return SIFTKV_OK;
-    }
-    struct iterator *merge = NULL;
-    struct run salvaged = {0};
-    struct run old = repair->draft->runs[run_index];
-    repair->draft->runs[run_index] = (struct run){.is_draining = old.is_draining};
-    siftkv_status status = rewrite_table(repair, run_index, listed, &merge, &salvaged);
-    iterator_close(merge);
-    if (status == SIFTKV_OK) {
-        status = replace_parts(&old, listed, &salvaged, &repair->draft->runs[run_index]);
-    }
-    siftkv_run_free(&old);
-    siftkv_run_free(&salvaged);
-    return status;
 }
 
 /* They are most likely what a crash left, but where data is gone they might hold some of it. */
@@ -110,11 +90,18 @@ static siftkv_status mend_from_manifest(struct repair *repair)
     TRY(siftkv_view_draft(listed, &repair->draft));
     repair->observer.progress.total += siftkv_view_total(listed, 0, listed->run_count).bytes;
     for (struct walk at = {.view = listed}; next_table(&at);) {
-        TRY(mend_table(repair, at.table, at.run_index));
+        bool is_damaged = false;
+        TRY(siftkv_examine_table(repair, at.table, &is_damaged));
+        if (is_damaged) {
+            TRY(rewrite_table(repair, at.run_index, at.table));
+            TRY(replace_parts(repair, at.run_index, at.table));
+        }
     }
     while (repair->draft->log_count > 0) {
         const size_t oldest = repair->draft->log_count - 1;
-        TRY(siftkv_add_log_remnant(repair, listed->logs[oldest], listed->synced_sizes[oldest]));
+        add_reference(&listed->logs[oldest]->references);
+        repair->remnants[repair->remnant_count++].log = listed->logs[oldest];
+        TRY(siftkv_examine_log(repair, listed->logs[oldest], listed->synced_sizes[oldest]));
         siftkv_view_drop_oldest_log(repair->draft);
     }
     return repair->gap_count > 0 ? set_aside_unlisted_files(repair) : SIFTKV_OK;
@@ -142,6 +129,9 @@ static siftkv_status read_records(struct repair *repair)
 
 static siftkv_status draft_repair(struct repair *repair)
 {
+    repair->remnants =
+        siftkv_allocate(repair->listing.count + MAX_LOG_COUNT, sizeof *repair->remnants);
+    TRY(repair->remnants ? SIFTKV_OK : FAIL_NO_MEMORY());
     struct settings identity;
     TRY(siftkv_identify_store(repair, &identity));
     if (!repair->receipt) {
@@ -230,7 +220,15 @@ siftkv_status siftkv_repair_in(struct file_system *fs, const char *path, siftkv_
     if (status == SIFTKV_OK) {
         status = run_repair(&repair);
     }
-    siftkv_free_remnants(&repair);
+    iterator_close(repair.merge);
+    siftkv_run_free(&repair.built);
+    siftkv_file_close(&repair.file.disk);
+    siftkv_buffer_free(&repair.file.bytes.bytes);
+    for (size_t i = 0; i < repair.remnant_count; i++) {
+        siftkv_table_file_release(repair.remnants[i].table);
+        siftkv_log_release(repair.remnants[i].log);
+    }
+    siftkv_release(repair.remnants);
     siftkv_view_release(repair.draft);
     siftkv_view_release(repair.manifest);
     siftkv_view_release(repair.receipt);

@@ -22,13 +22,36 @@ static inline void report_last_error(const struct observer *observer, siftkv_fin
 
 #define REPORT(to, kind, ...) (siftkv_set_error(__VA_ARGS__), report_last_error(to, kind))
 
+/* What a log or a table says of itself, in its header or its footer. */
+struct description {
+    struct numbered_file name;
+    struct file disk;
+    struct window bytes;
+    bool is_readable; /* if not, the rest is unknown */
+    uint64_t store_id, hash_seed;
+    struct table_info table; /* one of these two */
+    struct log_info log;
+};
+
+/* A table or a log whose entries go into a new run. One of the two is set. */
+struct remnant {
+    struct table_file *table;
+    struct log_file *log;
+    bool is_damaged;
+};
+
+/* It owns all of these, so that a failure anywhere needs no clean-up of its own. */
 struct repair {
     struct store *store;
     struct observer observer;
     struct listing listing;
     struct view *manifest, *receipt; /* NULL if unreadable, or of another store */
     struct view *draft;
-    siftkv_buffer remnants; /* the tables and logs whose entries go into a new run */
+    struct remnant *remnants; /* with room for every file that is there or listed as a log */
+    size_t remnant_count;
+    struct description file; /* the last one that was described */
+    struct iterator *merge;  /* of what is being written anew, ... */
+    struct run built;        /* ... and what was written from it */
     struct directory damaged;
     uint64_t last_sequence; /* the highest seen */
     size_t gap_count;
@@ -50,22 +73,8 @@ siftkv_status siftkv_verify_directory(struct directory *directory, struct observ
 
 /* ---- evidence.c ---- */
 
-/* What a log or a table says of itself, in its header or its footer. */
-struct description {
-    struct numbered_file name;
-    struct file disk;
-    struct window bytes;
-    bool is_readable; /* if not, the rest is unknown */
-    uint64_t store_id, hash_seed;
-    struct table_info table; /* one of these two */
-    struct log_info log;
-};
-
-/* Calls back for each file of the repair's listing, oldest first, until that fails. */
-typedef siftkv_status (*description_fn)(struct repair *repair, struct description *file,
-                                        void *context);
-siftkv_status siftkv_describe_each_file(struct repair *repair, description_fn callback,
-                                        void *context);
+/* Opens a file of the repair's listing, which has the oldest first, as `repair->file`. */
+siftkv_status siftkv_describe(struct repair *repair, size_t index);
 
 /* Finds the store's id and hash seed, and forgets a manifest or a receipt of another store. */
 siftkv_status siftkv_identify_store(struct repair *repair, struct settings *found);
@@ -91,18 +100,16 @@ siftkv_status siftkv_set_aside(struct repair *repair, const char *name);
 siftkv_status siftkv_examine_table(struct repair *repair, struct table_file *table,
                                    bool *is_damaged);
 
-/* Adds to a merge what is sound in a damaged table, reporting the rest as it is passed over. */
-siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_file *damaged,
-                                   struct iterator *merge);
+/* Adds to the merge what is sound in a damaged table, reporting the rest as it is passed over. */
+siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_file *damaged);
 
-/* These take a reference of their own. A log is read here, and set aside if it is damaged. */
-siftkv_status siftkv_add_table_remnant(struct repair *repair, struct table_file *added,
-                                       bool is_damaged);
-siftkv_status siftkv_add_log_remnant(struct repair *repair, struct log_file *added,
-                                     uint64_t synced_size);
+/* Opens and reads a log, and sets it aside if it is damaged. */
+siftkv_status siftkv_examine_log(struct repair *repair, struct log_file *log, uint64_t synced_size);
+
+/* Replaces `repair->merge` and `repair->built` with empty ones. */
+siftkv_status siftkv_start_merge(struct repair *repair);
 
 /* Merges the remnants into the draft's newest run. */
 siftkv_status siftkv_merge_remnants(struct repair *repair);
-void siftkv_free_remnants(struct repair *repair);
 
 #endif

@@ -61,6 +61,14 @@ siftkv_status siftkv_examine_table(struct repair *repair, struct table_file *tab
     return siftkv_meter_advance(&repair->observer.progress, table->size);
 }
 
+siftkv_status siftkv_start_merge(struct repair *repair)
+{
+    iterator_close(repair->merge);
+    repair->merge = NULL;
+    siftkv_run_free(&repair->built);
+    return siftkv_merge_open(&repair->merge);
+}
+
 /* ---- Reading a table ----
  *
  * A table keeps the keys that a compaction or a range delete has cut away from it. Only a manifest
@@ -114,14 +122,14 @@ static const struct run *find_run_that_cuts(const struct view *record, uint64_t 
     return NULL;
 }
 
-/* Adds the entries of table `number` to a merge, less those that `record` shows to be cut away.
- * The record may be NULL, and must outlive the merge. Takes over `entries`, even if it fails. */
-static siftkv_status merge_add_uncut(struct iterator *merge, struct iterator *entries,
-                                     const struct view *record, uint64_t number)
+/* Adds the entries of table `number` to the merge, less those that the newest record shows to be
+ * cut away. Takes over `entries`, even if it fails. */
+static siftkv_status merge_add_uncut(struct repair *repair, struct iterator *entries,
+                                     uint64_t number)
 {
-    const struct run *const run = find_run_that_cuts(record, number);
+    const struct run *const run = find_run_that_cuts(newest_record(repair), number);
     if (!run) {
-        return siftkv_merge_add(merge, entries);
+        return siftkv_merge_add(repair->merge, entries);
     }
     struct uncut *const uncut = siftkv_allocate(1, sizeof *uncut);
     if (!uncut) {
@@ -130,7 +138,7 @@ static siftkv_status merge_add_uncut(struct iterator *merge, struct iterator *en
     }
     *uncut = (struct uncut){
         {.seek = uncut_seek, .step = uncut_step, .close = uncut_close}, entries, run, number};
-    return siftkv_merge_add(merge, &uncut->base);
+    return siftkv_merge_add(repair->merge, &uncut->base);
 }
 
 static void report_gap(void *context, const struct source *source, uint64_t start, uint64_t end)
@@ -142,8 +150,7 @@ static void report_gap(void *context, const struct source *source, uint64_t star
            start, end - start);
 }
 
-siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_file *damaged,
-                                   struct iterator *merge)
+siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_file *damaged)
 {
     if (!damaged->disk.directory) {
         repair->gap_count++;
@@ -154,26 +161,10 @@ siftkv_status siftkv_salvage_table(struct repair *repair, const struct table_fil
     }
     struct iterator *entries = NULL;
     TRY(siftkv_table_salvage(&damaged->contents, report_gap, repair, &entries));
-    return merge_add_uncut(merge, entries, newest_record(repair), damaged->contents.info.number);
+    return merge_add_uncut(repair, entries, damaged->contents.info.number);
 }
 
 /* ---- Merging the remnants ---- */
-
-/* A table or a log whose entries go into a new run. One of the two is set. */
-struct remnant {
-    struct table_file *table;
-    struct log_file *log;
-    bool is_damaged;
-};
-
-siftkv_status siftkv_add_table_remnant(struct repair *repair, struct table_file *added,
-                                       bool is_damaged)
-{
-    TRY(buffer_append(&repair->remnants, &(struct remnant){added, NULL, is_damaged},
-                      sizeof(struct remnant)));
-    add_reference(&added->references);
-    return SIFTKV_OK;
-}
 
 static siftkv_status salvage_log(struct repair *repair, struct log_file *damaged)
 {
@@ -189,24 +180,15 @@ static siftkv_status salvage_log(struct repair *repair, struct log_file *damaged
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_add_log_remnant(struct repair *repair, struct log_file *added,
-                                     uint64_t synced_size)
+siftkv_status siftkv_examine_log(struct repair *repair, struct log_file *log, uint64_t synced_size)
 {
-    siftkv_status status = siftkv_open_log_in(&repair->store->home, added, OPEN_READ);
+    siftkv_status status = siftkv_open_log_in(&repair->store->home, log, OPEN_READ);
     if (status == SIFTKV_OK) {
-        status = siftkv_log_replay(added, synced_size);
+        status = siftkv_log_replay(log, synced_size);
     }
-    TRY(status == SIFTKV_CORRUPT ? salvage_log(repair, added) : status);
-    repair->last_sequence = MAX(repair->last_sequence, added->next_sequence - 1);
-    TRY(buffer_append(&repair->remnants, &(struct remnant){.log = added}, sizeof(struct remnant)));
-    add_reference(&added->references);
+    TRY(status == SIFTKV_CORRUPT ? salvage_log(repair, log) : status);
+    repair->last_sequence = MAX(repair->last_sequence, log->next_sequence - 1);
     return SIFTKV_OK;
-}
-
-static struct remnant *remnants_of(const struct repair *repair, size_t *count)
-{
-    *count = repair->remnants.size / sizeof(struct remnant);
-    return (void *)repair->remnants.data;
 }
 
 static uint64_t sequence_of(const struct remnant *remnant)
@@ -221,63 +203,37 @@ static int compare_newest_first(const void *a, const void *b)
 }
 
 static siftkv_status add_remnant(struct repair *repair, const struct remnant *added,
-                                 struct totals *sum, struct iterator *merge)
+                                 struct totals *sum)
 {
     if (added->log) {
         struct memtable *const entries = &added->log->entries;
         sum->entry_count += siftkv_memtable_count(entries, entries->used);
         return siftkv_memtable_iterate(entries, &repair->store->sorting_locks, entries->used,
-                                       (struct key_range){0}, merge);
+                                       (struct key_range){0}, repair->merge);
     }
     sum->bytes += added->table->size;
     sum->entry_count += added->table->contents.info.entry_count;
     if (added->is_damaged) {
-        return siftkv_salvage_table(repair, added->table, merge);
+        return siftkv_salvage_table(repair, added->table);
     }
     struct iterator *entries = NULL;
     TRY(siftkv_table_iterate(&added->table->contents, &entries));
-    return merge_add_uncut(merge, entries, newest_record(repair),
-                           added->table->contents.info.number);
+    return merge_add_uncut(repair, entries, added->table->contents.info.number);
 }
 
-static siftkv_status merge_into(struct repair *repair, struct iterator **merge, struct run *built)
+siftkv_status siftkv_merge_remnants(struct repair *repair)
 {
-    size_t count = 0;
-    struct remnant *const remnants = remnants_of(repair, &count);
-    if (count > 0) {
-        qsort(remnants, count, sizeof *remnants, compare_newest_first);
-    }
+    qsort(repair->remnants, repair->remnant_count, sizeof *repair->remnants, compare_newest_first);
     struct totals coming = {.sequence = repair->last_sequence};
-    TRY(siftkv_merge_open(merge));
-    for (size_t i = 0; i < count; i++) {
-        TRY(add_remnant(repair, &remnants[i], &coming, *merge));
+    TRY(siftkv_start_merge(repair));
+    for (size_t i = 0; i < repair->remnant_count; i++) {
+        TRY(add_remnant(repair, &repair->remnants[i], &coming));
     }
     struct run_policy policy = siftkv_run_policy(repair->store, repair->draft, 0, 0, coming);
     /* If this repair is cut short, the next must not find values without their tombstones. */
     policy.drops_tombstones = false;
     policy.progress = &repair->observer.progress;
     policy.progress->total += coming.entry_count;
-    TRY(siftkv_build_run(repair->store, &policy, *merge, built));
-    return siftkv_view_add_run(repair->draft, built);
-}
-
-siftkv_status siftkv_merge_remnants(struct repair *repair)
-{
-    struct iterator *merge = NULL;
-    struct run built = {0};
-    const siftkv_status status = merge_into(repair, &merge, &built);
-    iterator_close(merge);
-    siftkv_run_free(&built);
-    return status;
-}
-
-void siftkv_free_remnants(struct repair *repair)
-{
-    size_t count = 0;
-    const struct remnant *const remnants = remnants_of(repair, &count);
-    for (size_t i = 0; i < count; i++) {
-        siftkv_table_file_release(remnants[i].table);
-        siftkv_log_release(remnants[i].log);
-    }
-    siftkv_buffer_free(&repair->remnants);
+    TRY(siftkv_build_run(repair->store, &policy, repair->merge, &repair->built));
+    return siftkv_view_add_run(repair->draft, &repair->built);
 }

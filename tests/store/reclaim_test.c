@@ -21,8 +21,8 @@ static uint64_t table_bytes(fixture *f, meter which)
     return disk_meter(&f->disk, TABLE_FILE, which);
 }
 
-/* Each flush puts settling off again. */
-static void stay_quiet(fixture *f)
+/* After each flush the store waits again to be idle. */
+static void stay_idle(fixture *f)
 {
     for (int i = 0; i < 3; i++) {
         pass_time(f, IDLE_MS);
@@ -42,7 +42,7 @@ static void a_quiet_writer_drops_expired_tables_unread(void **state)
     fixture *const f = open_with(state, 256 * KIB, true);
     put_keys(f->db, scattered_key, 0, COUNT, VALUE_SIZE);
     check_ok(siftkv_flush(f->db));
-    stay_quiet(f);
+    stay_idle(f);
     check(stats_of(f->db).disk_bytes > COUNT * VALUE_SIZE);
     disk_reset_meters(&f->disk);
     pass_time(f, HOUR_MS);
@@ -55,7 +55,7 @@ static void a_quiet_writer_frees_a_log_that_has_expired(void **state)
     ((fixture *)*state)->options.ttl_ms = HOUR_MS;
     fixture *const f = open_with(state, 0, true);
     put_keys(f->db, scattered_key, 0, 5000, VALUE_SIZE);
-    stay_quiet(f);
+    stay_idle(f);
     check_equal(stats_of(f->db).file_count, 0);
     pass_time(f, HOUR_MS);
     check_at_most(directory_bytes(&f->path), KIB);
@@ -72,10 +72,10 @@ static void space_follows_expiry_times_among_lasting_keys(void **state)
     check_ok(siftkv_compact(f->db));
     const double full = (double)stats_of(f->db).disk_bytes;
     pass_time(f, HOUR_MS);
-    stay_quiet(f);
+    stay_idle(f);
     check_range(stats_of(f->db).disk_bytes, 0.6 * full, 0.7 * full);
     pass_time(f, 4 * HOUR_MS);
-    stay_quiet(f);
+    stay_idle(f);
     check_range(stats_of(f->db).disk_bytes, 0.28 * full, 0.34 * full);
     check_equal(count_keys(f->db), COUNT / 3);
 }
@@ -89,10 +89,10 @@ static void an_expired_entry_takes_the_version_under_it_along(void **state)
         put_until(f, number, START_MS + HOUR_MS);
     }
     check_ok(siftkv_flush(f->db));
-    stay_quiet(f);
+    stay_idle(f);
     check_equal(stats_of(f->db).run_count, 2);
     pass_time(f, HOUR_MS);
-    stay_quiet(f);
+    stay_idle(f);
     check_equal(count_found(f->db, scattered_key, 0, COUNT), COUNT - OVERWRITTEN);
     check_equal(stats_of(f->db).entry_count, COUNT - OVERWRITTEN);
 }
@@ -138,10 +138,10 @@ static void a_table_that_is_mostly_cut_away_is_rewritten(void **state)
     load_keys(f->db, ordered_key, 0, COUNT, VALUE_SIZE);
     const uint64_t full = stats_of(f->db).disk_bytes;
     check_ok(siftkv_delete_range(f->db, &KEY(ordered_key, KEPT), &KEY(ordered_key, 2 * KEPT)));
-    stay_quiet(f);
+    stay_idle(f);
     check_equal(stats_of(f->db).disk_bytes, full);
     check_ok(siftkv_delete_range(f->db, &KEY(ordered_key, KEPT), &KEY(ordered_key, COUNT - KEPT)));
-    stay_quiet(f);
+    stay_idle(f);
     check_equal(stats_of(f->db).entry_count, 2 * KEPT);
     check_keys(f->db, ordered_key, 0, KEPT, VALUE_SIZE);
     check_keys(f->db, ordered_key, COUNT - KEPT, COUNT, VALUE_SIZE);
@@ -174,7 +174,7 @@ static fixture *open_with_large_values(void **state)
     return f;
 }
 
-static void settle(fixture *f)
+static void flush_and_wait(fixture *f)
 {
     check_ok(siftkv_flush(f->db));
     check_ok(siftkv_wait_idle(f->db));
@@ -188,9 +188,9 @@ static void tiny_writes_do_not_rewrite_the_large_values_beside_them(void **state
     disk_reset_meters(&f->disk);
     for (uint64_t first = FIRST_TINY; first < FIRST_TINY + 8 * TINY_COUNT; first += TINY_COUNT) {
         put_keys(f->db, scattered_key, first, first + TINY_COUNT, 1);
-        settle(f);
+        flush_and_wait(f);
         delete_keys(f->db, scattered_key, first, first + TINY_COUNT);
-        settle(f);
+        flush_and_wait(f);
     }
     check_at_most(table_bytes(f, WRITTEN_BYTES), LARGE_COUNT * LARGE / 20.0);
     check_equal(count_keys(f->db), LARGE_COUNT);
@@ -204,7 +204,7 @@ static void deleting_a_few_large_values_among_many_tiny_ones_frees_them(void **s
     check_ok(siftkv_compact(f->db));
     const uint64_t full = stats_of(f->db).disk_bytes;
     delete_keys(f->db, scattered_key, 0, DELETED);
-    settle(f);
+    flush_and_wait(f);
     check_at_most(stats_of(f->db).disk_bytes, full - DELETED * LARGE);
 }
 
