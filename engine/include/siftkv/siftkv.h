@@ -4,21 +4,24 @@
  * Durability. A write that returned survives the death of the process. A synced write survives
  *   power loss. After any crash the store holds a prefix of the writes, each batch whole.
  * Failures. A negative status is a failure, and siftkv_last_error() names the cause. Damage and
- *   read errors are failures, never misses. After a write or sync fails on disk, or a flush or
- *   compaction for any reason, the handle keeps reading and refuses writes with that status until
- *   the store is reopened. The write that failed is stored whole or not at all.
+ *   read errors are failures, never misses. After a write to the log, a sync or the replacing of
+ * the manifest fails, or compaction finds damage, the handle keeps reading and refuses writes with
+ *   that status until the store is reopened. The write that failed is stored whole or not at all.
+ *   Any other failure has changed nothing, and writing goes on.
  * A full disk. A put or load that would use the room kept for deleting gives SIFTKV_NO_SPACE before
  *   it changes anything, and the handle stays writable. Deletes, compaction and a load that shrinks
- *   the store may use that room. A load whose files do not fit at all has failed on disk, as above.
+ *   the store may use that room.
  * Expiry. Times are milliseconds since 1970 on the wall clock. From its expiry on, an entry is
  *   absent for every call. A cursor or snapshot judges by the time at which it was opened. If the
  *   clock jumps back, entries that are not yet reclaimed return, but never older versions. If it
  *   jumps forward, entries can be destroyed for good.
  * Threads. Any number of threads may share a handle or a snapshot, but none may be inside a call
  *   while it is closed. A batch, cursor, loader or buffer belongs to one thread at a time.
- * Processes. A store has one writer and any number of read-only handles, in any processes.
- * Fork. In the child, read-only handles and snapshots keep working. Calls on an inherited writer
- *   return SIFTKV_INVALID, except siftkv_close, which leaves the parent and the files alone.
+ * Processes. A store has one exclusive writer, or any number that give SIFTKV_SHARED, and beside
+ *   either any number of read-only handles, in any processes of one machine.
+ * Fork. In the child, shared handles, read-only handles and snapshots keep working. Calls on an
+ *   inherited exclusive writer or loader return SIFTKV_INVALID, except for closing, which leaves
+ * the parent and the files alone.
  *
  * The library never prints, exits or installs a signal handler. */
 #ifndef SIFTKV_SIFTKV_H
@@ -42,7 +45,13 @@ const char *siftkv_probe_path(void);
 /* The wall clock, as expiry sees it. */
 uint64_t siftkv_now_ms(void);
 
-#define SIFTKV_PREFIX_NONE SIZE_MAX /* a prefix_size that turns prefix filters off again */
+/* A flag: other handles that give it too, in any processes, may write at the same time. Each call
+ * sees every write that has returned on any of them. Any process may be killed at any instant, and
+ * the others carry on. One that is stopped while it writes holds up writers, but never lookups. A
+ * failure that ends writing does so for all the handles that are open. */
+#define SIFTKV_SHARED 1
+
+#define SIFTKV_PREFIX_NONE 0xFFFFFFFFFFFFFFFFUL /* a prefix_size that turns prefix filters off */
 
 typedef struct siftkv siftkv;
 typedef struct siftkv_batch siftkv_batch;
@@ -81,7 +90,8 @@ typedef struct {
     bool must_exist;  /* SIFTKV_NO_STORE instead of creating a store */
     bool sync_writes; /* every write survives power loss once it returns */
     siftkv_access access;
-    size_t write_buffer_bytes; /* 256 bytes to 1 GiB, 64 MiB by default; a writer has up to two */
+    /* 256 bytes to 1 GiB; by default 64 MiB, or 4 MiB when shared. A writer has up to two. */
+    size_t write_buffer_bytes;
 
     /* These three decide how new files are written. The store remembers them from the next flush or
      * close on, and zero keeps what it has. A new store has Bloom filters of 10 bits a key and no
@@ -100,6 +110,10 @@ typedef struct {
      * each. That speeds up siftkv_has_prefix and cursors within a prefix at least as long, and
      * changes no answer. The store remembers it, and 0 keeps what it has. */
     size_t prefix_size;
+
+    uint64_t flags;        /* an unknown flag is SIFTKV_INVALID, and so is SHARED with read_only */
+    uint64_t lock_wait_ms; /* how long an open waits before it gives SIFTKV_LOCKED */
+    size_t filter_budget_bytes; /* the most memory for filters and indexes; 0 is no limit */
 } siftkv_options;
 
 /* clang-format off */
@@ -114,8 +128,9 @@ typedef struct {
 
 /* Opens the store in the directory `path`. If the directory is missing or empty, a store is created
  * there; its parent must exist. `options` may be NULL. On failure `*db` is NULL: SIFTKV_NO_STORE if
- * the path holds something else, SIFTKV_LOCKED if there is another writer, SIFTKV_CORRUPT or
- * SIFTKV_NEWER_FORMAT if the files cannot be read. None of these changes the store. */
+ * the path holds something else, SIFTKV_LOCKED if there is another writer and not both share,
+ * SIFTKV_CORRUPT or SIFTKV_NEWER_FORMAT if the files cannot be read. None of these changes the
+ * store. */
 siftkv_status siftkv_open(const char *path, const siftkv_options *options, siftkv **db);
 
 /* Closes a handle or a snapshot; NULL is accepted. A writer first syncs what it wrote and does a
@@ -124,7 +139,12 @@ siftkv_status siftkv_open(const char *path, const siftkv_options *options, siftk
  * failure means that a write, sync or compaction failed now or earlier. */
 siftkv_status siftkv_close(siftkv *db);
 
-/* ---- Lookups: they take no lock and never wait for a writer ---- */
+/* As siftkv_close, and as durable, but it starts no compaction and abandons any that is under way.
+ */
+siftkv_status siftkv_close_quickly(siftkv *db);
+
+/* ---- Lookups: they never wait for a flush, a compaction or another process ----
+ * On a shared handle they first read what others have written, which may open files and fail. */
 
 /* Replaces the contents of `value`, which stays the caller's, and puts a NUL after them.
  * A miss returns SIFTKV_NOT_FOUND and leaves it untouched. */
@@ -170,6 +190,16 @@ siftkv_status siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice va
  * the contents of `inserted` mean nothing. */
 siftkv_status siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
                                         const siftkv_slice *values, size_t count, bool *inserted);
+
+/* As above, with an expiry as in siftkv_put_until. */
+siftkv_status siftkv_put_many_if_absent_until(siftkv *db, const siftkv_slice *keys,
+                                              const siftkv_slice *values, size_t count,
+                                              uint64_t expires_at_ms, bool *inserted);
+
+/* Put-if-absent with an expiry as in siftkv_put_until. On SIFTKV_EXISTS `held`, which may be NULL,
+ * gets the value that was there at that instant, as from siftkv_get. Otherwise it is untouched. */
+siftkv_status siftkv_get_or_put(siftkv *db, siftkv_slice key, siftkv_slice value,
+                                uint64_t expires_at_ms, siftkv_buffer *held);
 
 /* Makes every write that has returned survive power loss. Concurrent callers share one sync. */
 siftkv_status siftkv_sync(siftkv *db);
@@ -297,7 +327,9 @@ siftkv_status siftkv_use_filters(siftkv *db, bool use);
  * as they were. It must not call the store. */
 typedef bool (*siftkv_progress_fn)(void *context, uint64_t done, uint64_t total);
 
-/* Sets the callback, or NULL, for later calls of compact, backup and loader_commit on `db`. */
+/* Sets the callback, or NULL, for later calls of compact, backup and loader_commit on `db`. On a
+ * shared handle, any call that waits for another writer also makes it every 50 ms, with both
+ * numbers 0, so that the wait can be ended. A write that has been stored can no longer be. */
 siftkv_status siftkv_set_progress(siftkv *db, siftkv_progress_fn progress, void *context);
 
 /* ---- Looking inside ----
@@ -323,9 +355,45 @@ typedef struct {
     uint64_t memtable_bytes;        /* memory in use for write buffers */
     uint64_t cache_bytes;           /* memory in use for the cache of blocks */
     uint64_t cache_hits; /* counted since the open: the block_reads that the cache served */
+    /* Counted since the open, on this handle. */
+    uint64_t writes; /* calls that stored something; a batch, load or range delete is one */
+    uint64_t syncs;  /* of the log */
+    uint64_t flushes, compaction_steps;
+    uint64_t stalls, stall_ns; /* writes that waited for a flush or compaction, and for how long */
+    /* Present sizes. */
+    uint64_t compaction_due_bytes; /* about what compaction has yet to read; 0 when none is due */
+    uint64_t room_bytes;           /* about what puts may still add before the headroom */
+    uint64_t loaded_bytes;         /* the filters and indexes that are in memory now */
 } siftkv_stats;
 
 siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats);
+
+/* SIFTKV_OK, or the failure for which the handle refuses writes, with its message. It does no I/O.
+ * A read-only handle or a snapshot is always SIFTKV_OK. */
+siftkv_status siftkv_health(siftkv *db);
+
+typedef enum {
+    SIFTKV_EVENT_RECOVERY,   /* after a writer that died or failed */
+    SIFTKV_EVENT_FLUSH,      /* a write buffer became a run */
+    SIFTKV_EVENT_COMPACTION, /* one step of it */
+    SIFTKV_EVENT_STALL,      /* a write was held back */
+    SIFTKV_EVENT_NO_ROOM,    /* a write was refused, or a merge put off, to keep the headroom */
+    SIFTKV_EVENT_FAILURE     /* the message says whether it ended writing */
+} siftkv_event_kind;
+
+typedef struct {
+    uint64_t number;  /* counts from 1 */
+    uint64_t time_ms; /* when it ended, on the wall clock */
+    siftkv_event_kind kind;
+    uint64_t duration_ns;
+    const char *message; /* one line that says what happened and why */
+} siftkv_event;
+
+typedef void (*siftkv_event_fn)(void *context, const siftkv_event *event);
+
+/* Reports the handle's latest events with a number above `after`, oldest first. It keeps 128. A
+ * refusal or failure that only repeats the event before it is left out. */
+siftkv_status siftkv_list_events(siftkv *db, uint64_t after, siftkv_event_fn report, void *context);
 
 typedef struct {
     const char *name; /* within the store's directory */

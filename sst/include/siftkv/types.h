@@ -12,11 +12,11 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Storing more than these is SIFTKV_TOO_BIG. Looking up a longer key is a plain miss. */
-#define SIFTKV_MAX_KEY_SIZE ((size_t)65535)
-#define SIFTKV_MAX_VALUE_SIZE ((size_t)256 << 20)
-#define SIFTKV_MAX_BATCH_SIZE ((size_t)1 << 30) /* keys, values and 32 bytes for each entry */
+#define SIFTKV_MAX_KEY_SIZE 65535UL
+#define SIFTKV_MAX_VALUE_SIZE 268435456UL  /* 256 MiB */
+#define SIFTKV_MAX_BATCH_SIZE 1073741824UL /* 1 GiB of keys, values and 32 bytes an entry */
 
-#define SIFTKV_NEVER UINT64_MAX /* the expiry of an entry that has none */
+#define SIFTKV_NEVER 0xFFFFFFFFFFFFFFFFUL /* the expiry of an entry that has none */
 
 /* Answers are zero or positive. Failures are negative, and later versions may add more. */
 typedef enum {
@@ -26,7 +26,7 @@ typedef enum {
     SIFTKV_END = 3,            /* a cursor has no entry in that direction */
     SIFTKV_INVALID = -1,       /* the call makes no sense; nothing changed */
     SIFTKV_TOO_BIG = -2,       /* past a limit above; nothing changed */
-    SIFTKV_LOCKED = -3,        /* the store already has a writer */
+    SIFTKV_LOCKED = -3,        /* there is another writer, and not both share */
     SIFTKV_READ_ONLY = -4,     /* a write through a read-only handle or a snapshot */
     SIFTKV_BUSY = -5,          /* something that is still open stands in the way */
     SIFTKV_NO_SPACE = -6,      /* the disk, a quota or the file size limit is full */
