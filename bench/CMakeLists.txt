@@ -8,9 +8,9 @@ add_library(siftkv_bench_objects OBJECT main.c options.c
   harness/support.c
   sets/exact.c sets/filter.c
   stores/fixture.c stores/lmdb.c stores/siftkv.c
-  suites/bloom_1970.c suites/cold.c suites/entrants.c suites/filters.c suites/hits.c suites/limits.c
-  suites/loads.c suites/lookups.c suites/misses.c suites/ranges.c suites/sets.c suites/suites.c
-  suites/threads.c suites/window.c suites/ycsb.c)
+  suites/bloom_1970.c suites/census.c suites/entrants.c suites/limits.c suites/lookups.c
+  suites/presets.c suites/ranges.c suites/sets.c suites/shared.c suites/suites.c suites/threads.c
+  suites/window.c suites/workload.c)
 siftkv_strict_warnings(siftkv_bench_objects)
 target_include_directories(siftkv_bench_objects PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(siftkv_bench_objects SYSTEM PRIVATE ${SIFTKV_XXHASH_INCLUDE_DIRS})

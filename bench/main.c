@@ -1,27 +1,68 @@
-#include "bench/data/user_keys.h"
 #include "bench/harness/scratch.h"
 #include "bench/suites/suites.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
-/* Returns words for the choice, which the caller frees. */
-static char *choose_keys(void)
+/* Returns words for the choice, which the caller frees. So does the next function. */
+static char *take_lines(const bench_options *options)
 {
-    const bench_options *const options = &work.options;
-    if (options->store_path != NULL) {
-        work.keys = keys_from_store(options->store_path, options->key_count);
-        return text_of("%" PRIu64 " keys of the store %s", work.keys->count, options->store_path);
+    const char *const path = options->keys_path;
+    work.lines = read_lines(path, options->hex_keys, SIZE_MAX);
+    key_list_sort(&work.lines);
+    key_list_shuffle(&work.lines);
+    const size_t parts = work.queries.count > 0 ? 1 : 2; /* one of two is held out */
+    if (work.lines.count < parts * MIN_KEYS) {
+        die("%s has %zu distinct lines, and %zu are needed", path, work.lines.count,
+            parts * MIN_KEYS);
     }
+    work.keys =
+        keys_from_lines(path, &work.lines, smaller(work.lines.count / parts, options->key_count));
+    if (work.queries.count > 0) {
+        return text_of("%" PRIu64 " of the %zu distinct lines of %s", work.keys->count,
+                       work.lines.count, path);
+    }
+    return text_of("%" PRIu64 " lines of %s, and %zu others held out as absent keys",
+                   work.keys->count, path, key_set_absent(work.keys)->count);
+}
+
+static char *choose_keys(const bench_options *options)
+{
     if (options->keys_path != NULL) {
-        work.lines = read_lines(options->keys_path);
-        work.keys = keys_from_lines(&work.lines, options->key_count);
-        return text_of("%" PRIu64 " lines of %s, and %zu others held out as absent keys",
-                       work.keys->count, options->keys_path, work.keys->absent.count);
+        return take_lines(options);
     }
-    work.keys = key_set_generated(KEYS_RANDOM, options->key_count);
-    return text_of("%" PRIu64 " random %d-byte keys", work.keys->count, RANDOM_KEY_BYTES);
+    if (options->store_path == NULL) {
+        work.keys = key_set_generated(KEYS_RANDOM, options->key_count);
+        return text_of("%" PRIu64 " %s", work.keys->count, work.keys->origin);
+    }
+    work.keys =
+        keys_from_store(options->store_path, options->key_count, &work.queries, &work.facts);
+    work.value_size = smaller(work.facts.mean_value_size, MAX_VALUE_BYTES);
+    if (work.facts.bits_per_key > 0) {
+        work.bits_per_key =
+            (unsigned)fmin(fmax(round(work.facts.bits_per_key), 1), MAX_BITS_PER_KEY);
+    }
+    return text_of("%" PRIu64 " keys of the store %s", work.keys->count, options->store_path);
+}
+
+static char *choose_data(const bench_options *options)
+{
+    if (options->queries_path != NULL) {
+        work.queries = read_lines(options->queries_path, options->hex_keys, MAX_QUERIES);
+    }
+    work.value_size = VALUE_BYTES;
+    work.bits_per_key = FILTER_BITS_PER_KEY;
+    char *const words = choose_keys(options);
+    if ((options->given & TAKES_VALUE_SIZE) != 0) {
+        work.value_size = options->value_size;
+    }
+    if ((options->given & TAKES_BITS) != 0) {
+        work.bits_per_key = options->bits_per_key;
+    }
+    work.answers = answers_to(&work.queries, work.keys);
+    return words;
 }
 
 static void choose_stores(void)
@@ -77,7 +118,7 @@ int main(int argc, char **argv)
 {
     work.options = parse_options(argc, argv, suites, suite_count);
     scratch_enter(work.options.scratch_parent);
-    char *const data = choose_keys();
+    char *const data = choose_data(&work.options);
     choose_stores();
     plan_suites();
     if (!work.options.listing) {

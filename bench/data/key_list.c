@@ -47,6 +47,12 @@ void key_list_sort(key_list *list)
     list->count = kept;
 }
 
+bool key_list_has(const key_list *sorted, siftkv_slice key)
+{
+    return sorted->count > 0 &&
+           bsearch(&key, sorted->keys, sorted->count, sizeof key, compare_elements) != NULL;
+}
+
 void key_list_shuffle(key_list *list)
 {
     key_list shuffled = {0};

@@ -19,6 +19,9 @@ void key_list_add(key_list *list, siftkv_slice key);
 /* Sorts the keys and drops repeats. */
 void key_list_sort(key_list *list);
 
+/* Whether a sorted list has the key. */
+bool key_list_has(const key_list *sorted, siftkv_slice key);
+
 /* Puts the keys in a random order, the same in every run. */
 void key_list_shuffle(key_list *list);
 

@@ -1,5 +1,6 @@
 #include "bench/data/key_set.h"
 
+#include "bench/data/values.h"
 #include "bench/harness/support.h"
 
 #include <math.h>
@@ -20,6 +21,15 @@ static const char URL_PREFIX[] = "https://www.example.com/catalog/departments/pr
 _Static_assert(sizeof URL_PREFIX - 1 + URL_DIGITS == URL_KEY_BYTES, "the parts make up the key");
 
 static key_set *sets;
+
+char value_filler[MAX_VALUE_BYTES];
+
+__attribute__((constructor)) static void make_filler(void)
+{
+    for (size_t i = 0; i < MAX_VALUE_BYTES; i++) {
+        value_filler[i] = (char)scramble(i);
+    }
+}
 
 siftkv_slice generate_key(key_shape shape, uint64_t number, key_space *space)
 {
@@ -61,14 +71,23 @@ static key_set *new_set(key_shape shape, uint64_t count)
     return set;
 }
 
+static key_set *find_set(key_shape shape, uint64_t count)
+{
+    key_set *set = sets;
+    while (set != NULL && (set->shape != shape || set->count != count)) {
+        set = set->next;
+    }
+    return set;
+}
+
 key_set *key_set_generated(key_shape shape, uint64_t count)
 {
-    for (key_set *set = sets; set != NULL; set = set->next) {
-        if (set->shape == shape && set->count == count) {
-            return set;
-        }
+    key_set *set = find_set(shape, count);
+    if (set != NULL) {
+        return set;
     }
-    key_set *const set = new_set(shape, count);
+    set = new_set(shape, count);
+    set->origin = shape == KEYS_URL ? "URLs of 80 bytes" : "random 16-byte keys";
     set->mean_size = set->longest_size = shape == KEYS_URL ? URL_KEY_BYTES : RANDOM_KEY_BYTES;
     return set;
 }
@@ -102,9 +121,10 @@ static void offer_absent(key_set *set, const key_range *range, siftkv_slice key)
     }
 }
 
-key_set *key_set_listed(key_list stored, key_list absent)
+key_set *key_set_listed(const char *origin, key_list stored, key_list absent)
 {
     key_set *const set = new_set(KEYS_LISTED, stored.count);
+    set->origin = origin;
     set->listed = stored;
     size_t total_size = 0;
     for (size_t i = 0; i < stored.count; i++) {
@@ -118,15 +138,36 @@ key_set *key_set_listed(key_list stored, key_list absent)
         offer_absent(set, &range, absent.keys[i]);
     }
     key_list_free(&absent);
-    if (set->absent.count == 0) {
-        die("no absent key falls between the stored ones; more keys are needed");
-    }
     return set;
+}
+
+static key_list copy_of(const key_list *list, size_t count)
+{
+    key_list copy = {0};
+    for (size_t i = 0; i < count; i++) {
+        key_list_add(&copy, list->keys[i]);
+    }
+    return copy;
+}
+
+key_set *key_set_part(key_set *set, uint64_t count)
+{
+    count = smaller(count, set->count);
+    if (set->shape != KEYS_LISTED) {
+        return key_set_generated(set->shape, count);
+    }
+    key_set *const part = find_set(KEYS_LISTED, count);
+    return part != NULL ? part
+                        : key_set_listed(set->origin, copy_of(&set->listed, count),
+                                         copy_of(&set->absent, set->absent.count));
 }
 
 const key_list *key_set_absent(key_set *set)
 {
     if (set->absent.count == 0) {
+        if (set->shape == KEYS_LISTED) {
+            die("no absent key falls between the stored ones; more keys are needed");
+        }
         const uint64_t wanted = smaller(ABSENT_KEYS_A_STORED_KEY * set->count, MAX_ABSENT_KEYS);
         key_range range;
         find_range(set, &range);

@@ -23,7 +23,8 @@ typedef struct {
 typedef struct key_set {
     resource resource;
     key_shape shape;
-    uint64_t count; /* of stored keys */
+    uint64_t count;     /* of stored keys */
+    const char *origin; /* words that follow the count: "lines of words.txt" */
     size_t mean_size, longest_size;
     key_list listed;                          /* the stored keys, for KEYS_LISTED */
     key_list absent, present, skewed, sorted; /* use the functions below */
@@ -37,7 +38,10 @@ siftkv_slice generate_key(key_shape shape, uint64_t number, key_space *space);
 key_set *key_set_generated(key_shape shape, uint64_t count);
 
 /* Takes over both lists, which are in random order, hold no repeats and share no key. */
-key_set *key_set_listed(key_list stored, key_list absent);
+key_set *key_set_listed(const char *origin, key_list stored, key_list absent);
+
+/* The one set that has the first `count` keys of `set`, or `set` itself if it has no more. */
+key_set *key_set_part(key_set *set, uint64_t count);
 
 /* Stored key `index`, which may be written to `space`. The order is random. */
 siftkv_slice key_set_stored(const key_set *set, uint64_t index, key_space *space);

@@ -2,12 +2,14 @@
 
 #include "bench/harness/support.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    LINE_BYTES = SIFTKV_MAX_KEY_SIZE + 5, /* with a byte-order mark, a CR and one byte too many */
+    /* A key in hex, with a byte-order mark, a CR and one byte too many */
+    LINE_BYTES = 2 * SIFTKV_MAX_KEY_SIZE + 6,
     TAIL_BYTES = 4,
     MAX_LOOKALIKES = 2 * 1000 * 1000,
     LOOKALIKES_A_KEY = 8
@@ -19,7 +21,7 @@ static siftkv_slice without_mark(siftkv_slice line, const char *path)
         die("%s is UTF-16; convert it with iconv -f UTF-16 -t UTF-8", path);
     }
     if (starts_with(line, siftkv_text("\x1F\x8B"))) {
-        die("%s is compressed; pipe it through zcat into --keys-from -", path);
+        die("%s is compressed; pipe it through zcat, and give - as its name", path);
     }
     const size_t skipped = starts_with(line, siftkv_text("\xEF\xBB\xBF")) ? 3 : 0;
     return (siftkv_slice){(const char *)line.data + skipped, line.size - skipped};
@@ -36,7 +38,22 @@ static siftkv_slice read_line(FILE *file, char *bytes)
     return (siftkv_slice){bytes, size - has_return};
 }
 
-key_list read_lines(const char *path)
+/* Writes the key to `bytes`, which may be where the line is. False unless it is pairs of digits. */
+static bool decode_hex(siftkv_slice *line, char *bytes)
+{
+    const unsigned char *const digits = line->data;
+    for (size_t i = 0; i < line->size; i += 2) {
+        if (i + 1 == line->size || !isxdigit(digits[i]) || !isxdigit(digits[i + 1])) {
+            return false;
+        }
+        const char pair[] = {(char)digits[i], (char)digits[i + 1], '\0'};
+        bytes[i / 2] = (char)strtoul(pair, NULL, 16);
+    }
+    *line = (siftkv_slice){bytes, line->size / 2};
+    return true;
+}
+
+key_list read_lines(const char *path, bool hex, size_t max_count)
 {
     FILE *const file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (file == NULL) {
@@ -44,14 +61,17 @@ key_list read_lines(const char *path)
     }
     key_list lines = {0};
     char *const bytes = allocate(LINE_BYTES, 1);
-    for (size_t number = 1; !feof(file); number++) {
+    for (size_t number = 1; !feof(file) && lines.count < max_count; number++) {
         siftkv_slice line = read_line(file, bytes);
         if (ferror(file)) {
             die("%s: %s", path, strerror(errno));
         }
         line = number == 1 ? without_mark(line, path) : line;
-        if (line.size > SIFTKV_MAX_KEY_SIZE) {
+        if (line.size > (hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE) {
             die("%s: line %zu is longer than a key's %zu bytes", path, number, SIFTKV_MAX_KEY_SIZE);
+        }
+        if (hex && !decode_hex(&line, bytes)) {
+            die("%s: line %zu is not pairs of hex digits, which --hex-keys asks for", path, number);
         }
         if (line.size > 0) {
             key_list_add(&lines, line);
@@ -59,43 +79,56 @@ key_list read_lines(const char *path)
     }
     free(bytes);
     fclose(file);
-    key_list_sort(&lines);
-    if (lines.count / 2 < MIN_KEYS) {
-        die("%s has %zu distinct lines, and %d are needed", path, lines.count, 2 * MIN_KEYS);
+    if (lines.count == 0) {
+        die("%s has no keys in it", path);
     }
-    key_list_shuffle(&lines);
     return lines;
 }
 
-key_set *keys_from_lines(const key_list *lines, uint64_t max_count)
+key_set *keys_from_lines(const char *path, const key_list *lines, uint64_t max_count)
 {
-    const uint64_t stored_count = smaller(lines->count / 2, max_count);
     key_list stored = {0}, absent = {0};
     for (size_t i = 0; i < lines->count; i++) {
-        key_list_add(i < stored_count ? &stored : &absent, lines->keys[i]);
+        key_list_add(i < max_count ? &stored : &absent, lines->keys[i]);
     }
-    return key_set_listed(stored, absent);
+    return key_set_listed(text_of("lines of %s", path), stored, absent);
 }
 
-static key_list sample_store(siftkv *db, uint64_t max_count)
+/* The oldest run comes last. */
+static void note_bits(void *facts, const siftkv_file_info *file)
 {
+    ((store_facts *)facts)->bits_per_key = file->filter_bits_per_key;
+}
+
+static key_list sample_store(siftkv *db, uint64_t max_count, const key_list *queries,
+                             store_facts *facts)
+{
+    key_list asked = {0}, sample = {0};
+    for (size_t i = 0; i < queries->count; i++) {
+        key_list_add(&asked, queries->keys[i]);
+    }
+    key_list_sort(&asked);
     siftkv_stats stats = SIFTKV_STATS_INIT;
     must(siftkv_read_stats(db, &stats));
     const uint64_t stride = larger((stats.entry_count + max_count - 1) / max_count, 1);
     siftkv_cursor *cursor;
     must(siftkv_cursor_open(db, NULL, NULL, &cursor));
-    key_list sample = {0};
-    siftkv_slice key;
-    for (uint64_t i = 0; must(siftkv_cursor_next(cursor, &key, NULL)) == SIFTKV_OK; i++) {
-        if (i % stride == 0 && key.size > 0) {
+    uint64_t count = 0, value_bytes = 0;
+    for (siftkv_slice key, value; must(siftkv_cursor_next(cursor, &key, &value)) == SIFTKV_OK;
+         count++) {
+        value_bytes += value.size;
+        if (key.size > 0 && (count % stride == 0 || key_list_has(&asked, key))) {
             key_list_add(&sample, key);
         }
-        if (i % (1 << 20) == 0) {
+        if (count % (1 << 20) == 0) {
             show_progress("Reading the store's keys: %.0f%%",
-                          100 * share(i, larger(stats.entry_count, 1)));
+                          100 * share(count, larger(stats.entry_count, 1)));
         }
     }
     siftkv_cursor_close(cursor);
+    key_list_free(&asked);
+    *facts = (store_facts){.key_count = count, .mean_value_size = value_bytes / larger(count, 1)};
+    must(siftkv_list_files(db, note_bits, facts));
     return sample;
 }
 
@@ -140,27 +173,44 @@ static void keep_absent(siftkv *db, key_list *sorted)
     siftkv_cursor_close(cursor);
 }
 
-key_set *keys_from_store(const char *path, uint64_t max_count)
+static key_list make_absent(siftkv *db, const key_list *sample)
+{
+    show_progress("Making absent keys");
+    const size_t wanted = smaller(LOOKALIKES_A_KEY * sample->count, MAX_LOOKALIKES);
+    key_list absent = make_lookalikes(sample, wanted, false);
+    keep_absent(db, &absent);
+    if (absent.count < wanted / LOOKALIKES_A_KEY) { /* counters, say, leave no gaps */
+        key_list_free(&absent);
+        absent = make_lookalikes(sample, wanted, true);
+        keep_absent(db, &absent);
+    }
+    key_list_shuffle(&absent);
+    return absent;
+}
+
+key_set *keys_from_store(const char *path, uint64_t max_count, const key_list *queries,
+                         store_facts *facts)
 {
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = true;
     siftkv *db;
     must(siftkv_open(path, &options, &db));
-    key_list sample = sample_store(db, max_count);
+    key_list sample = sample_store(db, max_count, queries, facts);
     if (sample.count < MIN_KEYS) {
         die("%s gave %zu keys, and %d are needed", path, sample.count, MIN_KEYS);
     }
-    show_progress("Making absent keys");
-    const size_t wanted = smaller(LOOKALIKES_A_KEY * sample.count, MAX_LOOKALIKES);
-    key_list absent = make_lookalikes(&sample, wanted, false);
-    keep_absent(db, &absent);
-    if (absent.count < wanted / LOOKALIKES_A_KEY) { /* counters, say, leave no gaps */
-        key_list_free(&absent);
-        absent = make_lookalikes(&sample, wanted, true);
-        keep_absent(db, &absent);
-    }
+    const key_list absent = queries->count == 0 ? make_absent(db, &sample) : (key_list){0};
     must(siftkv_close(db));
     key_list_shuffle(&sample);
-    key_list_shuffle(&absent);
-    return key_set_listed(sample, absent);
+    return key_set_listed(text_of("keys copied from %s", path), sample, absent);
+}
+
+bool *answers_to(const key_list *queries, key_set *set)
+{
+    bool *const stored = allocate(queries->count, sizeof *stored);
+    for (size_t i = 0; i < queries->count; i++) {
+        stored[i] = key_list_has(key_set_sorted(set), queries->keys[i]);
+        set->longest_size = larger(set->longest_size, queries->keys[i].size);
+    }
+    return stored;
 }

@@ -6,18 +6,21 @@
 
 #include <endian.h>
 
-/* A value is empty, or VALUE_BYTES long: its key's tag plus its version, a byte for the version,
- * and VALUE_FILLER. Updates change the version, as SQLite skips a write that changes nothing. */
+/* A value has its key's tag plus its version, a byte for the version, and then filler. A short one
+ * has as much of that as fits. Updates change the version, as SQLite skips a write that changes
+ * nothing. */
 enum {
-    VALUE_BYTES = 100,
+    VALUE_BYTES = 100, /* unless the user asks for another size */
+    MAX_VALUE_BYTES = 100 * 1000,
     TAG_BYTES = sizeof(uint64_t),
-    FILLER_OFFSET = TAG_BYTES + 1,
-    FILLER_BYTES = VALUE_BYTES - FILLER_OFFSET
+    FILLER_OFFSET = TAG_BYTES + 1
 };
 
-#define VALUE_FILLER                                                                               \
-    "The rest of every value is this sentence, which is fair because no store here compresses it"
-_Static_assert(sizeof VALUE_FILLER - 1 == FILLER_BYTES, "the filler completes the value");
+/* The size to expect in a user's store, whose values cannot be checked. */
+#define ANY_VALUE SIZE_MAX
+
+/* The same for every value, which is fair because no store here compresses. */
+extern char value_filler[MAX_VALUE_BYTES];
 
 /* Up to eight bytes of a key, from `offset` on, as a number that sorts as they do. */
 static inline uint64_t key_word(siftkv_slice key, size_t offset)
@@ -36,14 +39,15 @@ static inline uint64_t key_tag(siftkv_slice key)
     return 3 * key_word(key, 0) + key_word(key, key.size - TAG_BYTES) + key.size;
 }
 
-static inline siftkv_slice make_value(siftkv_slice key, uint8_t version, size_t size,
-                                      char space[VALUE_BYTES])
+static inline siftkv_slice make_value(siftkv_slice key, uint8_t version, size_t size, char *space)
 {
-    if (size > 0) {
-        const uint64_t tag = key_tag(key) + version;
+    const uint64_t tag = key_tag(key) + (size >= FILLER_OFFSET ? version : 0);
+    if (size >= FILLER_OFFSET) {
         memcpy(space, &tag, TAG_BYTES);
         memcpy(space + TAG_BYTES, &version, 1);
-        memcpy(space + FILLER_OFFSET, VALUE_FILLER, FILLER_BYTES);
+        memcpy(space + FILLER_OFFSET, value_filler, size - FILLER_OFFSET);
+    } else {
+        memcpy(space, &tag, size);
     }
     return (siftkv_slice){space, size};
 }
@@ -51,12 +55,15 @@ static inline siftkv_slice make_value(siftkv_slice key, uint8_t version, size_t 
 static inline bool value_is_right(siftkv_slice key, siftkv_slice value, size_t size)
 {
     if (size == 0 || value.size != size) {
-        return value.size == size;
+        return value.size == size || size == ANY_VALUE;
     }
     const uint8_t *const bytes = value.data;
+    if (size < FILLER_OFFSET) {
+        return memcmp(bytes, &(uint64_t){key_tag(key)}, size) == 0;
+    }
     const uint64_t tag = key_tag(key) + bytes[TAG_BYTES];
     return memcmp(bytes, &tag, TAG_BYTES) == 0 &&
-           memcmp(bytes + FILLER_OFFSET, VALUE_FILLER, FILLER_BYTES) == 0;
+           memcmp(bytes + FILLER_OFFSET, value_filler, size - FILLER_OFFSET) == 0;
 }
 
 /* What a scan saw. Order is checked on the first eight bytes, which needs no copy of a key. */

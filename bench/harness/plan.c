@@ -1,7 +1,6 @@
 #include "bench/harness/plan.h"
 
 #include "bench/harness/process.h"
-#include "bench/harness/results.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,7 +12,7 @@ static size_t resource_count;
 static unsigned this_run, all_runs = 1;
 
 typedef struct {
-    void (*print)(void);
+    const suite *reporter;
     size_t earlier_trials;
 } planned_report;
 
@@ -83,10 +82,10 @@ void plan_set_run(unsigned run, unsigned run_count)
     all_runs = run_count;
 }
 
-void plan_report(void (*report)(void))
+void plan_report(const suite *reporter)
 {
     reports = make_room(reports, report_count, sizeof *reports);
-    reports[report_count++] = (planned_report){report, trial_count};
+    reports[report_count++] = (planned_report){reporter, trial_count};
 }
 
 double plan_disk_bytes(void)
@@ -107,7 +106,13 @@ double plan_disk_bytes(void)
 static void finish_before(size_t index)
 {
     while (printed_count < report_count && reports[printed_count].earlier_trials <= index) {
-        reports[printed_count++].print();
+        const suite *const reporter = reports[printed_count++].reporter;
+        if (reporter->columns != NULL) {
+            print_table(reporter->title, reporter->columns);
+        }
+        if (reporter->report != NULL) {
+            reporter->report();
+        }
     }
     /* Later resources may depend on earlier ones, so they go first. */
     for (size_t i = resource_count; i-- > 0;) {
@@ -124,6 +129,10 @@ static void run_trial(void *context, stopwatch *watch)
     finish_before(index);
     show_progress("[%zu/%zu] %s/%s", index + 1, trial_count, self->row, self->entrant);
     self->run(self, watch);
+    if (self->label != NULL) {
+        stopwatch_label(watch, self->label);
+        results_label(self->row, self->entrant, self->label);
+    }
     /* LevelDB compacts in answer to reads, which must not take time from the next entrant. */
     process_wait_until_quiet();
     clear_progress();

@@ -4,6 +4,7 @@
 #ifndef SIFTKV_BENCH_PLAN_H
 #define SIFTKV_BENCH_PLAN_H
 
+#include "bench/harness/results.h"
 #include "bench/harness/stopwatch.h"
 
 #include <stdbool.h>
@@ -26,23 +27,42 @@ typedef void (*trial_fn)(const trial *self, stopwatch *watch);
 
 struct trial {
     const char *row, *entrant;
+    const char *label; /* what is measured, to be printed under the table; may be NULL */
     trial_fn run;
     /* The plan only passes these on to `run`. */
+    const struct workload *workload;
     const struct store_driver *driver;
     struct fixture *store;
     void *subject;
     unsigned parameter;
-    bool filters_off;
+    bool filters_off, writes;
     unsigned mode;               /* the open_mode of the store's handle */
     bool long_turn;              /* see LONG_TURN */
     unsigned round, round_count; /* set by the plan, and counted over all runs */
 };
 
-/* A suite plans some rows of measurements, and afterwards reports on them. */
+/* The options that only some suites can honour. */
+typedef enum {
+    TAKES_LINES = 1 << 0, /* --keys-from */
+    TAKES_STORE = 1 << 1,
+    TAKES_QUERIES = 1 << 2,
+    TAKES_HIT_RATIO = 1 << 3,
+    TAKES_BITS = 1 << 4,
+    TAKES_VALUE_SIZE = 1 << 5,
+    TAKES_KEYS = TAKES_LINES | TAKES_STORE,
+    TAKES_DATA = TAKES_KEYS | TAKES_BITS | TAKES_VALUE_SIZE
+} data_option;
+
+/* A suite plans some rows of measurements, and afterwards reports on them. A preset does both by
+ * data alone: it has `workloads` in place of `plan`, and a table in place of `report`. */
 typedef struct {
     const char *name, *summary;
+    unsigned takes; /* any other data_option is refused */
     void (*plan)(void);
+    const struct workload *workloads; /* they end with {0} */
     void (*report)(void);
+    const char *title;
+    const column *columns;
 } suite;
 
 /* Adds an entrant to the row that is being planned. The plan copies the names. */
@@ -63,8 +83,8 @@ void plan_disk(double bytes);
 /* The rows that follow make up run `run` of `run_count`, each of which plans the same rows. */
 void plan_set_run(unsigned run, unsigned run_count);
 
-/* Has `report` called once all that is planned so far has run. */
-void plan_report(void (*report)(void));
+/* Has the suite report once all that is planned so far has run. */
+void plan_report(const suite *reporter);
 
 /* The most disk space that the plan takes at one time. */
 double plan_disk_bytes(void);

@@ -74,6 +74,11 @@ double process_resident_bytes(void)
     return status_bytes("VmRSS:");
 }
 
+double process_private_bytes(void)
+{
+    return status_bytes("RssAnon:");
+}
+
 double process_peak_bytes(void)
 {
     return status_bytes("VmHWM:");

@@ -17,6 +17,7 @@ io_counts process_io(void);
 io_counts process_io_since(io_counts start);
 
 double process_resident_bytes(void);
+double process_private_bytes(void); /* resident, and backed by no file */
 double process_peak_bytes(void);
 double process_mapped_bytes(void);
 size_t process_descriptor_count(void);

@@ -13,8 +13,13 @@ typedef struct {
     size_t count;
 } series;
 
+typedef struct {
+    const char *row, *entrant, *text;
+} label;
+
 static series *all_series;
-static size_t series_count;
+static label *labels;
+static size_t series_count, label_count;
 static FILE *output;
 
 static series *find_series(const char *row, const char *entrant, const char *metric)
@@ -46,6 +51,12 @@ void results_record(const char *name, const char *metric, double value)
     one->values = make_room(one->values, one->count, sizeof *one->values);
     one->values[one->count++] = value;
     sort_doubles(one->values, one->count);
+}
+
+void results_label(const char *row, const char *entrant, const char *text)
+{
+    labels = make_room(labels, label_count, sizeof *labels);
+    labels[label_count++] = (label){row, entrant, text};
 }
 
 static double median(const series *one)
@@ -178,6 +189,45 @@ static void print_cells(const char *title, table *shown)
             print_rule(shown, widths);
         }
     }
+}
+
+static bool shows_row(const column *columns, const char *row)
+{
+    while (columns->heading != NULL && strcmp(columns->row, row) != 0) {
+        columns++;
+    }
+    return columns->heading != NULL;
+}
+
+/* Whether no earlier label of the table has this one's text, or its text and its entrant. */
+static bool is_first(const column *columns, const label *one, bool of_entrant)
+{
+    for (const label *other = labels; other < one; other++) {
+        if (strcmp(other->text, one->text) == 0 && shows_row(columns, other->row) &&
+            (!of_entrant || strcmp(other->entrant, one->entrant) == 0)) {
+            return false;
+        }
+    }
+    return shows_row(columns, one->row);
+}
+
+/* A line for each distinct label, with the entrants that have it. */
+static void print_labels(const column *columns)
+{
+    const char *start = "\n- ";
+    for (size_t i = 0; i < label_count; i++) {
+        if (!is_first(columns, &labels[i], false)) {
+            continue;
+        }
+        for (size_t j = i; j < label_count; j++) {
+            if (strcmp(labels[j].text, labels[i].text) == 0 &&
+                is_first(columns, &labels[j], true)) {
+                fprintf(output, "%s%s", j == i ? start : ", ", labels[j].entrant);
+            }
+        }
+        fprintf(output, ": %s\n", labels[i].text);
+        start = "- ";
+    }
     fflush(output);
 }
 
@@ -194,6 +244,7 @@ void print_table(const char *title, const column *columns)
 {
     table shown = table_of(columns);
     print_cells(title, &shown);
+    print_labels(columns);
 }
 
 void print_table_sideways(const char *title, const column *lines)
@@ -206,4 +257,5 @@ void print_table_sideways(const char *title, const column *lines)
         }
     }
     print_cells(title, &shown);
+    print_labels(lines);
 }

@@ -9,6 +9,10 @@
 
 void results_record(const char *name, const char *metric, double value);
 
+/* Says what an entrant was measured on. Each table that shows it has those words under it, so that
+ * no caption needs to be trusted for them. The three strings must last. */
+void results_label(const char *row, const char *entrant, const char *text);
+
 /* The median, or NaN if that was not measured. */
 double result(const char *row, const char *entrant, const char *metric);
 

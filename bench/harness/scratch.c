@@ -2,6 +2,7 @@
 
 #include "bench/harness/support.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -45,6 +46,8 @@ static _Noreturn void supervise(pid_t child, const sigset_t *awaited)
             kill(child, SIGKILL);
         }
     } while (waitpid(child, &status, received == SIGCHLD ? WNOHANG : 0) == 0);
+    while (wait(NULL) > 0) { /* for the child's own children, which die with it */
+    }
     scratch_remove(directory);
     if (WIFEXITED(status)) {
         _exit(WEXITSTATUS(status));
@@ -88,6 +91,7 @@ void scratch_enter(const char *parent)
             strerror(errno));
     }
     fflush(NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t child = fork();
     if (child < 0) {
         const int error = errno;
@@ -105,6 +109,36 @@ char *scratch_new_path(void)
 {
     static unsigned count;
     return text_of("%s/%u", directory, count++);
+}
+
+/* It stops at the first hole, since LMDB's file ends in a long one. */
+static bool copy_file(int from_directory, int to_directory, const char *name)
+{
+    const int from = openat(from_directory, name, O_RDONLY | O_CLOEXEC);
+    const int to = openat(to_directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const off_t size = lseek(from, 0, SEEK_HOLE); /* fails for an empty file */
+    bool copied = from >= 0 && to >= 0;
+    for (off_t done = 0; copied && done < size;) {
+        copied = copy_file_range(from, &done, to, NULL, (size_t)(size - done), 0) > 0;
+    }
+    return copied && close(from) == 0 && close(to) == 0;
+}
+
+char *scratch_copy(const char *path)
+{
+    char *const copy = scratch_new_path();
+    DIR *const from = opendir(path);
+    const int to = mkdir(copy, 0700) == 0 ? open(copy, O_RDONLY | O_CLOEXEC) : -1;
+    bool copied = from != NULL && to >= 0;
+    for (const struct dirent *entry; copied && (entry = readdir(from)) != NULL;) {
+        copied = entry->d_name[0] == '.' || copy_file(dirfd(from), to, entry->d_name);
+    }
+    if (!copied) {
+        die("cannot copy %s: %s", path, strerror(errno));
+    }
+    closedir(from);
+    close(to);
+    return copy;
 }
 
 void scratch_sync(void)

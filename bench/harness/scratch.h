@@ -15,6 +15,9 @@ char *scratch_new_path(void);
 /* Removes a file or a tree, if it is there. */
 void scratch_remove(const char *path);
 
+/* Copies a directory of plain files to a new path, which the caller frees. */
+char *scratch_copy(const char *path);
+
 /* Writes out dirty pages, so that one store's writes do not slow the next measurement. */
 void scratch_sync(void);
 

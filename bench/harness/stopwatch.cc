@@ -118,3 +118,8 @@ void stopwatch_note(stopwatch *watch, const char *metric, double value)
         watch->state.counters[metric] = value;
     }
 }
+
+void stopwatch_label(stopwatch *watch, const char *text)
+{
+    watch->state.SetLabel(text);
+}

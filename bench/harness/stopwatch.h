@@ -37,6 +37,9 @@ void stopwatch_stop(stopwatch *watch);
 /* Attaches a figure to the measurement, unless it is NaN or infinite. */
 void stopwatch_note(stopwatch *watch, const char *metric, double value);
 
+/* Says what the measurement was of, as its "label" in the JSON output. */
+void stopwatch_label(stopwatch *watch, const char *text);
+
 #ifdef __cplusplus
 }
 #endif

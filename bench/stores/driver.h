@@ -15,9 +15,11 @@ enum {
 typedef enum {
     OPEN_WRITER,       /* set up for long use; creates the store if need be */
     OPEN_WINDOW,       /* the same, for `admit` */
+    OPEN_SHARED,       /* a writer beside others, each in a process of its own */
     OPEN_READER,       /* read-only, with no cache but the kernel's */
     OPEN_DIRECT,       /* read-only, past every cache of data */
     OPEN_CACHED,       /* siftkv only: read-only, with a cache of SMALL_CACHE_BYTES */
+    OPEN_RESIDENT,     /* siftkv only: read-only, with a cache that holds the data */
     OPEN_MAPPED,       /* siftkv only: read-only, through mmap */
     OPEN_BRIEF_READER, /* set up for a single lookup; read-only where the store can be */
     OPEN_BRIEF_WRITER,
@@ -26,10 +28,11 @@ typedef enum {
 
 static inline bool is_writer(open_mode mode)
 {
-    return mode == OPEN_WRITER || mode == OPEN_WINDOW || mode == OPEN_BRIEF_WRITER;
+    return mode == OPEN_WRITER || mode == OPEN_WINDOW || mode == OPEN_SHARED ||
+           mode == OPEN_BRIEF_WRITER;
 }
 
-/* How siftkv or RocksDB is set up. Zero is the usual way. */
+/* How a store with filters is set up. Zero is the usual way. */
 typedef struct {
     bool dense_filter;     /* siftkv's binary fuse filter, or RocksDB's Ribbon filter */
     bool resident;         /* siftkv's writer has a cache that holds the data, as the peers have */
@@ -37,12 +40,18 @@ typedef struct {
     size_t prefix_size;
 } store_settings;
 
+static inline unsigned filter_bits(const store_settings *settings)
+{
+    return settings->bits_per_key > 0 ? settings->bits_per_key : FILTER_BITS_PER_KEY;
+}
+
 typedef struct {
     open_mode mode;
     size_t data_bytes; /* of all keys and values, for sizing caches and maps */
     store_settings settings;
     size_t write_buffer_bytes; /* for siftkv and LevelDB; 0 is WRITE_BUFFER_BYTES */
     uint64_t ttl_ms;           /* for siftkv */
+    bool syncs;                /* each put_if_absent is durable when it returns */
 } open_request;
 
 /* The size of a cache that holds all of the data, with room to spare. */
@@ -62,13 +71,14 @@ typedef struct {
 typedef struct store_driver {
     const char *name;
     size_t max_key_size;
-    double disk_factor;      /* the most disk that a load takes for a byte of data, roughly */
-    bool caches_data;        /* its writer keeps all that it has read in memory of its own */
-    bool flush_after_load;   /* because that makes its reads faster; it is not timed */
-    bool reads_by_mapping;   /* so the bytes that it reads cannot be counted */
-    bool writes_by_mapping;  /* nor those that it writes */
-    bool has_dense_filter;   /* see store_settings */
-    char *(*describe)(void); /* the version and settings; the caller frees them */
+    double disk_factor;     /* the most disk that a load takes for a byte of data, roughly */
+    bool caches_data;       /* its writer keeps all that it has read in memory of its own */
+    bool flush_after_load;  /* because that makes its reads faster; it is not timed */
+    bool reads_by_mapping;  /* so the bytes that it reads cannot be counted */
+    bool writes_by_mapping; /* nor those that it writes */
+    bool has_filters;
+    const char *dense_filter; /* its name, or NULL; see store_settings */
+    char *(*describe)(void);  /* the version and settings; the caller frees them */
 
     void *(*open)(const char *path, const open_request *request);
     void (*close)(void *store);
@@ -77,6 +87,10 @@ typedef struct store_driver {
     /* As one such batch, stores each id unless it is there and has not expired, and says which it
      * stored. The space of expired ids must come back. NULL for LevelDB. */
     void (*admit)(void *store, const arrivals *batch, bool *admitted);
+    /* As one atomic write, stores each key that is not there, and says which it stored. Only the
+     * stores that have OPEN_SHARED have it. */
+    void (*put_if_absent)(void *store, const siftkv_slice *keys, const siftkv_slice *values,
+                          size_t count, bool *inserted);
 
     /* Each of these three is NULL for a store without such work. The first returns when background
      * work has ended. */

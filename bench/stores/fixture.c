@@ -5,6 +5,7 @@
 #include "bench/harness/support.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { ENTRY_OVERHEAD_BYTES = 12, TOUCH_SECONDS = 6, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
@@ -12,15 +13,40 @@ enum { ENTRY_OVERHEAD_BYTES = 12, TOUCH_SECONDS = 6, PROGRESS_KEYS = 100 * WRITE
 typedef struct {
     siftkv_slice keys[WRITE_BATCH_KEYS], values[WRITE_BATCH_KEYS];
     key_space key_spaces[WRITE_BATCH_KEYS];
-    char value_spaces[WRITE_BATCH_KEYS][VALUE_BYTES];
+    char value_bytes[WRITE_BATCH_KEYS * MAX_VALUE_BYTES]; /* only the part in use takes memory */
 } entry_batch;
 
 static fixture *fixtures;
 static entry_batch batch; /* only one thread writes at a time */
 
-static size_t data_bytes(const recipe *given)
+size_t fixture_data_bytes(const fixture *self)
 {
-    return given->keys->count * (given->keys->mean_size + given->value_size + ENTRY_OVERHEAD_BYTES);
+    const recipe *const given = &self->recipe;
+    const size_t value_size = given->value_size == ANY_VALUE ? 0 : given->value_size;
+    return given->keys->count * (given->keys->mean_size + value_size + ENTRY_OVERHEAD_BYTES);
+}
+
+char *recipe_label(const recipe *given)
+{
+    const store_driver *const driver = given->driver;
+    const store_settings *const settings = &given->settings;
+    char filters[80] = "", pace[40] = "";
+    if (driver->has_filters) {
+        snprintf(filters, sizeof filters, ", %s filters %s %u bits a key",
+                 settings->dense_filter ? driver->dense_filter : "Bloom",
+                 settings->dense_filter && driver != &driver_siftkv ? "as exact as Bloom's at"
+                                                                    : "of",
+                 filter_bits(settings));
+    }
+    if (given->keys_a_second > 0) {
+        snprintf(pace, sizeof pace, " at %u a second", given->keys_a_second);
+    }
+    return text_of("%" PRIu64 " %s with %zu-byte values, %s%s%s", given->keys->count,
+                   given->keys->origin, given->value_size,
+                   !given->compacted     ? "written in random order"
+                   : driver->has_filters ? "compacted"
+                                         : "written in key order",
+                   pace, filters);
 }
 
 static void close_handles(fixture *self)
@@ -51,9 +77,10 @@ static bool same_recipe(const recipe *a, const recipe *b)
 {
     return a->driver == b->driver && a->keys == b->keys && a->value_size == b->value_size &&
            a->compacted == b->compacted && a->user_path == b->user_path &&
+           a->keys_a_second == b->keys_a_second &&
            a->settings.dense_filter == b->settings.dense_filter &&
            a->settings.resident == b->settings.resident &&
-           a->settings.bits_per_key == b->settings.bits_per_key &&
+           filter_bits(&a->settings) == filter_bits(&b->settings) &&
            a->settings.prefix_size == b->settings.prefix_size;
 }
 
@@ -67,7 +94,8 @@ fixture *fixture_for(recipe wanted)
         self = allocate(1, sizeof *self);
         *self = (fixture){.resource.release = release, .recipe = wanted, .next = fixtures};
         if (wanted.user_path == NULL) {
-            self->resource.disk_bytes = wanted.driver->disk_factor * (double)data_bytes(&wanted);
+            self->resource.disk_bytes =
+                wanted.driver->disk_factor * (double)fixture_data_bytes(self);
         }
         fixtures = self;
     }
@@ -79,7 +107,7 @@ fixture *fixture_for(recipe wanted)
 void *fixture_open(const fixture *self, open_mode mode)
 {
     const open_request request = {
-        .mode = mode, .data_bytes = data_bytes(&self->recipe), .settings = self->recipe.settings};
+        .mode = mode, .data_bytes = fixture_data_bytes(self), .settings = self->recipe.settings};
     return self->recipe.driver->open(self->path, &request);
 }
 
@@ -92,7 +120,7 @@ static void keep_cached(fixture *self)
     }
     const io_counts start = process_io();
     disk_touch(self->path);
-    if (process_io_since(start).device_read_bytes > (double)data_bytes(&self->recipe) / 100) {
+    if (process_io_since(start).device_read_bytes > (double)fixture_data_bytes(self) / 100) {
         /* Mappings have lost those pages too. */
         self->warm[OPEN_MAPPED] = false;
         self->warm[OPEN_WRITER] = self->warm[OPEN_WRITER] && !self->recipe.driver->reads_by_mapping;
@@ -114,7 +142,8 @@ static void keep_all_cached(bool only_siftkv)
 static void set_entry(fixture *self, size_t slot, siftkv_slice key)
 {
     batch.keys[slot] = key;
-    batch.values[slot] = make_value(key, 0, self->recipe.value_size, batch.value_spaces[slot]);
+    const size_t size = self->recipe.value_size;
+    batch.values[slot] = make_value(key, 0, size, batch.value_bytes + slot * size);
     self->tag_sum += key_tag(key);
     self->count++;
 }
@@ -126,6 +155,10 @@ static size_t next_batch(fixture *self, const key_list *order)
     if (self->count % PROGRESS_KEYS == 0) {
         show_progress("%.0f%%", 100 * share(self->count, keys->count));
         keep_all_cached(true);
+    }
+    if (self->recipe.keys_a_second > 0) {
+        const double elapsed = (double)(process_now_ns() - self->started_ns) / 1e9;
+        process_sleep(fmax(share(self->count, self->recipe.keys_a_second) - elapsed, 0));
     }
     const size_t count = smaller(WRITE_BATCH_KEYS, keys->count - self->count);
     for (size_t i = 0; i < count; i++) {
@@ -176,6 +209,7 @@ static void fill(fixture *self)
 {
     const store_driver *const driver = self->recipe.driver;
     void *const store = self->handles[OPEN_WRITER] = fixture_open(self, OPEN_WRITER);
+    self->started_ns = process_now_ns();
     if (!self->recipe.compacted) {
         write_in_batches(self, store, NULL);
     } else if (driver == &driver_siftkv) {
@@ -264,7 +298,7 @@ static void warm(fixture *self, open_mode mode)
     if (mode != OPEN_DIRECT && given->user_path == NULL) { /* that was scanned for its keys */
         fixture_scan(self, handle);
     }
-    if (given->settings.resident) {
+    if (given->settings.resident || mode == OPEN_RESIDENT) {
         look_up_every_key(handle);
     }
     process_wait_until_quiet();
@@ -307,9 +341,18 @@ void fixture_close(fixture *self)
 void fixture_write_more(fixture *self, size_t count)
 {
     const key_shape shape = self->recipe.keys->shape;
-    for (size_t i = 0; i < count; i++) {
-        set_entry(self, i,
-                  generate_key(shape, FIRST_SPARE_KEY + self->count, &batch.key_spaces[i]));
+    for (size_t size; count > 0; count -= size) {
+        size = smaller(count, WRITE_BATCH_KEYS);
+        for (size_t i = 0; i < size; i++) {
+            set_entry(self, i,
+                      generate_key(shape, FIRST_SPARE_KEY + self->count, &batch.key_spaces[i]));
+        }
+        self->recipe.driver->write(self->handles[OPEN_WRITER], batch.keys, batch.values, size);
     }
-    self->recipe.driver->write(self->handles[OPEN_WRITER], batch.keys, batch.values, count);
+}
+
+void fixture_update(fixture *self, siftkv_slice key, uint8_t version)
+{
+    const siftkv_slice value = make_value(key, version, self->recipe.value_size, batch.value_bytes);
+    self->recipe.driver->write(self->handles[OPEN_WRITER], &key, &value, 1);
 }

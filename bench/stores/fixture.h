@@ -9,11 +9,12 @@
 typedef struct {
     const store_driver *driver;
     key_set *keys;
-    size_t value_size; /* 0 or VALUE_BYTES */
+    size_t value_size; /* up to MAX_VALUE_BYTES, or ANY_VALUE with `user_path` */
     /* One run, from siftkv's loader or a peer's ascending writes; otherwise random writes. */
     bool compacted;
     store_settings settings;
-    const char *user_path; /* a siftkv store that has the keys already, and is only read */
+    unsigned keys_a_second; /* the pace of the load; 0 is as fast as it can go */
+    const char *user_path;  /* a siftkv store that has the keys already, and is only read */
 } recipe;
 
 typedef struct fixture {
@@ -23,6 +24,7 @@ typedef struct fixture {
     void *handles[OPEN_MODE_COUNT];
     bool warm[OPEN_MODE_COUNT];
     bool reads_files;        /* and not only a cache of its own */
+    uint64_t started_ns;     /* when the load began */
     uint64_t touched_ns;     /* when the files were last known to be in the page cache */
     uint64_t count, tag_sum; /* what a scan must find */
     uint64_t last_word;      /* that of the last key that a full scan saw */
@@ -31,6 +33,9 @@ typedef struct fixture {
 
 /* The fixture for a recipe, kept for the row that is being planned. */
 fixture *fixture_for(recipe wanted);
+
+/* What a recipe without `user_path` makes, in words. The caller frees them. */
+char *recipe_label(const recipe *given);
 
 /* Loads the store anew, until its background work has ended. If `watch` is not NULL it times that,
  * and notes the bytes written and the memory taken. */
@@ -46,12 +51,18 @@ void *fixture_store(fixture *self);
 /* Leaves the store loaded and cleanly closed. */
 void fixture_close(fixture *self);
 
+/* The size of its keys and values, with a little for each entry. */
+size_t fixture_data_bytes(const fixture *self);
+
 /* Opens a handle that the caller closes, on a store that is loaded. */
 void *fixture_open(const fixture *self, open_mode mode);
 
-/* Writes up to WRITE_BATCH_KEYS keys that no lookup asks for, as one batch. It needs an open
+/* Writes keys that no lookup asks for, in batches of up to WRITE_BATCH_KEYS. It needs an open
  * writer, and one thread may call it while others look up. */
 void fixture_write_more(fixture *self, size_t count);
+
+/* The same for a new value of a stored key. */
+void fixture_update(fixture *self, siftkv_slice key, uint8_t version);
 
 /* Waits for the work that writes left behind, the kernel's included. */
 void fixture_settle(fixture *self);

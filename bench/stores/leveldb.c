@@ -33,17 +33,17 @@ static void check(const char *error)
 
 static char *describe(void)
 {
-    return text_of("%d.%d, %d-bit Bloom filters, %d MiB write buffer flushed after the load, %d "
+    return text_of("%d.%d, %d MiB write buffer flushed after the load, %d "
                    "MiB files, all mapped, no compression, checksums not verified%s",
-                   leveldb_major_version(), leveldb_minor_version(), FILTER_BITS_PER_KEY,
-                   WRITE_BUFFER_BYTES >> 20, FILE_BYTES >> 20, library_assertions("leveldb_open"));
+                   leveldb_major_version(), leveldb_minor_version(), WRITE_BUFFER_BYTES >> 20,
+                   FILE_BYTES >> 20, library_assertions("leveldb_open"));
 }
 
 static void *open_store(const char *path, const open_request *request)
 {
     store_state *const self = allocate(1, sizeof *self);
     self->cache = leveldb_cache_create_lru(resident_bytes(request));
-    self->filter = leveldb_filterpolicy_create_bloom(FILTER_BITS_PER_KEY);
+    self->filter = leveldb_filterpolicy_create_bloom((int)filter_bits(&request->settings));
     self->write_options = leveldb_writeoptions_create();
     self->batch = leveldb_writebatch_create();
     leveldb_options_t *const options = leveldb_options_create();
@@ -211,6 +211,7 @@ const store_driver driver_leveldb = {
     /* The large write buffer that speeds up its writes has no filter. */
     .flush_after_load = true,
     .reads_by_mapping = true,
+    .has_filters = true,
     .describe = describe,
     .open = open_store,
     .close = close_store,

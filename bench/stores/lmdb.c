@@ -37,8 +37,10 @@ static void *open_store(const char *path, const open_request *request)
     if (request->mode == OPEN_WRITER || request->mode == OPEN_WINDOW) {
         mkdir(path, 0700); /* mdb_env_open reports a directory that is still missing */
     }
-    const unsigned flags =
-        request->mode == OPEN_BRIEF_READER ? MDB_RDONLY : MDB_NOSYNC | MDB_WRITEMAP;
+    /* With MDB_WRITEMAP a synced commit would have the kernel look through the whole map. */
+    const unsigned flags = request->mode == OPEN_BRIEF_READER ? MDB_RDONLY
+                           : request->syncs                   ? 0
+                                                              : MDB_NOSYNC | MDB_WRITEMAP;
     MDB_env *environment;
     lmdb_check(mdb_env_create(&environment));
     lmdb_check(mdb_env_set_mapsize(environment, 4 * request->data_bytes + SPARE_MAP_BYTES));
@@ -68,6 +70,21 @@ static void write_batch(void *store, const siftkv_slice *keys, const siftkv_slic
         MDB_val key = lmdb_value(keys[i]), value = values != NULL ? lmdb_value(values[i]) : key;
         lmdb_found(values != NULL ? mdb_put(writer.transaction, writer.database, &key, &value, 0)
                                   : mdb_del(writer.transaction, writer.database, &key, NULL));
+    }
+    lmdb_check(mdb_txn_commit(writer.transaction));
+}
+
+/* A commit that has changed nothing writes nothing. */
+static void put_if_absent(void *store, const siftkv_slice *keys, const siftkv_slice *values,
+                          size_t count, bool *inserted)
+{
+    const lmdb_reader writer = begin(store, 0);
+    for (size_t i = 0; i < count; i++) {
+        MDB_val key = lmdb_value(keys[i]), value = lmdb_value(values[i]);
+        const int code =
+            mdb_put(writer.transaction, writer.database, &key, &value, MDB_NOOVERWRITE);
+        inserted[i] = code != MDB_KEYEXIST;
+        lmdb_check(inserted[i] ? code : MDB_SUCCESS);
     }
     lmdb_check(mdb_txn_commit(writer.transaction));
 }
@@ -186,6 +203,7 @@ const store_driver driver_lmdb = {
     .close = close_store,
     .write = write_batch,
     .admit = admit,
+    .put_if_absent = put_if_absent,
     .open_reader = open_reader,
     .close_reader = close_reader,
     .refresh = refresh,

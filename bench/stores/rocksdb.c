@@ -57,18 +57,16 @@ static bool has_vector_probe(void)
 
 static char *describe(void)
 {
-    return text_of("%s, %d-bit Bloom filters, memtable filter, block hash index, %spinned gets, %s "
+    return text_of("%s, memtable filter, block hash index, %spinned gets, %s "
                    "block cache that holds the data, no compression, perf counters off%s%s",
-                   BENCH_ROCKSDB_VERSION, FILTER_BITS_PER_KEY,
-                   IS_RECENT ? "batched MultiGet, " : "", CACHE_NAME,
+                   BENCH_ROCKSDB_VERSION, IS_RECENT ? "batched MultiGet, " : "", CACHE_NAME,
                    library_assertions("rocksdb_open"),
                    has_vector_probe() ? "" : "; this build lacks the AVX2 Bloom probe");
 }
 
 static rocksdb_filterpolicy_t *make_filter(const store_settings *settings)
 {
-    const uint16_t bits =
-        settings->bits_per_key > 0 ? (uint16_t)settings->bits_per_key : FILTER_BITS_PER_KEY;
+    const uint16_t bits = (uint16_t)filter_bits(settings);
 #if IS_RECENT
     if (settings->dense_filter) {
         return rocksdb_filterpolicy_create_ribbon(bits);
@@ -438,7 +436,8 @@ const store_driver driver_rocksdb = {
     .max_key_size = SIFTKV_MAX_KEY_SIZE,
     .disk_factor = 2,
     .caches_data = true,
-    .has_dense_filter = IS_RECENT,
+    .has_filters = true,
+    .dense_filter = IS_RECENT ? "Ribbon" : NULL,
     .describe = describe,
     .open = open_store,
     .close = close_store,

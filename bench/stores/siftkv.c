@@ -23,15 +23,20 @@ static void *open_store(const char *path, const open_request *request)
     options.access = mode == OPEN_MAPPED   ? SIFTKV_ACCESS_MMAP
                      : mode == OPEN_DIRECT ? SIFTKV_ACCESS_DIRECT
                                            : SIFTKV_ACCESS_PREAD;
-    options.cache_bytes = mode == OPEN_CACHED  ? SMALL_CACHE_BYTES
-                          : settings->resident ? resident_bytes(request)
-                                               : 0;
+    const bool resident = settings->resident || mode == OPEN_RESIDENT;
+    options.cache_bytes = mode == OPEN_CACHED ? SMALL_CACHE_BYTES
+                          : resident          ? resident_bytes(request)
+                                              : 0;
     if (!options.read_only) {
         options.filtering = settings->dense_filter ? SIFTKV_FILTER_FUSE : SIFTKV_FILTER_DEFAULT;
         options.filter_bits_per_key = settings->bits_per_key;
         options.prefix_size = settings->prefix_size;
         options.write_buffer_bytes = request->write_buffer_bytes;
         options.ttl_ms = request->ttl_ms;
+        options.sync_writes = request->syncs;
+#ifdef SIFTKV_SHARED
+        options.flags = mode == OPEN_SHARED ? SIFTKV_SHARED : 0;
+#endif
     }
     siftkv *db;
     must(siftkv_open(path, &options, &db));
@@ -61,6 +66,16 @@ static void write_batch(void *store, const siftkv_slice *keys, const siftkv_slic
 static void admit(void *store, const arrivals *batch, bool *admitted)
 {
     must(siftkv_put_many_if_absent(store, batch->ids, batch->values, batch->count, admitted));
+}
+
+static void put_if_absent(void *store, const siftkv_slice *keys, const siftkv_slice *values,
+                          size_t count, bool *inserted)
+{
+    if (count == 1) {
+        *inserted = must(siftkv_put_if_absent(store, *keys, *values)) == SIFTKV_OK;
+    } else {
+        must(siftkv_put_many_if_absent(store, keys, values, count, inserted));
+    }
 }
 
 static void settle(void *store)
@@ -157,12 +172,14 @@ const store_driver driver_siftkv = {
     .name = "siftkv",
     .max_key_size = SIFTKV_MAX_KEY_SIZE,
     .disk_factor = 2.2,
-    .has_dense_filter = true,
+    .has_filters = true,
+    .dense_filter = "fuse",
     .describe = describe,
     .open = open_store,
     .close = close_store,
     .write = write_batch,
     .admit = admit,
+    .put_if_absent = put_if_absent,
     .settle = settle,
     .flush = flush,
     .compact = compact,

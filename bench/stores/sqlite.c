@@ -7,17 +7,32 @@
 #include <sys/stat.h>
 
 /* A longer log lets one checkpoint write a page that many batches changed. */
-enum { CHECKPOINT_PAGES = 65536 };
+enum { CHECKPOINT_PAGES = 65536, BUSY_TIMEOUT_MS = 600 * 1000 };
 
-typedef enum { BEGIN, COMMIT, GET, SCAN, FIRST_KEY, PUT, DELETE, ADMIT, SWEEP, QUERY_COUNT } query;
+typedef enum {
+    BEGIN,
+    BEGIN_WRITING,
+    COMMIT,
+    GET,
+    SCAN,
+    FIRST_KEY,
+    PUT,
+    PUT_IF_ABSENT,
+    DELETE,
+    ADMIT,
+    SWEEP,
+    QUERY_COUNT
+} query;
 
 static const char *const query_texts[QUERY_COUNT] = {
     [BEGIN] = "BEGIN",
+    [BEGIN_WRITING] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
     [GET] = "SELECT value FROM entries WHERE key = ?",
     [SCAN] = "SELECT key, value FROM entries WHERE key >= ? ORDER BY key",
     [FIRST_KEY] = "SELECT key FROM entries WHERE key >= ? ORDER BY key LIMIT 1",
     [PUT] = "INSERT INTO entries VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+    [PUT_IF_ABSENT] = "INSERT OR IGNORE INTO entries VALUES (?, ?)",
     [DELETE] = "DELETE FROM entries WHERE key = ?",
     [ADMIT] = "INSERT OR IGNORE INTO entries VALUES (?, ?, ?)",
     [SWEEP] = "DELETE FROM entries WHERE expiry <= ?",
@@ -29,6 +44,7 @@ typedef struct {
     sqlite3 *db;
     sqlite3_stmt *queries[QUERY_COUNT]; /* each prepared at first use */
     sqlite3_stmt *latest;               /* it may still stand on a row that the caller holds */
+    bool shared;                        /* each lookup is then a transaction of its own */
 } connection;
 
 static int check(const connection *self, int code)
@@ -69,7 +85,7 @@ static siftkv_slice cell(const connection *self, int place)
 static void begin(void *context)
 {
     connection *const self = context;
-    if (sqlite3_get_autocommit(self->db)) {
+    if (!self->shared && sqlite3_get_autocommit(self->db)) {
         start(self, BEGIN);
         next_row(self);
     }
@@ -78,6 +94,7 @@ static void begin(void *context)
 static void commit(void *context)
 {
     connection *const self = context;
+    sqlite3_reset(self->latest);
     if (!sqlite3_get_autocommit(self->db)) {
         start(self, COMMIT);
         next_row(self);
@@ -107,6 +124,19 @@ static void set_up_writer(const connection *self, const open_request *request)
     free(script);
 }
 
+/* Another process's write empties a connection's own cache, so pages come through a mapping. The
+ * database is in WAL mode already. */
+static void set_up_shared(connection *self, const open_request *request)
+{
+    self->shared = true;
+    check(self, sqlite3_busy_timeout(self->db, BUSY_TIMEOUT_MS));
+    char *const script =
+        text_of("PRAGMA synchronous = %s; PRAGMA secure_delete = OFF; PRAGMA mmap_size = %zu",
+                request->syncs ? "FULL" : "OFF", resident_bytes(request));
+    check(self, sqlite3_exec(self->db, script, NULL, NULL, NULL));
+    free(script);
+}
+
 static void *open_store(const char *path, const open_request *request)
 {
     const bool writes = is_writer(request->mode);
@@ -119,7 +149,9 @@ static void *open_store(const char *path, const open_request *request)
     const int flags = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
     check(self, sqlite3_open_v2(file, &self->db, flags | SQLITE_OPEN_NOMUTEX, NULL));
     free(file);
-    if (writes) {
+    if (request->mode == OPEN_SHARED) {
+        set_up_shared(self, request);
+    } else if (writes) {
         set_up_writer(self, request);
     }
     return self;
@@ -147,6 +179,24 @@ static void write_batch(void *store, const siftkv_slice *keys, const siftkv_slic
             bind(self, 2, values[i]);
         }
         next_row(self);
+    }
+    commit(self);
+}
+
+static void put_if_absent(void *store, const siftkv_slice *keys, const siftkv_slice *values,
+                          size_t count, bool *inserted)
+{
+    connection *const self = store;
+    if (count > 1) {
+        start(self, BEGIN_WRITING);
+        next_row(self);
+    }
+    for (size_t i = 0; i < count; i++) {
+        start(self, PUT_IF_ABSENT);
+        bind(self, 1, keys[i]);
+        bind(self, 2, values[i]);
+        next_row(self);
+        inserted[i] = sqlite3_changes(self->db) > 0;
     }
     commit(self);
 }
@@ -220,6 +270,7 @@ const store_driver driver_sqlite = {
     .close = close_store,
     .write = write_batch,
     .admit = admit,
+    .put_if_absent = put_if_absent,
     .compact = checkpoint,
     .open_reader = open_reader,
     .close_reader = commit,

@@ -2,10 +2,10 @@
  * ten, and the tenth is in a dictionary on disk. A filter of those words spares most of the others
  * the disk. The dictionary here is a store with its own filters off, so each visit reads a block.
  */
-#include "bench/data/user_keys.h"
 #include "bench/harness/process.h"
 #include "bench/sets/set.h"
 #include "bench/suites/lookups.h"
+#include "bench/suites/suites.h"
 
 #include <math.h>
 
@@ -29,10 +29,12 @@ static const paper_size sizes[] = {
     {"1 in 64, by the pattern", 436800, 6, 88.5},
 };
 
-/* With fewer real words than the paper has, the dictionary and the filters shrink in proportion. */
+/* With fewer words than the paper has, the dictionary and the filters shrink in proportion. */
 static size_t word_count(void)
 {
-    return work.lines.count > 0 ? smaller(work.lines.count, PAPER_WORDS) : PAPER_WORDS;
+    const uint64_t most =
+        smaller(larger(work.options.key_count, MIN_KEYS * WORDS_AN_EXCEPTION), PAPER_WORDS);
+    return work.lines.count > 0 ? smaller(work.lines.count, most) : most;
 }
 
 static siftkv_slice word(size_t index, key_space *space)
@@ -103,9 +105,9 @@ static void run_example(const trial *self, stopwatch *watch)
 static void plan_example(void)
 {
     const uint64_t exception_count = word_count() / WORDS_AN_EXCEPTION;
-    key_set *const exceptions = work.lines.count > 0
-                                    ? keys_from_lines(&work.lines, exception_count)
-                                    : key_set_generated(KEYS_RANDOM, exception_count);
+    key_set *const exceptions =
+        work.lines.count > 0 ? keys_from_lines(work.options.keys_path, &work.lines, exception_count)
+                             : key_set_generated(KEYS_RANDOM, exception_count);
     fixture *const dictionary = fixture_for((recipe){.driver = &driver_siftkv,
                                                      .keys = exceptions,
                                                      .value_size = VALUE_BYTES,
@@ -113,6 +115,7 @@ static void plan_example(void)
     for (unsigned i = 0; i < COUNT_OF(sizes); i++) {
         plan_enter((trial){.row = "bloom-1970",
                            .entrant = sizes[i].name,
+                           .label = recipe_label(&dictionary->recipe),
                            .run = run_example,
                            .store = dictionary,
                            .parameter = i});
@@ -132,5 +135,8 @@ static void report_example(void)
                                  {0}});
 }
 
-const suite bloom_1970_suite = {"bloom-1970", "the hyphenation example of Bloom's paper",
-                                plan_example, report_example};
+const suite bloom_1970_suite = {.name = "bloom-1970",
+                                .summary = "the hyphenation example of Bloom's paper",
+                                .takes = TAKES_LINES,
+                                .plan = plan_example,
+                                .report = report_example};

@@ -3,6 +3,7 @@
 #ifndef SIFTKV_BENCH_ENTRANTS_H
 #define SIFTKV_BENCH_ENTRANTS_H
 
+#include "bench/data/user_keys.h"
 #include "bench/options.h"
 #include "bench/stores/fixture.h"
 
@@ -12,31 +13,35 @@ enum { MAX_DRIVERS = 5, PREFIX_BYTES = 8 };
 typedef struct {
     bench_options options;
     key_set *keys;
-    key_list lines;                           /* all those of --keys-from */
+    size_t value_size;
+    unsigned bits_per_key;
+    key_list lines;    /* the distinct ones of --keys-from, in random order */
+    key_list queries;  /* those of --queries, in their own order, ... */
+    bool *answers;     /* ... and whether each is stored */
+    store_facts facts; /* of --store */
     const store_driver *drivers[MAX_DRIVERS]; /* siftkv, then the peers */
     size_t driver_count;
-} workload;
+} user_request;
 
-extern workload work;
+extern user_request work;
 
 #define PEERS " lmdb rocksdb leveldb sqlite"
 #define SIFTKV_BY_ACCESS "siftkv siftkv-cache siftkv-resident siftkv-mmap"
 
-/* The reference work: 100-byte values, written in random order, with no manual compaction. */
+/* The user's values and filters, written in random order, with no manual compaction. */
 recipe as_written(key_set *keys);
 
 /* The same data as one run, in the stores that have runs. */
 recipe compacted(key_set *keys);
 
-/* Random keys, as many as the workload has divided by `divisor`. */
+/* The user's keys, or one in `divisor` of them. */
 key_set *fewer_keys(uint64_t divisor);
-
-/* The workload's keys in siftkv as one run, or else the store of --store. */
-fixture *compacted_store(void);
 
 /* Enters a copy of `model` for each of the `names`, which spaces divide, on a fixture made from
  * `base`. It skips those whose store does not take part or cannot be set up so. If `base` has no
- * keys, there is no fixture and the trial's `driver` is all that it gets. */
+ * keys, there is no fixture and the trial's `driver` is all that it gets. A `user_path` holds only
+ * for the entrants that can use that store as it is. Each trial is labelled with its recipe, and
+ * then with the model's own label. */
 void enter(trial model, recipe base, const char *names);
 
 /* The number of turns for a row whose turns are long. */

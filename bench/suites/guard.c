@@ -1,6 +1,7 @@
 /* The filter guard of <siftkv/lmdb.h> against plain mdb_get, on one database and transaction. */
 #include "bench/stores/lmdb.h"
 #include "bench/suites/lookups.h"
+#include "bench/suites/suites.h"
 
 #include <siftkv/lmdb.h>
 
@@ -50,6 +51,11 @@ static void run_guarded(const trial *self, stopwatch *watch)
     siftkv_lmdb_guard_close(guard);
 }
 
+static void run_unguarded(const trial *self, stopwatch *watch)
+{
+    time_lookups(self, watch, span_of(key_set_absent(work.keys)), miss_singly, NULL);
+}
+
 static void plan_guard(void)
 {
     if (work.keys->longest_size > driver_lmdb.max_key_size) {
@@ -59,9 +65,13 @@ static void plan_guard(void)
     }
     recipe wanted = as_written(work.keys);
     wanted.driver = &driver_lmdb;
-    fixture *const store = fixture_for(wanted);
-    plan_enter((trial){.row = "guard", .entrant = "guarded", .run = run_guarded, .store = store});
-    plan_enter((trial){.row = "guard", .entrant = "mdb_get", .run = run_misses, .store = store});
+    trial entrant = {.row = "guard", .label = recipe_label(&wanted), .store = fixture_for(wanted)};
+    entrant.entrant = "guarded";
+    entrant.run = run_guarded;
+    plan_enter(entrant);
+    entrant.entrant = "mdb_get";
+    entrant.run = run_unguarded;
+    plan_enter(entrant);
     plan_rounds(work.options.rounds);
 }
 
@@ -72,5 +82,8 @@ static void report_guard(void)
                                                    {0}});
 }
 
-const suite guard_suite = {"guard", "LMDB's misses with and without the filter guard", plan_guard,
-                           report_guard};
+const suite guard_suite = {.name = "guard",
+                           .summary = "LMDB's misses with and without the filter guard",
+                           .takes = TAKES_KEYS | TAKES_VALUE_SIZE,
+                           .plan = plan_guard,
+                           .report = report_guard};

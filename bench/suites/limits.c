@@ -3,6 +3,7 @@
 #include "bench/harness/process.h"
 #include "bench/harness/scratch.h"
 #include "bench/suites/lookups.h"
+#include "bench/suites/suites.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -392,8 +393,10 @@ static void report_limits(void)
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
         lines[i] = (column){probes[i].heading, probes[i].row, "figure", probes[i].decimals};
     }
-    print_table_sideways("Limits (lower is better)", lines);
+    print_table_sideways("Limits, on data of their own (lower is better)", lines);
 }
 
-const suite limits_suite = {"limits", "busy hosts, huge values, hot keys and tiny stores",
-                            plan_limits, report_limits};
+const suite limits_suite = {.name = "limits",
+                            .summary = "busy hosts, huge values, hot keys and tiny stores",
+                            .plan = plan_limits,
+                            .report = report_limits};

@@ -3,7 +3,7 @@
 #ifndef SIFTKV_BENCH_LOOKUPS_H
 #define SIFTKV_BENCH_LOOKUPS_H
 
-#include "bench/suites/suites.h"
+#include "bench/suites/entrants.h"
 
 typedef struct {
     const siftkv_slice *keys;
@@ -33,10 +33,13 @@ typedef struct {
     const store_driver *driver;
     void *store, *reader;
     size_t value_size;
+    bool without_filters;
     const void *extra; /* for a lookup_fn that needs more */
 } session;
 
 session session_open(fixture *loaded, void *store);
+/* On the trial's store, with its mode and its filters on or off. */
+session session_for(const trial *self, const void *extra);
 void session_close(session *self);
 
 _Noreturn void die_of_wrong_answer(const char *who, bool key_is_stored);
@@ -61,20 +64,18 @@ static inline void expect_present(const session *self, siftkv_slice key)
 /* Reads `count` entries from a stored key on, or as many as there are. */
 void expect_entries(const session *self, siftkv_slice key, uint64_t count);
 
-/* The context of these is a session. */
+/* Its context is a session. */
 void miss_singly(void *context, key_span span);
-void miss_in_batches(void *context, key_span span);
 
-/* Times `look_up` in a session on the trial's store, and notes the reads that a lookup made. */
+/* One call of the driver's get_many. `stored` has the answers, or is NULL if all are the same. */
+void expect_batch(const session *self, key_span batch, const bool *stored, bool all_stored);
+
+/* Times `look_up`, whose context is the session, and notes the reads that a lookup made. */
+void time_span(stopwatch *watch, session *access, key_span span, lookup_fn look_up);
+
+/* The same for one turn's worth of `pool`, after a warm-up, in a session on the trial's store. */
 void time_lookups(const trial *self, stopwatch *watch, key_span pool, lookup_fn look_up,
                   const void *extra);
-
-/* Trials. The first two look keys up singly unless their parameter is IN_BATCHES. A census is one
- * pass over the absent keys that notes what the filters did, and their memory. */
-enum { IN_BATCHES = 1 };
-void run_misses(const trial *self, stopwatch *watch);
-void run_hits(const trial *self, stopwatch *watch);
-void run_census(const trial *self, stopwatch *watch);
 
 siftkv_stats stats_of(siftkv *db);
 

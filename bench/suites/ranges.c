@@ -1,68 +1,18 @@
-/* Ranges of keys: short and full scans, prefixes that no key has, and deleting a range. */
+/* Ranges of keys: prefixes that no key has, and deleting a range. */
 #include "bench/harness/process.h"
 #include "bench/harness/scratch.h"
 #include "bench/suites/lookups.h"
+#include "bench/suites/suites.h"
 
 #include <stdlib.h>
 
 enum {
-    SEEK_ENTRIES = 10,
     CHECKED_PREFIXES = 1000,
     EMPTY_SCANS = 5,
     /* Even at a tenth of a second a turn, this is longer than a quiet store waits before it
        settles. */
     IDLE_TURNS = 40
 };
-
-static void seek_each(void *context, key_span span)
-{
-    for (size_t i = 0; i < span.count; i++) {
-        expect_entries(context, span.keys[i], SEEK_ENTRIES);
-    }
-}
-
-static void run_seeks(const trial *self, stopwatch *watch)
-{
-    time_lookups(self, watch, span_of(key_set_present(work.keys)), seek_each, NULL);
-}
-
-static void plan_seek(void)
-{
-    enter((trial){.row = "seek", .run = run_seeks}, as_written(work.keys),
-          "siftkv siftkv-resident siftkv-mmap" PEERS);
-    plan_rounds(work.options.rounds);
-}
-
-static void report_seek(void)
-{
-    print_table("A seek and 10 entries",
-                (const column[]){{"ns", "seek", "ns", 0}, {"lmdb", "seek", "ns", SPEED_UP}, {0}});
-}
-
-const suite seek_suite = {"seek", "a seek and 10 entries", plan_seek, report_seek};
-
-static void run_scan(const trial *self, stopwatch *watch)
-{
-    void *const store = fixture_store(self->store);
-    stopwatch_start(watch, self->store->count);
-    fixture_scan(self->store, store);
-    stopwatch_stop(watch);
-}
-
-static void plan_scan(void)
-{
-    enter((trial){.row = "scan", .run = run_scan}, as_written(work.keys), "siftkv" PEERS);
-    plan_rounds(long_rounds());
-}
-
-static void report_scan(void)
-{
-    print_table("A full scan", (const column[]){{"ns a key", "scan", "ns", 1},
-                                                {FASTEST_PEER, "scan", "ns", SPEED_UP},
-                                                {0}});
-}
-
-const suite scan_suite = {"scan", "a full scan", plan_scan, report_scan};
 
 static bool has_any(siftkv *db, siftkv_slice from, const siftkv_slice *to)
 {
@@ -73,7 +23,7 @@ static bool has_any(siftkv *db, siftkv_slice from, const siftkv_slice *to)
     return found;
 }
 
-enum { BY_CURSOR = 1 };
+enum { BY_CURSOR = 1, IN_BATCHES = 1 }; /* parameters of trials */
 
 static bool has_prefix_of(const session *access, siftkv_slice key)
 {
@@ -114,7 +64,7 @@ static void run_prefixes(const trial *self, stopwatch *watch)
 
 static void plan_prefix(void)
 {
-    const recipe base = as_written(fewer_keys(1));
+    const recipe base = as_written(work.keys);
     trial model = {.row = "prefix", .run = run_prefixes};
     enter(model, base, "siftkv siftkv-prefix");
     model.parameter = BY_CURSOR;
@@ -124,14 +74,14 @@ static void plan_prefix(void)
     plan_rounds(work.options.rounds);
 }
 
-static void report_prefix(void)
-{
-    print_table(
-        "An 8-byte prefix that no key has",
-        (const column[]){{"ns", "prefix", "ns", 0}, {"lmdb", "prefix", "ns", SPEED_UP}, {0}});
-}
-
-const suite prefix_suite = {"prefix", "prefixes that no key has", plan_prefix, report_prefix};
+const suite prefix_suite = {
+    .name = "prefix",
+    .summary = "prefixes that no key has",
+    .takes = TAKES_BITS | TAKES_VALUE_SIZE,
+    .plan = plan_prefix,
+    .title = "An 8-byte prefix that no key has",
+    .columns =
+        (const column[]){{"ns", "prefix", "ns", 0}, {"lmdb", "prefix", "ns", SPEED_UP}, {0}}};
 
 /* The median ns for a cursor to find that [from, to) is empty. */
 static double time_empty_scan(siftkv *db, siftkv_slice from, siftkv_slice to)
@@ -201,14 +151,10 @@ static void run_range_delete(const trial *self, stopwatch *watch)
 
 static void plan_range(void)
 {
-    recipe wanted = compacted(fewer_keys(1));
-    wanted.driver = &driver_siftkv;
-    trial entrant = {.row = "range", .run = run_range_delete, .store = fixture_for(wanted)};
-    entrant.entrant = "by-range";
-    plan_enter(entrant);
-    entrant.entrant = "in-batches";
-    entrant.parameter = IN_BATCHES;
-    plan_enter(entrant);
+    trial model = {.row = "range", .run = run_range_delete};
+    enter(model, compacted(work.keys), "by-range");
+    model.parameter = IN_BATCHES;
+    enter(model, compacted(work.keys), "in-batches");
     plan_rounds(work.options.load_rounds);
 }
 
@@ -225,5 +171,8 @@ static void report_range(void)
                          {0}});
 }
 
-const suite range_suite = {"range", "deleting half of the keys by range and in batches", plan_range,
-                           report_range};
+const suite range_suite = {.name = "range",
+                           .summary = "deleting half of the keys by range and in batches",
+                           .takes = TAKES_BITS | TAKES_VALUE_SIZE,
+                           .plan = plan_range,
+                           .report = report_range};

@@ -1,6 +1,9 @@
 /* The filter alone: against other filters and an exact set. */
 #include "bench/sets/set.h"
 #include "bench/suites/lookups.h"
+#include "bench/suites/suites.h"
+
+#include <inttypes.h>
 
 typedef struct {
     resource resource;
@@ -95,11 +98,13 @@ static void enter_each_set(const char *row, trial_fn run, unsigned batch_keys)
         held->resource.release = release;
         plan_keep(&held->resource);
         if (batch_keys == 1 || held->kind->test_in_batches != NULL) {
-            plan_enter((trial){.row = row,
-                               .entrant = held->kind->name,
-                               .run = run,
-                               .subject = held,
-                               .parameter = batch_keys});
+            plan_enter(
+                (trial){.row = row,
+                        .entrant = held->kind->name,
+                        .label = text_of("%" PRIu64 " %s", work.keys->count, work.keys->origin),
+                        .run = run,
+                        .subject = held,
+                        .parameter = batch_keys});
         }
     }
 }
@@ -125,5 +130,8 @@ static void report_filter(void)
                                  {0}});
 }
 
-const suite filter_suite = {"filter", "the filter alone, against libbloom and a hash set",
-                            plan_filter, report_filter};
+const suite filter_suite = {.name = "filter",
+                            .summary = "the filter alone, against libbloom and a hash set",
+                            .takes = TAKES_KEYS,
+                            .plan = plan_filter,
+                            .report = report_filter};

@@ -1,20 +1,23 @@
 #include "bench/suites/suites.h"
 
+#include "bench/suites/workload.h"
+
 /* Memory is measured first, in a clean process. The suites that share the reference stores follow
  * one another, and those that change or close these stores are the last of them. The compacted
  * stores come afterwards, so that the two sets need not fit in memory together. */
 /* clang-format off */
 const suite *const suites[] = {
-    &limits_suite, &write_suite, &shape_suite,
-    &miss_suite, &batch_suite, &hit_suite, &seek_suite, &prefix_suite, /* --runs repeats these */
+    &limits_suite, &shared_suite, &write_suite, &shape_suite,
+    /* --runs repeats these: */
+    &lookups_suite, &miss_suite, &batch_suite, &hit_suite, &seek_suite, &prefix_suite,
     &scan_suite, &threads_suite, &mix_suite,
 #ifdef BENCH_GUARD
     &guard_suite,
 #endif
-    &ycsb_suite, &busy_suite, &open_suite,
+    &ycsb_suite, &scan_insert_suite, &busy_suite, &open_suite,
     &filters_suite, &compacted_suite, &cold_suite, /* and these */
-    &range_suite, &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite, &bits_suite,
-    &bloom_1970_suite,
+    &range_suite, &hot_suite, &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite,
+    &bits_suite, &paced_suite, &bloom_1970_suite,
 };
 /* clang-format on */
 const size_t suite_count = COUNT_OF(suites);
@@ -32,9 +35,13 @@ static size_t plan_runs(size_t first, const suite *last, unsigned run_count)
             if ((work.options.chosen_suites >> i & 1) == 0) {
                 continue;
             }
-            suites[i]->plan();
+            if (suites[i]->plan != NULL) {
+                suites[i]->plan();
+            } else {
+                plan_workloads(suites[i]->workloads);
+            }
             if (run + 1 == run_count) {
-                plan_report(suites[i]->report);
+                plan_report(suites[i]);
             }
         }
     }

@@ -1,6 +1,6 @@
 /* Misses beside another thread: one that also misses, and one that writes. */
 #include "bench/harness/process.h"
-#include "bench/suites/lookups.h"
+#include "bench/suites/workload.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -8,13 +8,9 @@
 
 enum {
     KEYS_A_SHARE = 512,
-    BUSY_BYTES_A_SECOND = 200 << 20, /* an estimate, for the check of free space */
     /* LMDB cannot reuse pages while an old read transaction lives. */
     LOOKUPS_A_READER = 1024
 };
-
-/* SQLite is left out, since each thread would need a connection with a cache of its own. */
-#define SHARED_PEERS " lmdb rocksdb leveldb"
 
 typedef struct {
     fixture *loaded;
@@ -45,29 +41,11 @@ static void miss_on_two_threads(void *context, key_span span)
     pthread_join(thread, NULL);
 }
 
-static void run_two_threads(const trial *self, stopwatch *watch)
+void run_two_threads(const trial *self, stopwatch *watch)
 {
     const key_span pool = span_of(key_set_absent(work.keys));
     time_lookups(self, watch, pool, miss_on_two_threads, NULL);
 }
-
-static void plan_threads(void)
-{
-    const recipe base = as_written(work.keys);
-    enter((trial){.row = "threads-1", .run = run_misses}, base, "siftkv" SHARED_PEERS);
-    enter((trial){.row = "threads-2", .run = run_two_threads}, base, "siftkv" SHARED_PEERS);
-    plan_rounds(work.options.rounds);
-}
-
-static void report_threads(void)
-{
-    print_table("Wall-clock ns for each miss",
-                (const column[]){{"one thread", "threads-1", "ns", 1},
-                                 {"two threads", "threads-2", "ns", 1},
-                                 {0}});
-}
-
-const suite threads_suite = {"threads", "misses on two threads", plan_threads, report_threads};
 
 typedef struct {
     fixture *store;
@@ -106,7 +84,7 @@ static size_t time_each_miss(fixture *loaded, void *store, key_span pool, double
     return count;
 }
 
-static void run_busy(const trial *self, stopwatch *watch)
+void run_beside_writer(const trial *self, stopwatch *watch)
 {
     const key_span pool = span_of(key_set_absent(work.keys));
     void *const store = fixture_store(self->store);
@@ -134,25 +112,3 @@ static void run_busy(const trial *self, stopwatch *watch)
     stopwatch_note(watch, "writes", (double)(self->store->count - earlier_count));
     free(latencies);
 }
-
-static void plan_busy(void)
-{
-    const double seconds = (double)(long_rounds() * LONG_TURN) * work.options.seconds;
-    plan_disk((double)work.driver_count * seconds * BUSY_BYTES_A_SECOND);
-    enter((trial){.row = "busy", .run = run_busy}, as_written(work.keys),
-          "siftkv siftkv-fuse" SHARED_PEERS);
-    plan_rounds(long_rounds());
-}
-
-static void report_busy(void)
-{
-    print_table("ns a miss while another thread writes flat out",
-                (const column[]){{"median", "busy", "median_ns", 0},
-                                 {"99th percentile", "busy", "p99_ns", 0},
-                                 {"lmdb", "busy", "p99_ns", SPEED_UP},
-                                 {"99.9th", "busy", "p999_ns", 0},
-                                 {"writes a turn", "busy", "writes", 0},
-                                 {0}});
-}
-
-const suite busy_suite = {"busy", "the latency of misses beside a writer", plan_busy, report_busy};

@@ -7,6 +7,7 @@
 #include "bench/harness/process.h"
 #include "bench/harness/scratch.h"
 #include "bench/suites/lookups.h"
+#include "bench/suites/suites.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -253,7 +254,7 @@ static void plan_window(void)
 static void report_window(void)
 {
     print_table_sideways(
-        "A window over a stream of ids, 30% of them repeats",
+        "A window over a stream of 16-byte ids with 100-byte values, 30% of them repeats",
         (const column[]){{"ns an id", "window", "id_ns", 0},
                          {FASTEST_PEER, "window", "id_ns", SPEED_UP},
                          {"block reads a new id", "window", "block_reads", 4},
@@ -266,5 +267,7 @@ static void report_window(void)
                          {0}});
 }
 
-const suite window_suite = {"window", "ids that expire, in an endless stream (also named churn)",
-                            plan_window, report_window};
+const suite window_suite = {.name = "window",
+                            .summary = "ids that expire, in an endless stream (also named churn)",
+                            .plan = plan_window,
+                            .report = report_window};

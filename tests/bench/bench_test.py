@@ -78,13 +78,13 @@ class BenchTest(unittest.TestCase):
     def test_every_suite_runs_with_every_peer_and_is_drawn(self):
         names = {line.split()[0] for line in self.succeeded(run(BENCH, "--help")).splitlines()
                  if line.startswith("      ") and line[6] != " "}
-        suites = ",".join(names - {"cold", "bloom-1970"})  # these have tests of their own
+        suites = ",".join(names - {"cold", "bloom-1970", "shared"})  # these have tests of their own
         out = self.folder / "out.json"
         tables = self.succeeded(
             self.bench("--keys", "1000", "--peers", "--suite", suites, f"--benchmark_out={out}"))
         got = figures(out.read_text())
         for row in ("miss", "batch", "hit", "hit-batch", "hit-small", "seek", "scan",
-                    "mix-50", "open-reader", "open-writer", "url", "small-tenth",
+                    "lookups", "mix-50", "open-reader", "open-writer", "url", "small-tenth",
                     "small-hundredth", "ycsb-a", "ycsb-b", "ycsb-c", "ycsb-e"):
             for store in ("siftkv", *PEERS):
                 self.assertIn(f"{row}/{store}", got)
@@ -92,7 +92,8 @@ class BenchTest(unittest.TestCase):
                      "threads-2/lmdb", "compacted/leveldb", "prefix/rocksdb-prefix",
                      "window/siftkv", "window/siftkv-deletes", "window/sqlite", "range/by-range",
                      "limits-files/leveldb", "guard/guarded", "hit/siftkv-mmap", "filter/libbloom",
-                     "filter/classic", "write/leveldb", "write/sqlite-tenth"):
+                     "filter/classic", "write/leveldb", "write/sqlite-tenth", "paced/rocksdb",
+                     "scan-insert/siftkv-resident", "scan-insert/lmdb", "hot/siftkv-resident"):
             self.assertIn(name, got)
         self.assertAlmostEqual(got["compacted-rate/rocksdb"]["block_reads"], 0.01, delta=0.005)
         self.assertLess(got["compacted-rate/siftkv-fuse-14"]["block_reads"], 0.003)
@@ -101,7 +102,7 @@ class BenchTest(unittest.TestCase):
         self.assertEqual(got["scale-load/10x"]["keys"], 10_000)
         self.assertNotIn("target", tables)
         fastest = min(PEERS, key=lambda peer: got[f"miss/{peer}"]["real_time"])
-        heading, _, ours = tables.split("Misses after random writes\n\n")[1].splitlines()[:3]
+        heading, _, ours = tables.split("Misses with no manual compaction\n\n")[1].splitlines()[:3]
         self.assertIn(f"speed-up over {fastest}", heading)
         ratio = got[f"miss/{fastest}"]["real_time"] / got["miss/siftkv"]["real_time"]
         self.assertAlmostEqual(float(ours.split("|")[3]), ratio, delta=0.01 * ratio + 0.001)
@@ -149,7 +150,12 @@ class BenchTest(unittest.TestCase):
         for lie, *suite in (("invent", "filters"), ("deny", "filters"), ("lose", "hit"),
                             ("invent-in-batch", "batch"), ("garble", "hit"), ("skip", "scan"),
                             ("skip", "seek"), ("garble-in-batch", "hit"), ("refuse-new", "churn"),
-                            ("admit-repeat", "churn", without_clock)):
+                            ("admit-repeat", "churn", without_clock),
+                            ("lose", "lookups", "--hit-ratio=0.5"),
+                            ("invent-in-batch", "lookups", "--hit-ratio=0.1"),
+                            ("garble", "hit", "--value-size=3"),
+                            ("forget", "shared", "--benchmark_filter=^shared-1/siftkv/"),
+                            ("refuse-one", "shared", "--benchmark_filter=^shared-1/siftkv/")):
             with self.subTest(lie):
                 done = self.bench("--keys", "500", "--suite", *suite, "--benchmark_min_time=0.2",
                                   program=LYING_BENCH, env=os.environ | {"LIE": lie})
@@ -194,6 +200,72 @@ class BenchTest(unittest.TestCase):
             self.assertGreater(got["filters-rate/on"]["iterations"], 900)
             self.assertEqual(state(), before)
 
+    def test_a_users_queries_are_made_in_every_store(self):
+        keys = [b"\x00\n%d" % number for number in range(0, 6000, 2)]
+        queries = keys[:300] * 2 + [b"\x00\n%d" % number for number in range(1, 2800, 2)]
+        keys, queries = (self.write(name, b"\r\n".join(key.hex().encode() for key in lines))
+                         for name, lines in (("keys", keys), ("queries", queries)))
+        store = self.folder / "store"
+        self.succeeded(run(SIFTKV, "load", store, keys, "--hex"))
+        # The sample of the store must take in the keys that are asked for.
+        for source in (["--keys-from", keys], ["--store", store, "--keys", "50"]):
+            got = self.measure(*source, "--queries", queries, "--hex-keys", "--peers")
+            for line in ("siftkv", "siftkv-filters-off", *PEERS):
+                self.assertEqual(got[f"lookups/{line}"]["iterations"], 2000)
+                self.assertIn(f"2000 queries of {queries}, of which 600 are stored",
+                              got[f"lookups/{line}"]["label"])
+        self.assertAlmostEqual(got["lookups/siftkv"]["block_reads"], 0.307, delta=0.007)
+        self.assertAlmostEqual(got["lookups/siftkv-filters-off"]["block_reads"], 1, delta=0.01)
+
+    def test_the_options_shape_the_workload(self):
+        store = self.folder / "store"
+        self.succeeded(run(SIFTKV, "load", store, WORDS))
+        got = self.measure("--store", store, "--keys", "20K", "--hit-ratio", "0.25",
+                           "--benchmark_min_time=1")
+        self.assertAlmostEqual(got["lookups/siftkv"]["block_reads"], 0.257, delta=0.02)
+        got = self.measure("--keys", "5000", "--bits-per-key", "16")
+        self.assertAlmostEqual(got["filters-rate/on"]["filter_bytes"], 2, delta=0.05)
+        for size in (0, 5, 9, 3000):
+            got = self.measure("--keys", "1000", "--value-size", str(size), "--peers",
+                               "--suite", "write,hit", "--benchmark_filter=^(write|hit)/")
+            self.assertAlmostEqual(got["write/siftkv-bulk"]["disk_bytes"], size + 20,
+                                   delta=8 + size / 50)
+
+    def test_a_table_says_what_it_measured(self):
+        keys = self.write("keys", b"".join(b"user%09d\n" % (7919 * i) for i in range(20000)))
+        got = self.measure("--keys-from", keys, "--suite", "bits")
+        self.assertEqual(got["bits-6/siftkv"]["label"], f"1000 lines of {keys} with 100-byte "
+                         "values, compacted, Bloom filters of 6 bits a key")
+        self.assertLessEqual(got["bits-6/siftkv"]["iterations"], 10_000, "not the held-out lines")
+        store = self.folder / "store"
+        self.succeeded(run(SIFTKV, "load", store, keys, "--bits-per-key", "16"))
+        out = self.folder / "out.json"
+        tables = self.succeeded(self.bench("--store", store, "--suite", "shape,mix", "--peers",
+                                           f"--benchmark_out={out}"))
+        self.assertIn(f"- siftkv, siftkv-filters-off: the store {store} as it is, with 20000 keys "
+                      "and 16.0 filter bits a key\n", tables)
+        self.assertIn(f"- rocksdb: 20000 keys copied from {store} with 0-byte values, written in "
+                      "random order, Bloom filters of 16 bits a key\n", tables)
+        got = figures(out.read_text())
+        self.assertAlmostEqual(got["shape/siftkv"]["filter_bits"], 16, delta=0.1)
+        self.assertLess(got["shape/rocksdb"]["block_reads"], 0.003)
+
+    def test_all_leaves_out_what_cannot_honour_an_option(self):
+        done = self.bench("--keys-from", WORDS, "--suite", "all", "--benchmark_list_tests",
+                          "--dir", ".")
+        self.assertIn("miss/siftkv/", self.succeeded(done))
+        self.assertNotIn("url/", done.stdout)
+        self.assertIn("The suite url is left out: it cannot honour --keys-from", done.stderr)
+
+    def test_processes_share_a_store(self):
+        got = self.measure("--keys", "2000", "--peers", "--suite", "shared",
+                           "--benchmark_min_time=0.01", "--benchmark_filter=-siftkv-shared")
+        self.assertIn("shared-1/siftkv", got)
+        for store in ("lmdb", "sqlite"):
+            for row in ("1", "4", "16", "batch", "sync-4", "sync-16", "miss-1", "miss-4"):
+                self.assertGreater(got[f"shared-{row}/{store}"]["keys"], 0)
+            self.assertEqual(got[f"shared-miss-0/{store}"]["keys"], 0)
+
     def test_bad_requests_name_their_cause(self):
         text = "".join(f"{number}\n" for number in range(100))
         for flags, cause in (
@@ -205,6 +277,18 @@ class BenchTest(unittest.TestCase):
                 (["--dir", self.folder / "missing"], "--dir"),
                 (["--store", self.folder / "missing"], "missing"),
                 (["--store", "a", "--keys-from", "b"], "give one"),
+                (["--hit-ratio", "5%"], "from 0 to 1"), (["--hit-ratio", "nan"], "from 0 to 1"),
+                (["--bits-per-key", "65"], "1 to 64"), (["--value-size", "1M"], "0 to 100000"),
+                (["--hex-keys"], "neither is given"), (["--queries", "a"], "give --keys-from"),
+                (["--store", "a", "--queries", "b", "--hit-ratio", "0"], "give one"),
+                (["--keys-from", "-", "--queries", "-"], "standard input"),
+                (["--keys-from", WORDS, "--queries", self.write("none", b"\n")], "no keys"),
+                (["--keys-from", self.write("odd", b"00\nabc\n"), "--hex-keys"], "line 2 is not"),
+                (["--suite", "bits", "--bits-per-key", "8"], "bits cannot honour --bits-per-key"),
+                (["--suite", "miss", "--hit-ratio", "0.5"], "miss cannot honour --hit-ratio"),
+                (["--suite", "window", "--value-size", "8"], "window cannot honour --value-size"),
+                (["--keys-from", WORDS, "--suite", "url"], "url cannot honour --keys-from"),
+                (["--bloom-1970", "--store", "a"], "bloom-1970 cannot honour --store"),
                 (["--keys-from", self.folder / "missing"], "No such file"),
                 (["--keys-from", self.folder], "Is a directory"),
                 (["--keys-from", "/dev/zero"], "line 1 is longer"),

@@ -16,6 +16,7 @@ siftkv_status __real_siftkv_get(siftkv *db, siftkv_slice key, siftkv_buffer *val
 siftkv_status __real_siftkv_has(siftkv *db, siftkv_slice key, bool *found);
 siftkv_status __real_siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_t count,
                                      bool *found, siftkv_buffer *values);
+siftkv_status __real_siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value);
 siftkv_status __real_siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
                                                const siftkv_slice *values, size_t count,
                                                bool *inserted);
@@ -50,6 +51,15 @@ siftkv_status __wrap_siftkv_get_many(siftkv *db, const siftkv_slice *keys, size_
         values[0].data[0]++;
     }
     return status;
+}
+
+/* The second call of a turn has a new key. */
+siftkv_status __wrap_siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value)
+{
+    if (time_to_lie("forget")) {
+        return SIFTKV_OK;
+    }
+    return time_to_lie("refuse-one") ? SIFTKV_EXISTS : __real_siftkv_put_if_absent(db, key, value);
 }
 
 siftkv_status __wrap_siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
