@@ -69,9 +69,10 @@ enum {
 
     /* ---- Closing: the only time to compact a store that is always opened briefly ---- */
     LARGEST_KEPT_LOG = 64 << 10, /* replaying that costs less than another run would */
-    CLOSING_STEP_COUNT = 4,
-    CLOSING_STEP_BYTES = 512 << 20,
-    CLOSING_RUN_COUNT = 12 /* above this, closing takes as many steps as it must */
+    /* Closing may rewrite this many bytes for each that the handle added, which is about the write
+     * amplification of an idle store. */
+    CLOSING_SHARE_RATIO = 16,
+    LARGEST_CLOSING_SHARE = 1 << 30
 };
 
 #endif

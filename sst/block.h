@@ -28,6 +28,7 @@ struct block_writer {
     siftkv_buffer restarts, compressed;
     size_t frame_start;
     size_t entry_count; /* 0 between blocks */
+    bool is_compressed; /* the one that was finished last */
 };
 
 /* `shared_size` is how many leading bytes the key has in common with the one before. */

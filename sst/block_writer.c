@@ -83,6 +83,7 @@ siftkv_status siftkv_block_finish(struct block_writer *block, siftkv_buffer *out
         TRY(compress_if_smaller(block, out, &kind));
     }
     block->entry_count = 0;
+    block->is_compressed = kind == FRAME_LZ4_BLOCK;
     return siftkv_frame_end(&trailer, block->frame_start, kind, identity, offset);
 }
 

@@ -36,25 +36,38 @@ static inline size_t expired_eighths(const struct expiry_summary *summary, uint6
     return count;
 }
 
-/* The marks come from a sample: the expiry at every `stride`th byte of the entries. When the sample
- * is full, every second one is dropped and the stride doubles. Start it as {0}. */
+/* The marks come from a sample of the blocks' bytes as they are stored, so after compression: the
+ * expiry at one byte of each *stride*. That byte is chosen at random, or entries in a regular
+ * pattern could all be missed. When the sample is full, the stride doubles and one of each two is
+ * dropped. Start it as {0}, and free `changes` afterwards. */
 struct expiry_sample {
     uint64_t times_ms[512];
     size_t count;
     unsigned stride_bits;
-    uint64_t bytes;
+    uint64_t bytes;             /* of the finished blocks */
+    uint64_t first_ms, last_ms; /* the expiries before the open block, and at its end */
+    siftkv_buffer changes;      /* where in the open block the expiry changes */
 };
 
-void siftkv_expiry_sample_fill(struct expiry_sample *sample, uint64_t end_ms);
+struct expiry_change {
+    uint64_t offset, expiry_ms;
+};
 
-static inline void expiry_sample_add(struct expiry_sample *sample, const struct entry *entry)
+/* Notes an entry that starts at that offset in the open block. */
+static inline siftkv_status expiry_sample_add(struct expiry_sample *sample,
+                                              const struct entry *entry, size_t offset)
 {
-    sample->bytes += entry->key.size + entry->value.size + 1;
-    if (UNLIKELY(sample->count << sample->stride_bits < sample->bytes)) {
-        siftkv_expiry_sample_fill(sample,
-                                  entry->expiry_ms == NO_EXPIRY ? SIFTKV_NEVER : entry->expiry_ms);
+    if (entry->expiry_ms == sample->last_ms) {
+        return SIFTKV_OK;
     }
+    sample->last_ms = entry->expiry_ms;
+    return buffer_append(&sample->changes, &(struct expiry_change){offset, entry->expiry_ms},
+                         sizeof(struct expiry_change));
 }
+
+/* Samples the block that those entries made. `lz4` is its payload if that is compressed and has
+ * several entries, and otherwise NULL. */
+void siftkv_expiry_sample_block(struct expiry_sample *sample, const uint8_t *lz4, size_t size);
 
 /* Sets the marks, if the summary counts any entry. It uses up the sample. */
 void siftkv_expiry_set_marks(struct expiry_summary *summary, struct expiry_sample *sample);

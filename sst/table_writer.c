@@ -38,6 +38,11 @@ static siftkv_status finish_block(struct table_writer *writer)
     TRY(siftkv_block_finish(&writer->block, &writer->pending, writer->style.lz4,
                             identity_of(writer), offset));
     TRY(add_to_index(writer, table_writer_size(writer) - offset));
+    const siftkv_slice payload =
+        slice_after(buffer_slice(&writer->pending), writer->block.frame_start + FRAME_HEADER_SIZE);
+    siftkv_expiry_sample_block(&writer->expiry_sample,
+                               writer->block.is_compressed ? payload.data : NULL,
+                               payload.size - FRAME_CHECKSUM_SIZE);
     const size_t unaligned_size = table_writer_size(writer) % SEND_SIZE;
     return send_pending(writer, writer->pending.size - MIN(writer->pending.size, unaligned_size));
 }
@@ -51,6 +56,7 @@ static siftkv_status send_as_block(struct table_writer *writer, const struct ent
                           writer->sent_size, &size));
     writer->block.frame_start = 0;
     writer->sent_size += size;
+    siftkv_expiry_sample_block(&writer->expiry_sample, NULL, size);
     return add_to_index(writer, size);
 }
 
@@ -113,6 +119,11 @@ siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct 
         const bool is_huge = added->value.size > LARGEST_SHARED_BLOCK;
         TRY(add_separator(writer, is_huge ? key : (siftkv_slice){key.data, shared_size + 1}));
     }
+    TRY(expiry_sample_add(&writer->expiry_sample, added,
+                          writer->block.entry_count == 0
+                              ? 0
+                              : writer->pending.size - writer->block.frame_start -
+                                    FRAME_HEADER_SIZE));
     TRY(UNLIKELY(added->value.size >= SMALLEST_UNCOPIED_PIECE)
             ? send_as_block(writer, added)
             : siftkv_block_add(&writer->block, &writer->pending, added, shared_size));
@@ -121,7 +132,6 @@ siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct 
         TRY(add_hashes(writer, key, shared_size));
     }
     expiry_summary_add(&writer->info.expiry, added);
-    expiry_sample_add(&writer->expiry_sample, added);
     writer->info.entry_count++;
     writer->info.tombstone_count += added->is_tombstone;
     writer->last_key.size = 0;
@@ -184,4 +194,5 @@ void siftkv_table_writer_free(struct table_writer *writer)
     siftkv_buffer_free(&writer->last_separator);
     siftkv_buffer_free(&writer->index);
     siftkv_buffer_free(&writer->hashes);
+    siftkv_buffer_free(&writer->expiry_sample.changes);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "engine/state/commit.h"
+#include "engine/state/room.h"
 #include "engine/tuning.h"
 
 /* ---- The policy ---- */
@@ -68,6 +69,8 @@ struct run_policy siftkv_run_policy(const struct store *store, const struct view
 enum { ENTRIES_PER_REPORT = 1 << 14 };
 
 struct builder {
+    struct sink sink; /* first, so that its function can find the rest */
+    uint64_t written_bytes;
     struct store *store;
     const struct run_policy *policy;
     struct iterator *entries;
@@ -78,6 +81,25 @@ struct builder {
     struct table_writer writer;
     struct table_file *finished;
 };
+
+static siftkv_status append_within_room(struct sink *sink, const void *data, size_t size)
+{
+    struct builder *const builder = (struct builder *)sink;
+    const struct run_policy *const policy = builder->policy;
+    builder->written_bytes += size;
+    if (policy->planned_bytes > 0 && builder->written_bytes > policy->planned_bytes) {
+        struct view *const view = siftkv_hold_view(builder->store);
+        const uint64_t spare_bytes = siftkv_spare_bytes(builder->store, view);
+        siftkv_view_release(view);
+        if (spare_bytes < size + policy->kept_bytes) {
+            return FAIL(
+                SIFTKV_NO_SPACE,
+                "%s: the disk has no room for tables that are larger than those they replace",
+                builder->store->home.path.data);
+        }
+    }
+    return builder->disk.end.append(&builder->disk.end, data, size);
+}
 
 /* Takes the result of a seek or step, and goes on to an entry that is to be kept. */
 static inline siftkv_status arrive(struct builder *builder, siftkv_status status)
@@ -126,7 +148,7 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
     } while (builder->entry && table_has_room(builder));
     TRY(siftkv_table_writer_finish(&builder->writer));
     if (!builder->policy->is_scratch) {
-        TRY(siftkv_file_sync(&builder->disk));
+        TRY(siftkv_store_stop_on_failure(builder->store, siftkv_file_sync(&builder->disk)));
     }
 
     TRY(siftkv_table_file_new(&builder->writer.info, builder->disk.bytes.size, &builder->finished));
@@ -140,9 +162,8 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
 static siftkv_status add_table(struct builder *builder, struct run *built)
 {
     const uint64_t number = builder->store->control->next_file_number++;
-    builder->writer = (struct table_writer){.sink = &builder->disk.end,
-                                            .style = builder->policy->style,
-                                            .info = builder->policy->stamp};
+    builder->writer = (struct table_writer){
+        .sink = &builder->sink, .style = builder->policy->style, .info = builder->policy->stamp};
     builder->writer.info.number = number;
     builder->finished = NULL;
     const siftkv_status status = write_table(builder, built);
@@ -158,10 +179,14 @@ static siftkv_status add_table(struct builder *builder, struct run *built)
 siftkv_status siftkv_build_run(struct store *store, const struct run_policy *policy,
                                struct iterator *entries, struct run *built)
 {
-    struct builder builder = {.store = store, .policy = policy, .entries = entries};
+    struct builder builder = {
+        .sink = {append_within_room}, .store = store, .policy = policy, .entries = entries};
     TRY(arrive(&builder, entries->seek(entries, NULL, FORWARD)));
     while (builder.entry) {
         TRY(add_table(&builder, built));
+        if (builder.entry && policy->rest && builder.written_bytes >= policy->enough_bytes) {
+            return siftkv_buffer_assign(policy->rest, builder.entry->key);
+        }
     }
     return siftkv_meter_advance(policy->progress, builder.unreported_count);
 }

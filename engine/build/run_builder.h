@@ -20,6 +20,14 @@ struct run_policy {
     bool drops_tombstones;  /* right only if nothing older is left for them to hide */
     bool is_scratch;        /* not synced, and unlinked at once */
     struct meter *progress; /* counts entries; may be NULL */
+
+    /* Once it has written `planned_bytes`, unless that is 0, it gives SIFTKV_NO_SPACE rather than
+     * leave less than `kept_bytes` of the disk spare. */
+    uint64_t planned_bytes, kept_bytes;
+    /* Unless `rest` is NULL, it stops after the table with which it has written `enough_bytes`, and
+     * `rest` gets the first key that it has left out. */
+    uint64_t enough_bytes;
+    siftkv_buffer *rest;
 };
 
 struct table_limits siftkv_table_limits(const struct store *store, struct totals whole_store);
@@ -29,7 +37,8 @@ struct table_limits siftkv_table_limits(const struct store *store, struct totals
 struct run_policy siftkv_run_policy(const struct store *store, const struct view *view,
                                     size_t first, size_t end, struct totals coming);
 
-/* Appends the tables to `built`. Pass that to siftkv_finish_with_run after a failure too. */
+/* Appends the tables to `built`. Pass that to siftkv_finish_with_run after a failure too. Only a
+ * failed sync ends writing. */
 siftkv_status siftkv_build_run(struct store *store, const struct run_policy *policy,
                                struct iterator *entries, struct run *built);
 

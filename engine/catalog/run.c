@@ -29,8 +29,9 @@ siftkv_status siftkv_run_add(struct run *run, struct table_file *added, struct k
     struct part made = {.file = added, .from = *low, .to = *high};
     if (low != &start || high != &end) {
         TRY(own_bounds(&made));
-        for (size_t i = 0; i < run->count; i++) {
-            made.repeats_file |= run->parts[i].file == added;
+        for (size_t i = run->count;
+             !made.repeats_file && i > 0 && compare_keys(run->parts[i - 1].to, start) > 0; i--) {
+            made.repeats_file = run->parts[i - 1].file == added;
         }
     }
     add_reference(&added->references);

@@ -13,11 +13,13 @@
 struct table_file {
     struct table contents;
     struct file disk;
-    uint64_t size;   /* as it was written */
-    bool is_scratch; /* never synced, so no manifest may list it */
-    /* What compaction/weigh.c has found out, under the compactor's lock. */
+    uint64_t size;      /* as it was written */
+    bool is_scratch;    /* never synced, so no manifest may list it */
+    atomic_bool is_own; /* this handle flushed or loaded it */
+                        /* What compaction/weigh.c has found out, under the compactor's lock. */
     bool is_weighed;
-    uint64_t hidden_bytes;      /* by how much merging it into the older runs would shrink them */
+    _Atomic uint64_t
+        hidden_bytes;           /* by how much merging it into the older runs would shrink them */
     uint64_t small_entry_bytes; /* the average of the entries that share blocks; 0 until known */
     reference_count references;
     uint8_t keys[]; /* the smallest, then the largest, then a zero byte */

@@ -164,7 +164,9 @@ static bool is_mostly_cut_away(const struct planner *planner, const struct run *
     }
     uint64_t live_bytes = 0;
     size_t part_count = 0;
-    for (const struct part *other = part; other < run->parts + run->count; other++) {
+    for (const struct part *other = part; other < run->parts + run->count &&
+                                          compare_keys(other->from, table_file_end(part->file)) < 0;
+         other++) {
         if (other->file == part->file) {
             live_bytes += siftkv_part_bytes(other, AT_LEAST);
             part_count++;
@@ -172,8 +174,7 @@ static bool is_mostly_cut_away(const struct planner *planner, const struct run *
     }
     const uint64_t cut_eighths = planner->mode == MODE_DISK_FULL ? 1 : CUT_EIGHTHS;
     return part_count > MAX_TABLE_PART_COUNT ||
-           (planner->mode != MODE_WRITING &&
-            8 * live_bytes <= (8 - cut_eighths) * part->file->size);
+           8 * live_bytes <= (8 - cut_eighths) * part->file->size;
 }
 
 static uint64_t older_bytes(const struct view *view, size_t run_index, const struct part *part)
@@ -199,6 +200,23 @@ static bool covers_little(const struct planner *planner, size_t run_index, const
 {
     const uint64_t bytes = older_bytes(planner->view, run_index, part);
     return bytes > 0 && bytes <= WRITING_SIZE_RATIO * expired_bytes(part, planner->now_ms);
+}
+
+/* Which steps a part's garbage is worth: a merge into the oldest run, or else a rewrite alone. */
+struct cure {
+    bool merges, rewrites;
+};
+
+static struct cure cure_for(const struct planner *planner, size_t threshold, size_t run_index,
+                            const struct part *part)
+{
+    if (expired_eighths(&part->file->contents.info.expiry, planner->now_ms) >= threshold) {
+        return (struct cure){.merges = covers_little(planner, run_index, part), .rewrites = true};
+    }
+    if (is_mostly_cut_away(planner, &planner->view->runs[run_index], part)) {
+        return (struct cure){.rewrites = true};
+    }
+    return (struct cure){.merges = hides_much(planner, run_index, part)};
 }
 
 /* The part, and those of the same table that follow it directly. */
@@ -231,16 +249,12 @@ static plan_outcome plan_garbage(const struct planner *planner, bool may_merge, 
     for (size_t i = planner->view->run_count; i-- > 0;) {
         const struct run *const run = &planner->view->runs[i];
         for (const struct part *part = run->parts; part < run->parts + run->count; part++) {
-            const bool has_expired =
-                expired_eighths(&part->file->contents.info.expiry, planner->now_ms) >= threshold;
-            const bool wants_rewrite = has_expired || is_mostly_cut_away(planner, run, part);
-            const bool wants_merge = has_expired ? covers_little(planner, i, part)
-                                                 : !wants_rewrite && hides_much(planner, i, part);
-            if ((may_merge && wants_merge && plan_merge_into_oldest(planner, part, plan)) ||
-                (wants_rewrite && plan_rewrite_alone(planner, i, part, plan))) {
+            const struct cure cure = cure_for(planner, threshold, i, part);
+            if ((may_merge && cure.merges && plan_merge_into_oldest(planner, part, plan)) ||
+                (cure.rewrites && plan_rewrite_alone(planner, i, part, plan))) {
                 return PLANNED;
             }
-            outcome = wants_rewrite || wants_merge ? LACKS_ROOM : outcome;
+            outcome = cure.rewrites || cure.merges ? LACKS_ROOM : outcome;
         }
     }
     return outcome;
@@ -337,4 +351,30 @@ plan_outcome siftkv_plan_step(const struct planner *planner, struct plan *plan)
         return PLANNED;
     }
     return outcome;
+}
+
+uint64_t siftkv_due_bytes(const struct planner *planner)
+{
+    const struct view *const view = planner->view;
+    struct plan plan;
+    if (siftkv_plan_step(planner, &plan) == NOTHING_DUE) {
+        return 0;
+    }
+    uint64_t bytes = siftkv_bytes_to_rewrite(view, &plan);
+    if (plan.is_sweep) {
+        bytes = siftkv_overlap_bytes(view, plan.first, plan.target + 1, plan.from,
+                                     view->bounds[view->segments.count - 1]);
+    }
+    uint64_t garbage_bytes = 0;
+    const size_t threshold = expiry_threshold(planner);
+    for (struct walk at = {.view = view}; next_part(&at);) {
+        const struct cure cure = cure_for(planner, threshold, at.run_index, at.part);
+        if ((cure.merges || cure.rewrites) && !can_be_dropped(planner, at.run_index, at.part)) {
+            garbage_bytes += siftkv_part_bytes(at.part, AT_MOST) +
+                             (cure.merges ? older_bytes(view, at.run_index, at.part) : 0);
+        }
+    }
+    /* One merge may serve several parts, and the sweep may take them all in. */
+    bytes = MAX(bytes, MIN(garbage_bytes, siftkv_runs_bytes(view, 0, view->run_count)));
+    return MAX(bytes, 1);
 }

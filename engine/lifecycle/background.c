@@ -14,7 +14,7 @@ static siftkv_status idle_step(struct store *store, bool *has_stepped)
     siftkv_unlock(store, WRITE_LOCK);
     TRY(status);
     TRY(siftkv_flush_older_log(store, &(bool){false}));
-    return siftkv_compaction_step(store, MODE_IDLE, UINT64_MAX, has_stepped);
+    return siftkv_compaction_step(store, MODE_IDLE, has_stepped);
 }
 
 static void release_views(struct store *store)
@@ -59,9 +59,8 @@ static bool run_job(void *context, job_kind job)
     } else {
         /* From before the step, so that what expires during it is not taken as seen to. */
         const uint64_t start_ms = store->clock->wall_ms(store->clock);
-        (void)(job == JOB_IDLE
-                   ? idle_step(store, &has_more)
-                   : siftkv_compaction_step(store, MODE_WRITING, UINT64_MAX, &has_more));
+        (void)(job == JOB_IDLE ? idle_step(store, &has_more)
+                               : siftkv_compaction_step(store, MODE_WRITING, &has_more));
         if (!has_more) {
             set_alarm(store, start_ms);
         }
@@ -106,7 +105,7 @@ siftkv_status siftkv_run_flush_step(siftkv *db, bool *was_due)
 siftkv_status siftkv_run_compaction_step(siftkv *db, bool *was_due)
 {
     TRY(siftkv_check_writable(db));
-    return siftkv_compaction_step(db->store, MODE_IDLE, UINT64_MAX, was_due);
+    return siftkv_compaction_step(db->store, MODE_IDLE, was_due);
 }
 
 void siftkv_await_background(siftkv *db)

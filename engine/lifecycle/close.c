@@ -38,18 +38,8 @@ static siftkv_status finish_writing(struct store *store)
         return siftkv_store_failure(store) < 0 ? store->failure : failure;
     }
     const struct view *const view = store->handle.current;
-    if (!store->has_added_runs && siftkv_view_total(view, 0, view->run_count).expiring_count == 0) {
-        return SIFTKV_OK;
-    }
-    /* Steps that write no table, such as dropping what has expired, do not count. */
-    for (bool is_free = true; is_free;) {
-        TRY(siftkv_compaction_step(store, MODE_IDLE, 0, &is_free));
-    }
-    bool has_stepped = true;
-    for (size_t steps = 0; steps < CLOSING_STEP_COUNT && has_stepped; steps++) {
-        TRY(siftkv_compaction_step(store, MODE_IDLE, CLOSING_STEP_BYTES, &has_stepped));
-    }
-    return siftkv_compact_down_to(store, CLOSING_RUN_COUNT);
+    const bool may_expire = siftkv_view_total(view, 0, view->run_count).expiring_count > 0;
+    return store->added_bytes > 0 || may_expire ? siftkv_compact_share(store) : SIFTKV_OK;
 }
 
 siftkv_status siftkv_close(siftkv *db)

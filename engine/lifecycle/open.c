@@ -70,7 +70,7 @@ static siftkv_status recover(struct store *store, const struct listing *listing)
     siftkv_write_to_log(store, found->logs[0]);
 
     if (!was_closed_cleanly(found)) {
-        TRY(siftkv_compact_down_to(store, STALL_RUN_COUNT));
+        TRY(siftkv_compact_until_not_behind(store));
         TRY(siftkv_checkpoint(store, NULL));
     }
     INVARIANT(4, was_closed_cleanly(store->handle.current));

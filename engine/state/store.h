@@ -66,7 +66,11 @@ struct store {
     siftkv_buffer record;     /* the one being written */
     size_t memtable_capacity; /* what write_buffer_bytes leaves for entries */
 
-    atomic_bool has_added_runs, has_loader;
+    /* What compaction has learned by running out of room. It needs the compaction lock. */
+    uint64_t unusable_bytes, unusable_until_ms;
+
+    _Atomic uint64_t added_bytes; /* to the runs, by flushes and loads; a cut counts as 1 */
+    atomic_bool has_loader;
     atomic_bool awaits_room;        /* a compaction step is due, and the disk has no room for it */
     atomic_bool has_new_settings;   /* the view has them, and the next commit will save them */
     atomic_bool is_manifest_unsure; /* a commit failed with its outcome unknown */

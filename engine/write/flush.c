@@ -88,6 +88,26 @@ static siftkv_status apply_flush(struct view *draft, const void *context)
     return flush->edit ? flush->edit->apply(draft, flush->edit->context) : SIFTKV_OK;
 }
 
+static uint64_t claim_tables(const struct run *run)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; run && i < run->count; i++) {
+        run->parts[i].file->is_own = true;
+        bytes += run->parts[i].file->size;
+    }
+    return bytes;
+}
+
+/* Only a new run puts off the idle store's compaction: cuts that keep coming must not. */
+static void note_new_runs(struct store *store, const struct flush *flush)
+{
+    const uint64_t bytes =
+        claim_tables(&flush->run) + claim_tables(flush->edit ? flush->edit->loaded : NULL);
+    store->added_bytes += MAX(bytes, 1);
+    (bytes > 0 ? siftkv_reschedule_job : siftkv_request_job)(store->scheduler, JOB_IDLE, IDLE_MS);
+    siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
+}
+
 static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
 {
     siftkv_status status =
@@ -97,9 +117,7 @@ static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
         status = siftkv_commit(store, apply_flush, flush);
     }
     if (status == SIFTKV_OK && (flush->run.count > 0 || flush->edit)) {
-        store->has_added_runs = true;
-        siftkv_reschedule_job(store->scheduler, JOB_IDLE, IDLE_MS);
-        siftkv_request_job(store->scheduler, JOB_COMPACT, 0);
+        note_new_runs(store, flush);
     }
     siftkv_finish_with_run(store, &flush->run);
     return siftkv_store_stop_on_failure(store, status);

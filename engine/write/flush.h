@@ -25,7 +25,8 @@ siftkv_status siftkv_flush_older_log(struct store *store, bool *has_flushed);
 struct run_edit {
     edit_fn apply;
     const void *context;
-    bool replaces_all; /* so the newest memtable need not be written first */
+    bool replaces_all;        /* so the newest memtable need not be written first */
+    const struct run *loaded; /* the run that it adds, or NULL */
 };
 
 /* A *checkpoint* flushes every log and starts an empty one. It does not rest on the logs being

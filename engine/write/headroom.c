@@ -1,6 +1,6 @@
 #include "engine/write/headroom.h"
 
-#include "engine/build/run_builder.h"
+#include "engine/compaction/compact.h"
 #include "engine/state/room.h"
 
 /* A byte that is written takes room in the log, and a little more in a table before the log goes.
@@ -12,13 +12,6 @@ struct room {
     uint64_t merge_bytes; /* for a table of each of two runs, even if a grant is overrun */
 };
 
-static uint64_t merge_bytes_for(const struct store *store, struct totals stored)
-{
-    const uint64_t table_bytes =
-        MAX(siftkv_table_limits(store, stored).bytes, stored.largest_bytes);
-    return MIN(2 * table_bytes, stored.bytes) + siftkv_reserve_bytes(store);
-}
-
 static struct room measure(struct store *store, uint64_t loaded_bytes)
 {
     struct view *const view = siftkv_hold_view(store);
@@ -28,7 +21,7 @@ static struct room measure(struct store *store, uint64_t loaded_bytes)
     const uint64_t spare_bytes = siftkv_spare_bytes(store, view);
     siftkv_view_release(view);
     return (struct room){.spare_bytes = spare_bytes - MIN(spare_bytes, claimed_bytes),
-                         .merge_bytes = merge_bytes_for(store, stored)};
+                         .merge_bytes = siftkv_merge_room_bytes(store, stored)};
 }
 
 /* Puts stop a little earlier than deletes, which leaves room for many tombstones. */
@@ -82,7 +75,7 @@ siftkv_status siftkv_check_room_to_replace(struct store *store, struct totals lo
     const uint64_t table_bytes = siftkv_view_total(view, 0, view->run_count).bytes;
     const bool grows = loaded.bytes > table_bytes + siftkv_unflushed_bytes(view);
     const struct room afterwards = {.spare_bytes = siftkv_spare_bytes(store, view) + table_bytes,
-                                    .merge_bytes = merge_bytes_for(store, loaded)};
+                                    .merge_bytes = siftkv_merge_room_bytes(store, loaded)};
     siftkv_view_release(view);
     store->control->granted_bytes = 0; /* the next write looks at the disk again */
     return grows && !fits(afterwards, 0, true) ? refuse(store, true) : SIFTKV_OK;

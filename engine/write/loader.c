@@ -128,8 +128,8 @@ static siftkv_status commit_tables(struct store *store, const struct run *built,
     for (size_t i = 0; i < built->count; i++) {
         built->parts[i].file->contents.info.sequence = store->log->next_sequence;
     }
-    return siftkv_checkpoint(
-        store, &(struct run_edit){replaces ? replace_all_runs : add_loaded_run, built, replaces});
+    return siftkv_checkpoint(store, &(struct run_edit){replaces ? replace_all_runs : add_loaded_run,
+                                                       built, replaces, built});
 }
 
 siftkv_status siftkv_loader_commit(siftkv_loader *loader)

@@ -125,7 +125,7 @@ siftkv_status siftkv_make_room(struct store *store, struct write_needs needs)
         struct view *const view = siftkv_hold_view(store);
         const size_t log_count = view->log_count;
         const size_t run_count = view->run_count;
-        const bool is_behind = siftkv_compaction_is_behind(store, view, STALL_RUN_COUNT);
+        const bool is_behind = siftkv_compaction_is_behind(store, view);
         siftkv_view_release(view);
 
         const bool lacks_disk = !siftkv_find_room(store, needs);
@@ -141,7 +141,7 @@ siftkv_status siftkv_make_room(struct store *store, struct write_needs needs)
         if ((needs_log || lacks_disk) && log_count > 1) {
             TRY(siftkv_flush_older_log(store, &(bool){false}));
         } else if (adds_run && is_behind && can_merge) {
-            TRY(siftkv_compaction_step(store, MODE_IDLE, UINT64_MAX, &can_merge));
+            TRY(siftkv_compaction_step(store, MODE_IDLE, &can_merge));
         } else if (adds_run && run_count >= (needs_log ? REFUSING_RUN_COUNT : MAX_RUN_COUNT - 3)) {
             /* A range delete may be what frees space, so it goes on while two flushes and a load
              * still fit. */
@@ -157,7 +157,7 @@ siftkv_status siftkv_make_room(struct store *store, struct write_needs needs)
             TRY(start_new_log(store, needs));
             needs.forces_new_log = false;
         } else if (lacks_disk && can_free) {
-            TRY(siftkv_compaction_step(store, MODE_DISK_FULL, UINT64_MAX, &can_free));
+            TRY(siftkv_compaction_step(store, MODE_DISK_FULL, &can_free));
         } else if (lacks_disk) {
             TRY(siftkv_use_headroom(store, needs));
         } else {

@@ -171,6 +171,41 @@ static void compaction_keeps_up_when_the_store_is_only_opened_briefly(void **sta
     check_equal(count_keys(f->db), OPENS * KEYS_EACH);
 }
 
+/* A writer dies with six large runs unmerged. Those who follow add a hundredth as much each. */
+enum { DEBT_RUN_COUNT = 6, DEBT_RUN_KEYS = 5000, DEBT_KEYS = DEBT_RUN_COUNT * DEBT_RUN_KEYS };
+
+static void leave_runs_unmerged(void *context)
+{
+    fixture *const f = context;
+    open_store(f);
+    for (uint64_t first = 0; first < DEBT_KEYS; first += DEBT_RUN_KEYS) {
+        load_keys(f->db, scattered_key, first, first + DEBT_RUN_KEYS, 200);
+    }
+}
+
+static void closing_compacts_in_proportion_to_what_the_handle_wrote(void **state)
+{
+    enum { KEYS_EACH = 50, TABLE_BYTES = 256 * KIB, OPENS = 50 };
+    fixture *const f = *state;
+    f->options.write_buffer_bytes = 2 * TABLE_BYTES;
+    run_in_child(leave_runs_unmerged, f);
+    open_store(f);
+    check_equal(stats_of(f->db).run_count, DEBT_RUN_COUNT);
+    close_store(f);
+    check_equal(disk_meter(&f->disk, TABLE_FILE, WRITTEN_BYTES), 0);
+    for (uint64_t first = DEBT_KEYS; first < DEBT_KEYS + OPENS * KEYS_EACH; first += KEYS_EACH) {
+        open_store(f);
+        put_keys(f->db, scattered_key, first, first + KEYS_EACH, 200);
+        check_ok(siftkv_flush(f->db));
+        disk_reset_meters(&f->disk);
+        close_store(f);
+        check_at_most(disk_meter(&f->disk, TABLE_FILE, WRITTEN_BYTES), 2.1 * TABLE_BYTES);
+    }
+    open_store(f);
+    check_at_most(stats_of(f->db).run_count, 4);
+    check_keys(f->db, scattered_key, 0, DEBT_KEYS + OPENS * KEYS_EACH, 200);
+}
+
 static void one_key_for_each_open_leaves_few_files(void **state)
 {
     fixture *const f = *state;
@@ -303,7 +338,7 @@ static int64_t refuse_table_writes(struct file_system *fs, int file, const void 
                                    uint64_t offset)
 {
     const bool is_table = ((watched_disk *)fs)->kinds[file] == TABLE_FILE;
-    return is_table ? -ENOSPC : siftkv_posix_file_system()->write(fs, file, data, size, offset);
+    return is_table ? -EIO : siftkv_posix_file_system()->write(fs, file, data, size, offset);
 }
 
 static void close_syncs_the_log_after_a_failed_compaction(void **state)
@@ -315,11 +350,11 @@ static void close_syncs_the_log_after_a_failed_compaction(void **state)
     }
     put_keys(f->db, scattered_key, 100, 101, VALUE_SIZE);
     f->disk.fs.write = refuse_table_writes;
-    check_status(SIFTKV_NO_SPACE, siftkv_run_compaction_step(f->db, &(bool){false}));
+    check_status(SIFTKV_IO_ERROR, siftkv_run_compaction_step(f->db, &(bool){false}));
     disk_reset_meters(&f->disk);
     siftkv *const closed = f->db;
     f->db = NULL;
-    check_status(SIFTKV_NO_SPACE, siftkv_close(closed));
+    check_status(SIFTKV_IO_ERROR, siftkv_close(closed));
     check_equal(disk_meter(&f->disk, LOG_FILE, SYNCS), 1);
 }
 
@@ -336,6 +371,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(disk_use_levels_off_in_a_queue),
         STORE_TEST(disk_use_levels_off_when_few_keys_are_overwritten),
         STORE_TEST(compaction_keeps_up_when_the_store_is_only_opened_briefly),
+        TIMED_TEST(closing_compacts_in_proportion_to_what_the_handle_wrote),
         STORE_TEST(one_key_for_each_open_leaves_few_files),
         STORE_TEST(tiny_flushes_and_loads_in_key_order_do_not_pile_up_files),
         STORE_TEST(descriptors_stay_in_the_hundreds_as_the_store_grows),

@@ -80,6 +80,41 @@ static void space_follows_expiry_times_among_lasting_keys(void **state)
     check_equal(count_keys(f->db), COUNT / 3);
 }
 
+/* Every so many entries one expires. It is noise, among zeros that take next to no space if they
+ * are compressed. The plain cases repeat each 2^n bytes, which a sample at a fixed stride would hit
+ * in one place. */
+static void expiry_is_weighed_as_stored_whatever_the_pattern(void **state)
+{
+    const struct {
+        siftkv_compression compression;
+        size_t period, lasting_size, expiring_size;
+    } cases[] = {{SIFTKV_COMPRESSION_LZ4, 4, 4000, 3000},
+                 {SIFTKV_COMPRESSION_LZ4, 6, 300, 200},
+                 {SIFTKV_COMPRESSION_NONE, 2, 47, 943},
+                 {SIFTKV_COMPRESSION_NONE, 2, 2031, 2031}};
+    fixture *const f = *state;
+    uint64_t random = test_seed();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        f->options.compression = cases[i].compression;
+        reopen_store(f);
+        check_ok(siftkv_delete_range(f->db, NULL, NULL));
+        const uint64_t expiry_ms = f->time.wall_ms + HOUR_MS;
+        for (uint64_t number = 0; number < 3000; number++) {
+            char noise[3000];
+            random_bytes(&random, noise, cases[i].expiring_size);
+            const bool expires = (number + 1) % cases[i].period == 0;
+            check_ok(siftkv_put_until(f->db, KEY(ordered_key, number),
+                                      expires ? (siftkv_slice){noise, cases[i].expiring_size}
+                                              : (siftkv_slice){zeros, cases[i].lasting_size},
+                                      expires ? expiry_ms : SIFTKV_NEVER));
+        }
+        check_ok(siftkv_compact(f->db));
+        pass_time(f, HOUR_MS);
+        check_ok(siftkv_wait_idle(f->db));
+        check_equal(stats_of(f->db).entry_count, 3000 - 3000 / cases[i].period);
+    }
+}
+
 static void an_expired_entry_takes_the_version_under_it_along(void **state)
 {
     enum { COUNT = 20000, OVERWRITTEN = COUNT / 12 };
@@ -145,6 +180,27 @@ static void a_table_that_is_mostly_cut_away_is_rewritten(void **state)
     check_equal(stats_of(f->db).entry_count, 2 * KEPT);
     check_keys(f->db, ordered_key, 0, KEPT, VALUE_SIZE);
     check_keys(f->db, ordered_key, COUNT - KEPT, COUNT, VALUE_SIZE);
+}
+
+/* Each is large enough to be a cut, and the store is never left alone for IDLE_MS. */
+static void range_deletes_that_keep_coming_do_not_keep_garbage(void **state)
+{
+    enum { COUNT = 60000, STRIDE = 3000 };
+    fixture *const f = open_with(state, 128 * KIB, true);
+    load_keys(f->db, ordered_key, 0, COUNT, VALUE_SIZE);
+    for (uint64_t first = 0; first < COUNT / 2; first += 500) {
+        check_ok(
+            siftkv_delete_range(f->db, BOUND(ordered_key, first), BOUND(ordered_key, first + 450)));
+        pass_time(f, 1);
+    }
+    check_at_most(stats_of(f->db).entry_count, COUNT / 2 + COUNT / 20 * 2);
+    delete_keys(f->db, ordered_key, COUNT / 2, COUNT / 2 + 1000);
+    check_ok(siftkv_flush(f->db));
+    for (uint64_t first = COUNT - STRIDE; first > COUNT - 5 * STRIDE; first -= STRIDE) {
+        check_ok(siftkv_delete_range(f->db, BOUND(ordered_key, first), NULL));
+        pass_time(f, IDLE_MS / 2);
+    }
+    check_equal(stats_of(f->db).run_count, 1);
 }
 
 static void many_small_range_deletes_do_not_swell_the_manifest(void **state)
@@ -229,10 +285,12 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(a_quiet_writer_drops_expired_tables_unread),
         TIMED_TEST(a_quiet_writer_frees_a_log_that_has_expired),
         TIMED_TEST(space_follows_expiry_times_among_lasting_keys),
+        TIMED_TEST(expiry_is_weighed_as_stored_whatever_the_pattern),
         TIMED_TEST(an_expired_entry_takes_the_version_under_it_along),
         TIMED_TEST(a_store_that_is_only_opened_briefly_sheds_what_has_expired),
         TIMED_TEST(an_endless_stream_levels_off_within_twice_its_window),
         TIMED_TEST(a_table_that_is_mostly_cut_away_is_rewritten),
+        TIMED_TEST(range_deletes_that_keep_coming_do_not_keep_garbage),
         TIMED_TEST(many_small_range_deletes_do_not_swell_the_manifest),
         STORE_TEST(tiny_writes_do_not_rewrite_the_large_values_beside_them),
         STORE_TEST(deleting_a_few_large_values_among_many_tiny_ones_frees_them),

@@ -1,4 +1,6 @@
 /* A store on a disk that it fills. */
+#include <errno.h>
+
 #include "engine/tuning.h"
 #include "tests/store/fixture.h"
 
@@ -124,6 +126,74 @@ static void a_quiet_writer_merges_once_others_have_freed_room(void **state)
     check_equal(stats_of(f->db).run_count, 1);
 }
 
+/* The store fills the disk with lean tables, and is then told to write fat ones. */
+static void tables_that_would_outgrow_the_disk_leave_it_able_to_shrink(void **state)
+{
+    const struct {
+        siftkv_options lean, fat;
+        size_t value_size;
+    } cases[] = {{{.compression = SIFTKV_COMPRESSION_LZ4},
+                  {.compression = SIFTKV_COMPRESSION_NONE},
+                  VALUE_SIZE},
+                 {{.filter_bits_per_key = 1}, {.filter_bits_per_key = 64}, 0}};
+    fixture *const f = open_on_small_disk(state, 512 * KIB);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        close_store(f);
+        remove_tree(&f->path);
+        f->options.compression = cases[i].lean.compression;
+        f->options.filter_bits_per_key = cases[i].lean.filter_bits_per_key;
+        open_store(f);
+        capacity = CAPACITY / 2;
+        const uint64_t count = fill(f, scattered_key, 0, cases[i].value_size);
+        f->options.compression = cases[i].fat.compression;
+        f->options.filter_bits_per_key = cases[i].fat.filter_bits_per_key;
+        reopen_store(f);
+        check_failure(SIFTKV_NO_SPACE, "no room to compact", siftkv_compact(f->db));
+        delete_keys(f->db, scattered_key, 0, count / 10 * 9);
+        check_ok(siftkv_compact(f->db));
+        check_equal(stats_of(f->db).entry_count, count - count / 10 * 9);
+        check(fill(f, scattered_key, count, cases[i].value_size) > count + count / 100);
+    }
+}
+
+static int64_t (*watched_write)(struct file_system *fs, int file, const void *data, size_t size,
+                                uint64_t offset);
+static atomic_int refused_count;
+
+static int64_t refuse_tables(struct file_system *fs, int file, const void *data, size_t size,
+                             uint64_t offset)
+{
+    const bool is_table = ((watched_disk *)fs)->kinds[file] == TABLE_FILE;
+    refused_count += is_table;
+    return is_table ? -EDQUOT : watched_write(fs, file, data, size, offset);
+}
+
+/* The system says that there is room, and then refuses the write. */
+static void a_merge_that_hits_a_quota_waits_and_writing_goes_on(void **state)
+{
+    fixture *const f = *state;
+    f->background_threads = true;
+    open_store(f);
+    for (int run = 0; run < 2; run++) {
+        put_keys(f->db, scattered_key, 0, 1000, VALUE_SIZE);
+        check_ok(siftkv_flush(f->db));
+    }
+    pass_time(f, 0);
+    watched_write = f->disk.fs.write;
+    f->disk.fs.write = refuse_tables;
+    pass_time(f, IDLE_MS);
+    const int first_refused_count = refused_count;
+    check_range(first_refused_count, 1, 4);
+    put_keys(f->db, scattered_key, 1000, 1001, VALUE_SIZE);
+    check_ok(siftkv_wait_idle(f->db));
+    check_equal(refused_count, first_refused_count);
+    check_equal(stats_of(f->db).run_count, 2);
+    f->disk.fs.write = watched_write;
+    pass_time(f, LONGEST_ALARM_DELAY_MS);
+    check_equal(stats_of(f->db).run_count, 1);
+    check_keys(f->db, scattered_key, 0, 1001, VALUE_SIZE);
+}
+
 static void a_load_that_would_use_the_headroom_changes_nothing(void **state)
 {
     static const char zeros[VALUE_SIZE];
@@ -149,6 +219,8 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_range_delete_is_the_way_out_when_others_have_taken_the_headroom),
         STORE_TEST(a_merge_without_room_is_put_off),
         TIMED_TEST(a_quiet_writer_merges_once_others_have_freed_room),
+        STORE_TEST(tables_that_would_outgrow_the_disk_leave_it_able_to_shrink),
+        TIMED_TEST(a_merge_that_hits_a_quota_waits_and_writing_goes_on),
         STORE_TEST(a_load_that_would_use_the_headroom_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
