@@ -141,7 +141,8 @@ class Commands(CommandTest):
         self.assertEqual(set(stats), set(
             "lookups filter_probes filter_rejections false_positives block_reads bytes_written "
             "entry_count file_count run_count disk_bytes filter_bytes index_bytes memtable_bytes "
-            "cache_bytes cache_hits files".split()))
+            "cache_bytes cache_hits writes syncs flushes compaction_steps stalls stall_ns "
+            "compaction_due_bytes room_bytes loaded_bytes files".split()))
         self.assertEqual((stats["entry_count"], len(stats["files"])), (5001, stats["file_count"]))
         oldest = stats["files"][-1]
         self.assertAlmostEqual(oldest["filter_bits_per_key"], 10, delta=0.5)

@@ -22,10 +22,30 @@ static const struct {
     const char *name;
     size_t offset;
 } fields[] = {
-    FIELD(entry_count),   FIELD(file_count),        FIELD(run_count),       FIELD(disk_bytes),
-    FIELD(filter_bytes),  FIELD(index_bytes),       FIELD(memtable_bytes),  FIELD(lookups),
-    FIELD(filter_probes), FIELD(filter_rejections), FIELD(false_positives), FIELD(block_reads),
-    FIELD(bytes_written), FIELD(cache_bytes),       FIELD(cache_hits),
+    FIELD(entry_count),
+    FIELD(file_count),
+    FIELD(run_count),
+    FIELD(disk_bytes),
+    FIELD(filter_bytes),
+    FIELD(index_bytes),
+    FIELD(memtable_bytes),
+    FIELD(lookups),
+    FIELD(filter_probes),
+    FIELD(filter_rejections),
+    FIELD(false_positives),
+    FIELD(block_reads),
+    FIELD(bytes_written),
+    FIELD(cache_bytes),
+    FIELD(cache_hits),
+    FIELD(writes),
+    FIELD(syncs),
+    FIELD(flushes),
+    FIELD(compaction_steps),
+    FIELD(stalls),
+    FIELD(stall_ns),
+    FIELD(compaction_due_bytes),
+    FIELD(room_bytes),
+    FIELD(loaded_bytes),
 };
 
 _Static_assert(sizeof(siftkv_stats) ==
