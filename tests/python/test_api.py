@@ -2,7 +2,9 @@
 
 import array
 import copy
+import ctypes
 import math
+import mmap
 import os
 import pickle
 import time
@@ -30,6 +32,32 @@ class ArgumentsTest(StoreTest):
                 self.assertRaisesRegex(TypeError, "str or bytes-like", call, wrong)
         self.assertRaises(UnicodeEncodeError, db.add, "\udc80")
         self.assertFalse(db)
+
+    def test_a_buffer_of_pointers_is_no_key_or_value(self):
+        def record(name, field):
+            return type("Record", (ctypes.Structure,), {"_fields_": [(name, field)]})
+
+        db = self.open()
+        for wrong in ((ctypes.py_object * 3)("a", "b", "c"), ctypes.c_char_p(b"a"),
+                      ctypes.c_wchar_p("a"), ctypes.pointer(ctypes.c_int(1)),
+                      record("name", ctypes.py_object)("a"), memoryview(ctypes.py_object("a"))):
+            for call in (db.get, db.__contains__, db.add, db.delete, db.has_prefix,
+                         lambda value: db.put("k", value), lambda key: db.add_many([key]),
+                         lambda key: db.load([key]), lambda value: db.load({"k": value})):
+                self.assertRaisesRegex(TypeError, "pointers", call, wrong)
+        self.assertFalse(db)
+        db.add(record("Order_size", ctypes.c_uint8)(7))  # O and z, but in a name
+        self.assertEqual(list(db), [b"\x07"])
+
+    def test_a_load_takes_every_type_of_key(self):
+        for text in (b"k", b"ke", b"key"):  # two bytes are not a pair
+            mapped = mmap.mmap(-1, len(text))
+            mapped.write(text)
+            with self.open() as db:
+                for key in (text.decode(), bytearray(text), memoryview(text), mapped,
+                            array.array("B", text), ctypes.create_string_buffer(text, len(text))):
+                    db.load([key], replace=True)
+                    self.assertEqual(db, {text: b""})
 
     def test_one_string_is_not_taken_for_many(self):
         db = self.open()

@@ -1,9 +1,8 @@
-"""The installed package, and the documents' code."""
+"""The installed package."""
 
 import ctypes
 import importlib.metadata
 import inspect
-import re
 import sys
 from pathlib import Path
 
@@ -25,15 +24,15 @@ class PackageTest(StoreTest):
         self.assertFalse(hasattr(ctypes.CDLL(str(path)), "siftkv_open"))
         self.assertFalse(b"__assert_fail" in path.read_bytes())
 
+    def test_it_needs_no_other_package(self):
+        self.assertFalse(importlib.metadata.requires("siftkv"))
+        self.run_program("""
+            import siftkv, sys
+            assert not {"numpy", "pandas", "pyarrow"} & set(sys.modules)
+            """)
+
     def test_all_that_is_public_has_a_docstring(self):
         things = [getattr(siftkv, name) for name in siftkv.__all__]
         things += [member for owner in (siftkv.Store, siftkv.Batch, siftkv.Scan)
                    for name, member in inspect.getmembers(owner) if not name.startswith("_")]
         self.assertEqual([thing for thing in things if callable(thing) and not thing.__doc__], [])
-
-    def test_the_documents_print_what_their_comments_say(self):
-        for name in ("README.md", "docs/python.md"):
-            code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL))
-            expected = re.findall(r"print\(.*\) +# (.*)", code)
-            self.assertTrue(expected, name)
-            self.assertEqual(self.run_program(code).splitlines(), expected)

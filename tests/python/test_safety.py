@@ -96,6 +96,80 @@ class ClosingTest(StoreTest):
             self.assertRaises(siftkv.ClosedError, getattr(db, name), closing(db))
         self.assertFalse(self.open())
 
+    def test_closing_stops_a_load_at_its_next_entry(self):
+        db, taken = self.open(), []
+
+        def keys():
+            for key in numbered(100):
+                taken.append(key)
+                if len(taken) == 3:
+                    in_threads([db.close])
+                yield key
+
+        self.assertRaises(siftkv.ClosedError, db.load, keys())
+        self.assertEqual(len(taken), 3)
+        self.assertFalse(self.open())
+
+
+class ImportTest(StoreTest):
+    def test_each_import_has_its_own_classes_and_is_freed(self):
+        self.run_program("""
+            import gc, importlib, sys, weakref
+
+            def import_anew():
+                for name in [name for name in sys.modules if name.startswith("siftkv")]:
+                    del sys.modules[name]
+                return importlib.import_module("siftkv")
+
+            def check(package, db):
+                assert type(db.scan()) is package.Scan and type(db.snapshot()) is package.Snapshot
+                assert db.load(["k"]) == 1
+                for call in (lambda: package.open("db"), lambda: package.verify("none"),
+                             lambda: db.add(bytes(70000)), lambda: db.load([(1, 2, 3)])):
+                    try:
+                        call()
+                    except package.Error:
+                        continue
+                    raise AssertionError("it did not fail")
+
+            first = import_anew()
+            db = first.open("db")
+            second = import_anew()
+            check(first, db)
+            check(second, second.open("other"))
+            classes = [weakref.ref(import_anew().Scan) for _ in range(40)]  # past Py_AtExit's 32
+            for cleanup in sys.modules["typing"]._cleanups:  # its caches hold classes
+                cleanup()
+            gc.collect(), gc.collect()
+            assert not any(each() for each in classes[:-1])
+            check(first, db)
+            """)
+
+    def test_a_subinterpreter_works_or_is_refused(self):
+        # mod_wsgi makes this kind, which shares the GIL. The other kind came with Python 3.12.
+        self.run_program("""
+            import _testcapi, siftkv, sys
+            db = siftkv.open("db")
+            assert 0 == _testcapi.run_in_subinterp('''if True:
+                import siftkv
+                other = siftkv.open("other")
+                other.load(["k"])
+                try:
+                    siftkv.open("db")
+                except siftkv.LockedError:
+                    other["refused"] = ""
+                ''')
+            assert list(siftkv.open("other")) == [b"k", b"refused"]
+            try:
+                siftkv.open("db")
+            except siftkv.LockedError:
+                assert type(db.scan()) is siftkv.Scan
+            if sys.version_info >= (3, 13):
+                import _interpreters
+                failure = _interpreters.exec(_interpreters.create("isolated"), "import siftkv")
+                assert failure.type.__name__ == "ImportError", failure
+            """)
+
 
 class IterablesTest(StoreTest):
     def test_an_exception_in_an_iterable_changes_nothing(self):

@@ -2,6 +2,37 @@
 
 enum { FIRST_CAPACITY = 64 };
 
+/* Reads a format of PEP 3118, where the names of fields stand between colons. O is an object, & a
+ * pointer, and z and Z are ctypes' strings, unless the Z makes a complex number of what follows. */
+static bool names_pointers(const char *format)
+{
+    bool is_in_name = false;
+    for (const char *at = format; *at; at++) {
+        is_in_name ^= *at == ':';
+        const bool is_complex = at[0] == 'Z' && at[1] && strchr("fdg", at[1]);
+        if (!is_in_name && !is_complex && strchr("O&zZ", *at)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An address says nothing of the object: equal ones differ in it, and a later one may reuse it. */
+static bool check_no_pointers(PyObject *view, PyObject *object)
+{
+    PyObject *const format = PyObject_GetAttrString(view, "format");
+    const char *const text = format ? PyUnicode_AsUTF8AndSize(format, NULL) : NULL;
+    const bool is_plain = text && !names_pointers(text);
+    if (text && !is_plain) {
+        PyErr_Format(PyExc_TypeError,
+                     "a key or value must be str or bytes-like, but this %R holds pointers to "
+                     "objects; join its fields into one str or bytes",
+                     (PyObject *)Py_TYPE(object));
+    }
+    Py_XDECREF(format);
+    return is_plain;
+}
+
 PyObject *to_bytes(PyObject *object)
 {
     if (PyBytes_CheckExact(object)) {
@@ -19,7 +50,9 @@ PyObject *to_bytes(PyObject *object)
         }
         return NULL;
     }
-    PyObject *const bytes = PyBytes_FromObject(view);
+    PyObject *const bytes = PyByteArray_Check(object) || check_no_pointers(view, object)
+                                ? PyBytes_FromObject(view)
+                                : NULL;
     Py_DECREF(view);
     return bytes;
 }

@@ -6,7 +6,8 @@
 #include <Python.h>
 #include <siftkv/siftkv.h>
 
-/* A str as UTF-8, or anything bytes-like, as a reference to bytes. Raises for anything else. */
+/* A str as UTF-8, or anything bytes-like, as a reference to bytes. Raises for anything else,
+ * and for a buffer of pointers. */
 PyObject *to_bytes(PyObject *object);
 
 /* The same, but gives a slice, which lasts until the caller drops the reference returned. */

@@ -27,7 +27,6 @@ struct cursor {
     size_t size, capacity, offset;
 };
 
-PyTypeObject *cursor_type;
 const int cursor_size = sizeof(struct cursor);
 
 PyObject *handle_scan(PyObject *self, PyObject *arguments)
@@ -38,7 +37,8 @@ PyObject *handle_scan(PyObject *self, PyObject *arguments)
                           &shape)) {
         return NULL;
     }
-    struct cursor *const cursor = (struct cursor *)new_holder(cursor_type, LEASE_CURSOR, self);
+    struct cursor *const cursor =
+        (struct cursor *)new_holder(state_of(self)->cursor_type, LEASE_CURSOR, self);
     if (!cursor) {
         return NULL;
     }
@@ -100,7 +100,8 @@ static bool refill(struct cursor *cursor)
     cursor->size = cursor->offset = 0;
     struct call call = begin_call(cursor->holder.lease);
     const bool has_room = !call.object || read_chunk(cursor, &call);
-    if (!end_call(&call) || !(has_room || raise_failure(SIFTKV_NO_MEMORY, "out of memory"))) {
+    if (!end_call(&call) ||
+        !(has_room || raise_failure(call.lease->state, SIFTKV_NO_MEMORY, "out of memory"))) {
         return false;
     }
     cursor->has_ended = call.status == SIFTKV_END;
@@ -140,12 +141,12 @@ PyObject *cursor_next(PyObject *self)
 {
     struct cursor *const cursor = (struct cursor *)self;
     if (cursor->is_busy) {
-        raise_failure(SIFTKV_BUSY, "another thread is reading from this scan");
+        raise_failure(state_of(self), SIFTKV_BUSY, "another thread is reading from this scan");
         return NULL;
     }
     if (lease_of(self)->is_closed) {
         if (!cursor->has_ended || cursor->offset < cursor->size) {
-            raise_failure(CLOSED, NULL);
+            raise_failure(state_of(self), CLOSED, NULL);
         }
         return NULL;
     }

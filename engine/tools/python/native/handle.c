@@ -2,16 +2,15 @@
 #include "job.h"
 #include "methods.h"
 
-PyTypeObject *handle_type;
-
-static bool parse_options(PyObject *arguments, const char **path, siftkv_options *options)
+static bool parse_options(PyObject *arguments, PyObject **type, const char **path,
+                          siftkv_options *options)
 {
     int read_only = 0, must_exist = 0, sync_writes = 0, access = 0, filtering = 0, compression = 0;
     unsigned long long write_buffer_bytes = 0, hash_seed = 0, ttl_ms = 0, cache_bytes = 0,
                        prefix_size = 0;
     double filter_bits_per_key = 0;
-    if (!PyArg_ParseTuple(arguments, "ypppiKiidKKKK", path, &read_only, &must_exist, &sync_writes,
-                          &access, &write_buffer_bytes, &filtering, &compression,
+    if (!PyArg_ParseTuple(arguments, "OypppiKiidKKKK", type, path, &read_only, &must_exist,
+                          &sync_writes, &access, &write_buffer_bytes, &filtering, &compression,
                           &filter_bits_per_key, &hash_seed, &ttl_ms, &cache_bytes, &prefix_size)) {
         return false;
     }
@@ -39,17 +38,26 @@ static void adopt(PyObject *holder, siftkv *db)
     }
 }
 
-PyObject *handle_open(PyObject *type, PyObject *arguments)
+/* `type` is the class of siftkv/ that the handle is to have. */
+static PyObject *new_handle(const struct state *state, PyObject *type, PyObject *parent)
 {
+    return PyType_Check(type) && PyType_IsSubtype((PyTypeObject *)type, state->handle_type)
+               ? new_holder((PyTypeObject *)type, LEASE_HANDLE, parent)
+               : PyErr_Format(PyExc_TypeError, "%R is not a class of handles", type);
+}
+
+PyObject *module_open(PyObject *module, PyObject *arguments)
+{
+    const struct state *const state = PyModule_GetState(module);
+    PyObject *type = NULL;
     const char *path = NULL;
     siftkv_options options;
-    PyObject *const store = parse_options(arguments, &path, &options)
-                                ? new_holder((PyTypeObject *)type, LEASE_HANDLE, NULL)
-                                : NULL;
+    PyObject *const store =
+        parse_options(arguments, &type, &path, &options) ? new_handle(state, type, module) : NULL;
     if (!store) {
         return NULL;
     }
-    struct call call = begin_call(&process_lease);
+    struct call call = begin_call(state->lease);
     if (call.object) {
         siftkv *db = NULL;
         call.status = siftkv_open(path, &options, &db);
@@ -58,17 +66,17 @@ PyObject *handle_open(PyObject *type, PyObject *arguments)
     return finish_holder(store, &call);
 }
 
-PyObject *handle_snapshot(PyObject *type, PyObject *source)
+PyObject *handle_snapshot(PyObject *self, PyObject *type)
 {
     /* No snapshot of a snapshot, which keeps the tree of leases shallow enough to recurse on. */
-    if (!PyObject_TypeCheck(source, handle_type) || ((struct holder *)source)->parent) {
-        return PyErr_Format(PyExc_TypeError, "%R is not a store", source);
+    if (!PyModule_Check(((struct holder *)self)->parent)) {
+        return PyErr_Format(PyExc_TypeError, "%R is not a store", self);
     }
-    PyObject *const snapshot = new_holder((PyTypeObject *)type, LEASE_HANDLE, source);
+    PyObject *const snapshot = new_handle(state_of(self), type, self);
     if (!snapshot) {
         return NULL;
     }
-    struct call call = begin_call(lease_of(source));
+    struct call call = begin_call(lease_of(self));
     if (call.object) {
         siftkv *db = NULL;
         call.status = siftkv_snapshot(call.object, &db);

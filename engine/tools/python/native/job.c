@@ -87,7 +87,8 @@ static PyObject *result_of(const struct job *job)
         return NULL;
     }
     if (job->status < 0) {
-        raise_failure(job->status, job->status == SIFTKV_NO_MEMORY ? "out of memory" : job->output);
+        raise_failure(job->lease->state, job->status,
+                      job->status == SIFTKV_NO_MEMORY ? "out of memory" : job->output);
         return NULL;
     }
     return PyBytes_FromStringAndSize(job->output, (Py_ssize_t)job->output_size);
@@ -104,12 +105,13 @@ PyObject *run_job(struct lease *lease, job_fn work, const char *path, PyObject *
     memcpy(job->path, path, path_size);
     PyObject *result = NULL;
     if (pthread_create(&job->worker, NULL, do_work, job) != 0) {
-        raise_failure(SIFTKV_IO_ERROR, "cannot start a thread");
+        raise_failure(lease->state, SIFTKV_IO_ERROR, "cannot start a thread");
     } else if (wait_for(job, progress)) {
         result = result_of(job);
         free(job->output);
     } else if (!job->is_stopped) {
-        raise_failure(SIFTKV_INVALID, "after a fork, only the parent goes on with this work");
+        raise_failure(lease->state, SIFTKV_INVALID,
+                      "after a fork, only the parent goes on with this work");
     }
     free(job);
     return result;

@@ -1,16 +1,16 @@
 #include "lease.h"
 
-struct lease process_lease = {.kind = LEASE_PROCESS, .lock = PTHREAD_RWLOCK_INITIALIZER};
+static struct lease process_lease = {.kind = LEASE_PROCESS, .lock = PTHREAD_RWLOCK_INITIALIZER};
 
 /* Threads may share a handle, but a cursor or loader serves one at a time. */
-static bool is_shared(const struct lease *lease)
+static bool serves_many(const struct lease *lease)
 {
-    return lease->kind == LEASE_PROCESS || lease->kind == LEASE_HANDLE;
+    return lease->kind != LEASE_CURSOR && lease->kind != LEASE_LOADER;
 }
 
 void *lock_lease(struct lease *lease)
 {
-    if (is_shared(lease)) {
+    if (serves_many(lease)) {
         pthread_rwlock_rdlock(&lease->lock);
     } else {
         pthread_rwlock_wrlock(&lease->lock);
@@ -34,7 +34,8 @@ bool end_call(const struct call *call)
 {
     unlock_lease(call->lease);
     PyEval_RestoreThread(call->thread);
-    return call->status >= 0 || raise_failure(call->status, siftkv_last_error());
+    return call->status >= 0 ||
+           raise_failure(call->lease->state, call->status, siftkv_last_error());
 }
 
 /* ---- Closing ---- */
@@ -81,6 +82,7 @@ static void leave_tree(struct lease *lease)
 void drop_lease(struct lease *lease)
 {
     if (--lease->reference_count == 0) {
+        leave_tree(lease);
         free(lease);
     }
 }
@@ -95,7 +97,7 @@ static siftkv_status close_tree(struct lease *lease)
         struct lease *const child = lease->first_child;
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the one before has left the tree
         child->reference_count++; /* its holder may go while we wait */
-        /* Only a writer can fail, and it is a child only of the process, at exit. */
+        /* Only a writer can fail, and it is a child only of a module, closed at exit. */
         if (close_tree(child) < 0) {
             (void)fprintf(stderr, "siftkv: %s\n", siftkv_last_error());
         }
@@ -109,16 +111,18 @@ static siftkv_status close_tree(struct lease *lease)
 bool close_lease(struct lease *lease)
 {
     const siftkv_status status = close_tree(lease);
-    return status >= 0 || raise_failure(status, siftkv_last_error());
+    return status >= 0 || raise_failure(lease->state, status, siftkv_last_error());
 }
 
 /* ---- The process ---- */
+
+static bool handles_fork, handles_exit;
 
 /* The child has none of the threads that held locks. A cursor or loader that one of them was
  * changing can be neither used nor freed, and then the library will not free its handle either. */
 static void mend_after_fork(struct lease *lease)
 {
-    if (!is_shared(lease) && pthread_rwlock_trywrlock(&lease->lock) != 0) {
+    if (!serves_many(lease) && pthread_rwlock_trywrlock(&lease->lock) != 0) {
         lease->object = NULL;
     }
     pthread_rwlock_init(&lease->lock, NULL);
@@ -132,46 +136,67 @@ static void after_fork_in_child(void)
     mend_after_fork(&process_lease);
 }
 
-/* Runs after the last Python code, so atexit functions and finalizers can still use their stores.
- */
+/* Runs after the last Python code, so atexit functions and finalizers can use their stores. */
 static void at_exit(void)
 {
     (void)close_tree(&process_lease);
+    handles_exit = false; /* a program that embeds Python may start it again */
 }
 
-bool start_process_lease(void)
+static struct lease *new_lease(enum lease_kind kind, const struct state *state,
+                               struct lease *parent)
 {
-    process_lease.object = &process_lease;
-    process_lease.is_closed = false;
-    if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0 || Py_AtExit(at_exit) != 0) {
+    struct lease *const lease = malloc(sizeof *lease);
+    if (!lease) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    *lease = (struct lease){.kind = kind,
+                            .state = state,
+                            .lock = PTHREAD_RWLOCK_INITIALIZER,
+                            .reference_count = 1,
+                            .next_sibling = parent->first_child,
+                            .link = &parent->first_child};
+    if (lease->next_sibling) {
+        lease->next_sibling->link = &lease->next_sibling;
+    }
+    parent->first_child = lease;
+    return lease;
+}
+
+bool start_module_lease(struct state *state)
+{
+    handles_fork = handles_fork || pthread_atfork(NULL, NULL, after_fork_in_child) == 0;
+    handles_exit = handles_exit || Py_AtExit(at_exit) == 0;
+    if (!handles_fork || !handles_exit) {
         PyErr_SetString(PyExc_ImportError, "there is no room for siftkv's fork and exit handlers");
         return false;
     }
-    return true;
+    state->lease = new_lease(LEASE_MODULE, state, &process_lease);
+    if (state->lease) {
+        state->lease->object = state; /* anything but NULL, which would mean closed */
+    }
+    return state->lease != NULL;
 }
 
 /* ---- Holders ---- */
 
 PyObject *new_holder(PyTypeObject *type, enum lease_kind kind, PyObject *parent)
 {
-    struct lease *const lease = malloc(sizeof *lease);
-    struct holder *const holder = lease ? (struct holder *)PyType_GenericAlloc(type, 0) : NULL;
+    struct lease *const above = PyModule_Check(parent)
+                                    ? ((struct state *)PyModule_GetState(parent))->lease
+                                    : lease_of(parent);
+    struct lease *const lease = new_lease(kind, above->state, above);
+    if (!lease) {
+        return NULL;
+    }
+    struct holder *const holder = (struct holder *)PyType_GenericAlloc(type, 0);
     if (!holder) {
-        free(lease);
-        return PyErr_NoMemory();
+        drop_lease(lease);
+        return NULL;
     }
-    struct lease **const link = &(parent ? lease_of(parent) : &process_lease)->first_child;
-    *lease = (struct lease){.kind = kind,
-                            .lock = PTHREAD_RWLOCK_INITIALIZER,
-                            .reference_count = 1,
-                            .next_sibling = *link,
-                            .link = link};
-    if (*link) {
-        (*link)->link = &lease->next_sibling;
-    }
-    *link = lease;
     holder->lease = lease;
-    holder->parent = Py_XNewRef(parent);
+    holder->parent = Py_NewRef(parent);
     return &holder->base;
 }
 
@@ -198,7 +223,7 @@ void holder_dealloc(PyObject *holder)
     }
     PyErr_Restore(raised_type, raised, traceback);
     drop_lease(lease_of(holder));
-    Py_XDECREF(((struct holder *)holder)->parent);
+    Py_DECREF(((struct holder *)holder)->parent);
     (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(holder);
     Py_DECREF(type);
 }

@@ -2,24 +2,27 @@
  *
  * The library forbids closing a thing during a call on it, or before the things made from it. A
  * Python program may do either. So each store, snapshot, cursor and loader is held by a lease, and
- * the leases form a tree: the process at the root, its stores below, and so on. Three rules hold:
+ * the leases form a tree: the process at the root, then each import of the extension, its stores,
+ * and so on. Three rules hold:
  *
  *  1. A library object is touched only under its lease's lock, and without the GIL.
  *  2. No thread runs Python code or waits for the GIL while it holds such a lock. So a close can
  *     always wait for the lock, even in a signal handler or after daemon threads were stopped.
- *  3. The tree and the reference counts change only under the GIL. */
+ *  3. The tree and the reference counts change only under the GIL. All interpreters that can
+ *     import the extension share one, since Python refuses it to those that have their own. */
 #ifndef SIFTKV_PYTHON_LEASE_H
 #define SIFTKV_PYTHON_LEASE_H
 
-#include "errors.h"
+#include "state.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum lease_kind { LEASE_PROCESS, LEASE_HANDLE, LEASE_CURSOR, LEASE_LOADER };
+enum lease_kind { LEASE_PROCESS, LEASE_MODULE, LEASE_HANDLE, LEASE_CURSOR, LEASE_LOADER };
 
 struct lease {
     enum lease_kind kind;
+    const struct state *state;
     void *object; /* the library's; set during a call on the parent, and NULL once closed */
     pthread_rwlock_t lock;
     atomic_bool is_closed; /* set when closing starts */
@@ -27,9 +30,8 @@ struct lease {
     struct lease *first_child, *next_sibling, **link; /* `link` is the pointer to this lease */
 };
 
-/* The root. Starting it arranges for forks, and for closing what is still open at exit. */
-extern struct lease process_lease;
-bool start_process_lease(void);
+/* Sets `state->lease`, and arranges for forks and for closing what is still open at exit. */
+bool start_module_lease(struct state *state);
 
 /* Closes the children and then the lease itself, each once the calls on it have ended. It may be
  * repeated, from any thread. Raises and returns false if the library reports a failure. */
@@ -79,7 +81,12 @@ static inline struct lease *lease_of(PyObject *holder)
     return ((struct holder *)holder)->lease;
 }
 
-/* An object of this type, with an empty lease under that of `parent`, or with NULL the root. */
+static inline const struct state *state_of(PyObject *holder)
+{
+    return lease_of(holder)->state;
+}
+
+/* An object of this type, with an empty lease under that of `parent`: a holder or the module. */
 PyObject *new_holder(PyTypeObject *type, enum lease_kind kind, PyObject *parent);
 
 /* Ends the call that was to fill the lease. Gives the holder, or after a failure drops it. */

@@ -7,18 +7,17 @@
 
 enum { CHUNK_STRING_COUNT = 16384, CHUNK_BYTES = 1 << 20 };
 
-PyTypeObject *loader_type;
-
-static bool append_pair(struct byte_strings *chunk, PyObject *entry)
+static bool append_pair(const struct state *state, struct byte_strings *chunk, PyObject *entry)
 {
     PyObject *const pair = PySequence_Tuple(entry);
     if (!pair) {
         return false;
     }
-    const bool is_added = PyTuple_Size(pair) == 2
-                              ? append_string(chunk, PyTuple_GetItem(pair, 0)) &&
-                                    append_string(chunk, PyTuple_GetItem(pair, 1))
-                              : raise_failure(SIFTKV_INVALID, "an entry must be a key or a pair");
+    const bool is_added =
+        PyTuple_Size(pair) == 2
+            ? append_string(chunk, PyTuple_GetItem(pair, 0)) &&
+                  append_string(chunk, PyTuple_GetItem(pair, 1))
+            : raise_failure(state, SIFTKV_INVALID, "an entry must be a key or a pair");
     Py_DECREF(pair);
     return is_added;
 }
@@ -31,13 +30,34 @@ static bool append_lone_key(struct byte_strings *chunk, PyObject *key)
     return is_added;
 }
 
+/* Whatever is bytes-like is a key, but for a NumPy row or record of two, which is a pair. */
+static bool is_lone_key(PyObject *entry)
+{
+    if (PyTuple_Check(entry) || PyList_Check(entry)) {
+        return false;
+    }
+    if (is_string(entry)) {
+        return true;
+    }
+    PyObject *const view = PyMemoryView_FromObject(entry);
+    const bool is_key =
+        view && !(PyObject_HasAttrString(entry, "dtype") && PyObject_Size(entry) == 2);
+    Py_XDECREF(view);
+    PyErr_Clear(); /* it has no buffer, or no length */
+    return is_key;
+}
+
 /* Keys and values take turns in the chunk. False at the iterator's end, or after raising. */
-static bool fill_chunk(struct byte_strings *chunk, PyObject *iterator)
+static bool fill_chunk(const struct lease *loader, struct byte_strings *chunk, PyObject *iterator)
 {
     for (size_t size = 0; size < CHUNK_BYTES && chunk->count < CHUNK_STRING_COUNT;) {
+        if (loader->is_closed) { /* a slow iterable could take hours to fill the chunk */
+            return raise_failure(loader->state, CLOSED, NULL);
+        }
         PyObject *const entry = PyIter_Next(iterator);
         const bool is_added =
-            entry && (is_string(entry) ? append_lone_key(chunk, entry) : append_pair(chunk, entry));
+            entry && (is_lone_key(entry) ? append_lone_key(chunk, entry)
+                                         : append_pair(loader->state, chunk, entry));
         Py_XDECREF(entry);
         if (!is_added) {
             return false;
@@ -66,7 +86,7 @@ static bool add_all(struct lease *loader, PyObject *entries, uint64_t expires_at
     PyObject *const iterator = iterate_many(entries);
     for (bool goes_on = iterator != NULL; goes_on;) {
         struct byte_strings chunk = {0};
-        const bool has_more = fill_chunk(&chunk, iterator);
+        const bool has_more = fill_chunk(loader, &chunk, iterator);
         goes_on = !PyErr_Occurred() && add_chunk(loader, &chunk, expires_at_ms) &&
                   PyErr_CheckSignals() == 0 && has_more;
         free_strings(&chunk);
@@ -84,7 +104,7 @@ static siftkv_status commit(void *loader, const char *Py_UNUSED(path), FILE *out
 
 static PyObject *open_loader(PyObject *store, siftkv_load_mode mode)
 {
-    PyObject *const holder = new_holder(loader_type, LEASE_LOADER, store);
+    PyObject *const holder = new_holder(state_of(store)->loader_type, LEASE_LOADER, store);
     if (!holder) {
         return NULL;
     }

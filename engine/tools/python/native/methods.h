@@ -5,9 +5,8 @@
 #include <Python.h>
 
 /* handle.c */
-extern PyTypeObject *handle_type;
-PyObject *handle_open(PyObject *type, PyObject *arguments);
-PyObject *handle_snapshot(PyObject *type, PyObject *source);
+PyObject *module_open(PyObject *module, PyObject *arguments);
+PyObject *handle_snapshot(PyObject *self, PyObject *type);
 PyObject *handle_is_closed(PyObject *self, void *unused);
 
 /* lookups.c */
@@ -26,12 +25,14 @@ PyObject *handle_add_many(PyObject *self, PyObject *arguments);
 PyObject *handle_write(PyObject *self, PyObject *operations);
 PyObject *handle_delete_range(PyObject *self, PyObject *arguments);
 
+/* masks.c */
+PyObject *handle_has_column(PyObject *self, PyObject *arguments);
+PyObject *handle_add_column(PyObject *self, PyObject *arguments);
+
 /* loader.c */
-extern PyTypeObject *loader_type;
 PyObject *handle_load(PyObject *self, PyObject *arguments);
 
 /* cursor.c */
-extern PyTypeObject *cursor_type;
 extern const int cursor_size;
 PyObject *handle_scan(PyObject *self, PyObject *arguments);
 PyObject *cursor_next(PyObject *self);

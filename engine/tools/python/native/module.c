@@ -29,8 +29,9 @@ static PyMethodDef handle_methods[] = {
     {"close", holder_close, METH_NOARGS,
      "close($self, /)\n--\n\nClose this and its scans and snapshots, once other threads' calls "
      "have ended.\nA writer syncs first. Closing again does nothing."},
-    {"_open", handle_open, METH_VARARGS | METH_CLASS, NULL},
-    {"_snapshot_of", handle_snapshot, METH_O | METH_CLASS, NULL},
+    {"_snapshot", handle_snapshot, METH_O, NULL},
+    {"_has_column", handle_has_column, METH_VARARGS, NULL},
+    {"_add_column", handle_add_column, METH_VARARGS, NULL},
     {"_count", handle_count, METH_VARARGS, NULL},
     {"_scan", handle_scan, METH_VARARGS, NULL},
     {"_put", handle_put, METH_VARARGS, NULL},
@@ -65,6 +66,7 @@ static PyObject *module_to_bytes(PyObject *Py_UNUSED(module), PyObject *object)
 }
 
 static PyMethodDef functions[] = {{"to_bytes", module_to_bytes, METH_O, NULL},
+                                  {"open", module_open, METH_VARARGS, NULL},
                                   {"examine", module_examine, METH_VARARGS, NULL},
                                   {0}};
 
@@ -72,11 +74,11 @@ static PyMethodDef functions[] = {{"to_bytes", module_to_bytes, METH_O, NULL},
 static bool add_type(PyObject *module, PyType_Spec spec, PyTypeObject **type)
 {
     spec.flags |= Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE;
-    *type = (PyTypeObject *)PyType_FromSpec(&spec);
+    *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, &spec, NULL);
     return *type && PyModule_AddType(module, *type) == 0;
 }
 
-static bool add_types(PyObject *module)
+static bool add_types(PyObject *module, struct state *state)
 {
     PyType_Slot handle[] = {
         {Py_tp_dealloc, SLOT(holder_dealloc)},     {Py_sq_contains, SLOT(handle_contains)},
@@ -93,24 +95,56 @@ static bool add_types(PyObject *module)
     const int size = sizeof(struct holder);
     return add_type(module,
                     (PyType_Spec){"siftkv._native.Handle", size, 0, Py_TPFLAGS_BASETYPE, handle},
-                    &handle_type) &&
+                    &state->handle_type) &&
            add_type(module, (PyType_Spec){"siftkv._native.Scan", cursor_size, 0, 0, cursor},
-                    &cursor_type) &&
+                    &state->cursor_type) &&
            add_type(module, (PyType_Spec){"siftkv._native._Loader", size, 0, 0, loader},
-                    &loader_type);
+                    &state->loader_type);
+}
+
+static int fill_module(PyObject *module)
+{
+    struct state *const state = PyModule_GetState(module);
+    const bool is_filled =
+        import_errors(state) && add_types(module, state) && start_module_lease(state) &&
+        PyModule_AddStringConstant(module, "version", siftkv_version()) == 0 &&
+        PyModule_AddStringConstant(module, "probe_path", siftkv_probe_path()) == 0;
+    return is_filled ? 0 : -1;
+}
+
+/* Py_VISIT needs these names. There is no function to clear the state: the collector breaks the
+ * circle between a module and its types at the types. */
+static int traverse_module(PyObject *module, visitproc visit, void *arg)
+{
+    const struct state *const state = PyModule_GetState(module);
+    Py_VISIT(state->error_classes);
+    Py_VISIT(state->handle_type);
+    Py_VISIT(state->cursor_type);
+    Py_VISIT(state->loader_type);
+    return 0;
+}
+
+/* Every store keeps its module alive, so none is left by now. */
+static void free_module(void *module)
+{
+    const struct state *const state = PyModule_GetState(module);
+    Py_XDECREF(state->error_classes);
+    Py_XDECREF((PyObject *)state->handle_type);
+    Py_XDECREF((PyObject *)state->cursor_type);
+    Py_XDECREF((PyObject *)state->loader_type);
+    if (state->lease) {
+        drop_lease(state->lease);
+    }
 }
 
 PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "siftkv._native",
-                                     .m_size = -1, .m_methods = functions};
-    PyObject *module = PyModule_Create(&definition);
-    if (module && !(import_errors() && add_types(module) && start_process_lease() &&
-                    PyModule_AddStringConstant(module, "version", siftkv_version()) == 0 &&
-                    PyModule_AddStringConstant(module, "probe_path", siftkv_probe_path()) == 0)) {
-        Py_CLEAR(module);
-    }
-    return module;
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, SLOT(fill_module)}, {0}};
+    static PyModuleDef definition = {
+        PyModuleDef_HEAD_INIT,  .m_name = "siftkv._native", .m_size = sizeof(struct state),
+        .m_methods = functions, .m_slots = slots,           .m_traverse = traverse_module,
+        .m_free = free_module};
+    return PyModuleDef_Init(&definition);
 }

@@ -99,23 +99,24 @@ static void write_finding(void *output, const siftkv_finding *finding)
     (void)fprintf(output, "%d %s%c", (int)finding->kind, finding->message, '\0');
 }
 
-static siftkv_status verify(void *Py_UNUSED(process), const char *path, FILE *output)
+static siftkv_status verify(void *Py_UNUSED(state), const char *path, FILE *output)
 {
     const siftkv_status status = siftkv_verify(path, write_finding, job_goes_on, output);
     return status == SIFTKV_CORRUPT && ftell(output) > 0 ? SIFTKV_OK : status;
 }
 
-static siftkv_status repair(void *Py_UNUSED(process), const char *path, FILE *output)
+static siftkv_status repair(void *Py_UNUSED(state), const char *path, FILE *output)
 {
     return siftkv_repair(path, write_finding, job_goes_on, output);
 }
 
-PyObject *module_examine(PyObject *Py_UNUSED(module), PyObject *arguments)
+PyObject *module_examine(PyObject *module, PyObject *arguments)
 {
+    const struct state *const state = PyModule_GetState(module);
     const char *path = NULL;
     int repairs = 0;
     PyObject *progress = NULL;
     return PyArg_ParseTuple(arguments, "ypO", &path, &repairs, &progress)
-               ? run_job(&process_lease, repairs ? repair : verify, path, progress)
+               ? run_job(state->lease, repairs ? repair : verify, path, progress)
                : NULL;
 }

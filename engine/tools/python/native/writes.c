@@ -38,7 +38,7 @@ static PyObject *add_many(PyObject *self, const struct byte_strings *keys,
                           const struct byte_strings *values)
 {
     if (values && values->count != keys->count) {
-        raise_failure(SIFTKV_INVALID, "there must be as many values as keys");
+        raise_failure(state_of(self), SIFTKV_INVALID, "there must be as many values as keys");
         return NULL;
     }
     bool *const inserted = PyMem_Calloc(keys->count, sizeof *inserted);
@@ -70,7 +70,7 @@ PyObject *handle_add_many(PyObject *self, PyObject *arguments)
 }
 
 /* An operation is (is_expectation, key, value or None, expiry). A write of None is a delete. */
-static bool add_operation(siftkv_batch *batch, PyObject *operation)
+static bool add_operation(PyObject *self, siftkv_batch *batch, PyObject *operation)
 {
     int is_expectation = 0;
     siftkv_slice key = {0}, value = {0};
@@ -84,14 +84,14 @@ static bool add_operation(siftkv_batch *batch, PyObject *operation)
         : !value.data   ? siftkv_batch_delete(batch, key)
         : expires_at_ms ? siftkv_batch_put_until(batch, key, value, expires_at_ms)
                         : siftkv_batch_put(batch, key, value);
-    return status >= 0 || raise_failure(status, siftkv_last_error());
+    return status >= 0 || raise_failure(state_of(self), status, siftkv_last_error());
 }
 
 static bool write_batch(PyObject *self, siftkv_batch *batch, PyObject *operations)
 {
     const Py_ssize_t count = PyTuple_Size(operations);
     for (Py_ssize_t i = 0; i < count; i++) {
-        if (!add_operation(batch, PyTuple_GetItem(operations, i))) {
+        if (!add_operation(self, batch, PyTuple_GetItem(operations, i))) {
             return false;
         }
     }
@@ -109,8 +109,9 @@ PyObject *handle_write(PyObject *self, PyObject *operations)
 {
     siftkv_batch *batch = NULL;
     const siftkv_status status = siftkv_batch_new(&batch);
-    const bool is_written = status >= 0 ? write_batch(self, batch, operations)
-                                        : raise_failure(status, siftkv_last_error());
+    const bool is_written = status >= 0
+                                ? write_batch(self, batch, operations)
+                                : raise_failure(state_of(self), status, siftkv_last_error());
     siftkv_batch_free(batch);
     return none_if(is_written);
 }

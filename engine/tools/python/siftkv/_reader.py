@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._arguments import bounds
+from ._columns import mask_of
 from ._native import Handle, Scan
 from ._reports import File, Step, read_files, read_steps
 from ._types import Data, Path, Progress
+
+if TYPE_CHECKING:
+    from ._columns import Mask
 
 KEYS, VALUES, PAIRS, PAIRS_WITH_EXPIRY = range(4)  # what a scan yields
 
@@ -83,6 +87,10 @@ class Snapshot(Reader):
     """A store as it was at one moment. It keeps that moment's memory and files until closed."""
 
     __slots__ = ()
+
+    def has_column(self, column: object) -> "Mask":
+        """As Store.has_column."""
+        return mask_of(column, self._has_column)
 
 
 # The standard views would look up each key again, in a store that may have changed meanwhile.

@@ -4,16 +4,20 @@ import contextlib
 import operator
 import os
 from collections.abc import Iterable, Mapping, MutableMapping
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from . import _damage
+from . import _damage, _native
 from ._arguments import bounds, expiry_ms, ttl_ms
 from ._batch import Batch
+from ._columns import mask_of
 from ._errors import ConflictError, InvalidError
 from ._native import to_bytes
 from ._reader import Reader, Snapshot
 from ._reports import FILTERINGS
 from ._types import Data, Duration, Path, Progress, Time
+
+if TYPE_CHECKING:
+    from ._columns import Mask
 
 PREFIX_NONE = 2**64 - 1
 MISSING: Any = object()
@@ -57,6 +61,22 @@ class Store(Reader, MutableMapping[Any, bytes]):
     def add_many(self, keys: Iterable[Data], values: Iterable[Data] | None = None) -> list[bool]:
         """As add for each key, in one atomic write. Of equal keys only the first can be new."""
         return self._add_many(keys, values)
+
+    def has_column(self, column: object) -> "Mask":
+        """A NumPy array of bool that says of each row whether it is stored, all at one moment.
+
+        A column is a NumPy array, a pandas Series or an Arrow array. Text is taken as UTF-8, bytes
+        as they are, and an integer of any width as eight bytes, little-endian.
+        """
+        with self.snapshot() as snapshot:
+            return snapshot.has_column(column)
+
+    def add_column(self, column: object) -> "Mask":
+        """As add_many, for a column as has_column takes it. The mask says which rows were new.
+
+        A row that is no key, such as a null, raises before anything is added.
+        """
+        return mask_of(column, self._add_column, 0)
 
     def setdefault(self, key: Data, default: Data = b"") -> bytes:
         """Store `default` unless the key is there, atomically, and return the key's value."""
@@ -125,7 +145,7 @@ class Store(Reader, MutableMapping[Any, bytes]):
 
     def snapshot(self) -> Snapshot:
         """A read-only mapping that stays as the store is now."""
-        return Snapshot._snapshot_of(self)
+        return self._snapshot(Snapshot)
 
     def sync(self) -> None:
         """Make every write that has returned survive power loss."""
@@ -188,8 +208,8 @@ def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
     prefix_size          filters also hold the prefixes of this size; PREFIX_NONE ends that
     compression          "none" at first
     """
-    store = Store._open(
-        os.fsencode(path), read_only, must_exist, sync_writes,
+    store = _native.open(
+        Store, os.fsencode(path), read_only, must_exist, sync_writes,
         choice("access", access, {"pread": 0, "mmap": 1, "direct": 2}),
         unsigned("write_buffer_bytes", write_buffer_bytes),
         choice("filtering", filtering, FILTERINGS),
