@@ -19,10 +19,10 @@
 const suite lookups_suite = {
     .name = "lookups", .summary = "your queries or hit ratio, with filters on and off",
     .takes = TAKES_DATA | TAKES_QUERIES | TAKES_HIT_RATIO,
-    ROWS({.row = "lookups", .entrants = "siftkv siftkv-filters-off" PEERS,
+    ROWS({.row = "lookups", .entrants = "siftkv siftkv-filters-off" PEERS, .compacted = true,
           .queries = QUERIES_ASKED},
          {.row = "lookups-batch", .entrants = "siftkv siftkv-filters-off rocksdb",
-          .queries = QUERIES_ASKED, .in_batches = true}),
+          .compacted = true, .queries = QUERIES_ASKED, .in_batches = true}),
     TABLE("Lookups with the data in memory",
           TIME("ns a lookup", "lookups", "siftkv-filters-off"),
           {FASTEST_PEER, "lookups", "ns", SPEED_UP},
