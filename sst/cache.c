@@ -13,7 +13,10 @@ enum {
     WANTED_SEGMENT_COUNT = 32,
     SMALLEST_SEGMENT_BITS = 13,
     LARGEST_SEGMENT_BITS = 21,
-    SMALLEST_BUDGET = 16 << 10
+    SMALLEST_BUDGET = 16 << 10,
+    /* Defragmenting copies a segment. It must free one part in this many to be preferred ... */
+    GAIN_BEFORE_GROWING = 2,  /* ... to taking more memory, */
+    GAIN_BEFORE_EVICTING = 64 /* ... and to an eviction */
 };
 
 /* A block's position is in cache lines from the start of the first segment, and has 32 bits. */
@@ -118,9 +121,9 @@ PREFETCHER prefetch_block(const struct block_cache *cache, uint64_t way)
     prefetch_bytes((const void *)block_in(cache, way), sizeof(struct cached_block));
 }
 
-/* A reader pins and then looks at the way again. A thread that empties a segment clears its ways
+/* A reader pins and then looks at the way again. A thread that changes a segment clears its ways
  * and then looks at the pins. All four are sequentially consistent, so one sees the other. */
-const struct cached_block *siftkv_cache_pin(struct cache_access access, struct block_name name)
+struct cached_block *siftkv_cache_pin(struct cache_access access, struct block_name name)
 {
     uint64_t seen = 0;
     _Atomic uint64_t *const way = find_way(access.cache, name, &seen);
@@ -131,7 +134,7 @@ const struct cached_block *siftkv_cache_pin(struct cache_access access, struct b
     _Atomic uint32_t *const pins = pin_count(access, offset_in(seen) >> access.cache->segment_bits);
     atomic_fetch_add(pins, 1);
     if (atomic_load(way) == seen) {
-        const struct cached_block *const block = block_in(access.cache, seen);
+        struct cached_block *const block = block_in(access.cache, seen);
         if (has_name(block, name)) {
             return block;
         }
@@ -179,16 +182,41 @@ static uint32_t room_for(size_t payload_size)
                               CACHE_LINE_SIZE);
 }
 
+static uint32_t room_of(const struct cached_block *block)
+{
+    return room_for(block->guide.entries_size +
+                    ((size_t)block->guide.restart_count + 1) * BLOCK_RESTART_BYTES);
+}
+
 static void clear_way(struct block_cache *cache, _Atomic uint64_t *way)
 {
-    const struct cached_block *const block = block_in(cache, atomic_exchange(way, 0));
-    cache->segments[block->segment_number].live_size -= room_for(block->size);
+    struct cached_block *const block = block_in(cache, atomic_exchange(way, 0));
+    block->way = NULL;
+    cache->segments[block->segment_number].live_size -= room_of(block);
+}
+
+static void drop(struct block_cache *cache, struct block_name name)
+{
+    uint64_t seen = 0;
+    _Atomic uint64_t *const way = find_way(cache, name, &seen);
+    if (way && has_name(block_in(cache, seen), name)) {
+        clear_way(cache, way);
+    }
+}
+
+/* Lets readers find the block that lies at this offset of its segment. */
+static void publish(const struct block_cache *cache, const struct cached_block *block, size_t at)
+{
+    const size_t offset = ((size_t)block->segment_number << cache->segment_bits) + at;
+    atomic_store_explicit(block->way, tag_of(block->name) << 32 | offset / CACHE_LINE_SIZE,
+                          memory_order_release);
 }
 
 static bool is_pinned(struct block_cache *cache, size_t number)
 {
     for (uint32_t lane = 0; lane < LANE_COUNT; lane++) {
-        if (atomic_load(pin_count((struct cache_access){cache, lane}, number)) > 0) {
+        if (atomic_load(pin_count((struct cache_access){.cache = cache, .lane = lane}, number)) >
+            0) {
             return true;
         }
     }
@@ -205,10 +233,10 @@ static bool try_emptying(struct block_cache *cache, size_t number)
     }
     for (size_t at = 0; segment->live_size > 0;) {
         const struct cached_block *const block = (void *)(segment->bytes + at);
-        if (*block->way != 0 && block_in(cache, *block->way) == block) {
+        if (block->way) {
             clear_way(cache, block->way);
         }
-        at += room_for(block->size);
+        at += room_of(block);
     }
     if (is_pinned(cache, number)) {
         return false;
@@ -217,31 +245,79 @@ static bool try_emptying(struct block_cache *cache, size_t number)
     return true;
 }
 
+/* Slides a segment's live blocks to its start, and hides them from readers meanwhile. False if a
+ * reader is in the way, and then they come back where they were. */
+static bool try_defragmenting(struct block_cache *cache, size_t number)
+{
+    struct segment *const segment = &cache->segments[number];
+    uint8_t *const bytes = segment->bytes;
+    for (size_t at = 0; at < segment->used_size;) {
+        const struct cached_block *const block = (void *)(bytes + at);
+        if (block->way) {
+            atomic_store(block->way, 0);
+        }
+        at += room_of(block);
+    }
+    const bool may_move = !is_pinned(cache, number);
+    for (size_t at = 0, packed_size = 0, room; at < segment->used_size; at += room) {
+        const struct cached_block *const block = (void *)(bytes + at);
+        room = room_of(block);
+        if (block->way) {
+            const size_t to = may_move ? packed_size : at;
+            publish(cache, to == at ? block : memmove(bytes + to, block, room), to);
+            packed_size += room;
+        }
+    }
+    segment->used_size = may_move ? segment->live_size : segment->used_size;
+    return may_move;
+}
+
 static void count_taken(struct block_cache *cache, size_t count)
 {
     cache->taken_count = count;
     cache->is_full = false;
 }
 
-/* Goes on to a segment that has no memory yet or, if there is none, to the next in turn. */
-static bool start_segment(struct block_cache *cache)
+/* Each of these three finds a segment to go on filling, or returns false. */
+
+static bool reuse_holes(struct block_cache *cache, size_t room, size_t gain)
 {
-    if (cache->taken_count < cache->segment_count) {
-        size_t number = 0;
-        while (cache->segments[number].bytes) {
-            number++;
-        }
-        cache->segments[number].bytes = siftkv_allocate_pages(segment_size(cache), PAGES_LASTING);
-        if (cache->segments[number].bytes) {
-            count_taken(cache, cache->taken_count + 1);
-            cache->filling = number;
-            return true;
+    size_t best = SIZE_MAX;
+    size_t most_live_size = segment_size(cache) - MAX(room, segment_size(cache) / gain);
+    for (size_t number = 0; number < cache->segment_count; number++) {
+        const struct segment *const segment = &cache->segments[number];
+        if (segment->bytes && segment->live_size <= most_live_size && !is_pinned(cache, number)) {
+            best = number;
+            most_live_size = segment->live_size;
         }
     }
-    if (!cache->is_full) {
-        cache->is_full = true;
-        return false; /* the block at hand has not earned the place of others */
+    if (best == SIZE_MAX || !try_defragmenting(cache, best)) {
+        return false;
     }
+    cache->filling = best;
+    return true;
+}
+
+static bool grow(struct block_cache *cache)
+{
+    if (cache->taken_count == cache->segment_count) {
+        return false;
+    }
+    size_t number = 0;
+    while (cache->segments[number].bytes) {
+        number++;
+    }
+    cache->segments[number].bytes = siftkv_allocate_pages(segment_size(cache), PAGES_LASTING);
+    if (!cache->segments[number].bytes) {
+        return false;
+    }
+    count_taken(cache, cache->taken_count + 1);
+    cache->filling = number;
+    return true;
+}
+
+static bool evict(struct block_cache *cache)
+{
     const size_t victim = cache->next_victim;
     cache->next_victim = (victim + 1) % cache->segment_count;
     if (!cache->segments[victim].bytes || !try_emptying(cache, victim)) {
@@ -249,6 +325,19 @@ static bool start_segment(struct block_cache *cache)
     }
     cache->filling = victim;
     return true;
+}
+
+static bool make_room(struct block_cache *cache, size_t room, bool insists)
+{
+    const struct segment *const segment = &cache->segments[cache->filling];
+    if ((segment->bytes && segment->used_size + room <= segment_size(cache)) ||
+        reuse_holes(cache, room, GAIN_BEFORE_GROWING) || grow(cache) ||
+        reuse_holes(cache, room, GAIN_BEFORE_EVICTING)) {
+        return true;
+    }
+    /* A block that was let in because there seemed to be room has not earned the place of others.
+     */
+    return (atomic_exchange(&cache->is_full, true) || insists) && evict(cache);
 }
 
 /* A way that is free or, for a block that has earned it, one that is made so. Otherwise NULL. */
@@ -268,36 +357,31 @@ static _Atomic uint64_t *take_way(struct block_cache *cache, struct block_name n
     return way;
 }
 
-static bool keep(struct block_cache *cache, struct block_name name,
+static bool keep(struct cache_access access, struct block_name name,
                  const struct block_reader *block, bool may_evict)
 {
+    struct block_cache *const cache = access.cache;
     const siftkv_slice payload = block_payload(block);
     const uint32_t room = room_for(payload.size);
     uint64_t seen = 0;
-    if (room > segment_size(cache) || find_way(cache, name, &seen)) {
+    if (room > segment_size(cache) || find_way(cache, name, &seen) ||
+        !make_room(cache, room, access.insists)) {
         return false;
     }
-    struct segment *segment = &cache->segments[cache->filling];
-    if (!segment->bytes || segment->used_size + room > segment_size(cache)) {
-        if (!start_segment(cache)) {
-            return false;
-        }
-        segment = &cache->segments[cache->filling];
-    }
+    struct segment *const segment = &cache->segments[cache->filling];
     struct cached_block *const copy = (void *)(segment->bytes + segment->used_size);
     copy->way = take_way(cache, name, may_evict);
     if (!copy->way || siftkv_block_make_guide(block, &copy->guide) != SIFTKV_OK) {
         return false;
     }
     copy->name = name;
-    copy->size = (uint32_t)payload.size;
+    atomic_init(&copy->hits, 0);
+    copy->hit_scale = (uint32_t)((64 << 16) / (block->entries_size + 1));
     copy->segment_number = (uint32_t)cache->filling;
     memcpy(copy->payload, payload.data, payload.size);
-    const size_t offset = (cache->filling << cache->segment_bits) + segment->used_size;
+    publish(cache, copy, segment->used_size);
     segment->used_size += room;
     segment->live_size += room;
-    atomic_store_explicit(copy->way, tag_of(name) << 32 | offset / CACHE_LINE_SIZE,
-                          memory_order_release);
     return true;
 }
 
@@ -318,35 +402,40 @@ static bool earns_place(struct block_cache *cache, struct block_name name)
     return seen_count > 1 || (seen_count == 1 && last.repeat_count % 4 == 0);
 }
 
-bool siftkv_cache_offer(struct block_cache *cache, struct block_name name,
+bool siftkv_cache_offer(struct cache_access access, struct block_name name,
                         const struct block_reader *block)
 {
-    const bool may_evict = earns_place(cache, name);
+    struct block_cache *const cache = access.cache;
+    const bool may_evict = access.insists || earns_place(cache, name);
     if ((!may_evict && atomic_load_explicit(&cache->is_full, memory_order_relaxed)) ||
         block_payload(block).size > LARGEST_SHARED_BLOCK ||
-        pthread_mutex_trylock(&cache->mutex) != 0) {
+        (access.insists ? pthread_mutex_lock : pthread_mutex_trylock)(&cache->mutex) != 0) {
         return false;
     }
-    const bool is_kept = keep(cache, name, block, may_evict);
+    const bool is_kept = keep(access, name, block, may_evict);
     pthread_mutex_unlock(&cache->mutex);
     return is_kept;
+}
+
+void siftkv_cache_retire(struct block_cache *cache, struct block_name name)
+{
+    if (2 * cache->taken_count > cache->segment_count) {
+        pthread_mutex_lock(&cache->mutex);
+        drop(cache, name);
+        pthread_mutex_unlock(&cache->mutex);
+    }
 }
 
 void siftkv_cache_forget(struct block_cache *cache, const struct source *source, size_t block_count)
 {
     pthread_mutex_lock(&cache->mutex);
     for (struct block_name name = {source, 0}; name.number < block_count; name.number++) {
-        uint64_t seen = 0;
-        _Atomic uint64_t *const way = find_way(cache, name, &seen);
-        if (way && has_name(block_in(cache, seen), name)) {
-            clear_way(cache, way);
-        }
+        drop(cache, name);
     }
-    /* The blocks that go with a segment come back as they are read again. */
+    cache->is_full = false;
     for (size_t number = 0; number < cache->segment_count; number++) {
         struct segment *const segment = &cache->segments[number];
-        if (segment->bytes && segment->live_size <= segment->used_size / 2 &&
-            try_emptying(cache, number)) {
+        if (segment->bytes && segment->live_size == 0 && try_emptying(cache, number)) {
             siftkv_release_pages(atomic_exchange(&segment->bytes, NULL), segment_size(cache));
             count_taken(cache, cache->taken_count - 1);
         }

@@ -99,7 +99,7 @@ static siftkv_status open_frame(struct table *table, struct block_place place, c
     TRY(siftkv_block_open(&reader->block, table->source, &checked));
     struct block_cache *const cache = reader->cache.cache;
     if (cache && may_be_hot &&
-        siftkv_cache_offer(cache, (struct block_name){table->source, place.number},
+        siftkv_cache_offer(reader->cache, (struct block_name){table->source, place.number},
                            &reader->block)) {
         atomic_store_explicit(&table->cache, cache, memory_order_relaxed);
     }
@@ -154,5 +154,9 @@ siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct ta
     if (search.frame || !open_cached(table, search.place, reader)) {
         TRY(read_for_search(table, search, reader, room));
     }
-    return siftkv_block_find(&reader->block, key, found);
+    const siftkv_status status = siftkv_block_find(&reader->block, key, found);
+    if (status == SIFTKV_OK && reader->pinned) {
+        note_hit(reader->pinned, found);
+    }
+    return status;
 }

@@ -57,7 +57,7 @@ struct block_place siftkv_table_locate(const struct table *table, const struct t
 /* What one thread needs to read a table's blocks. Start it as {0}, with `cache` if there is one. */
 struct table_reader {
     struct cache_access cache;
-    const struct cached_block *pinned; /* the open block, if it is from the cache */
+    struct cached_block *pinned; /* the open block, if it is from the cache */
     struct window bytes;
     struct block_reader block;
 };
@@ -73,9 +73,9 @@ siftkv_status siftkv_table_open_block(struct table *table, struct block_place pl
 /* How far the search of a table for one key has come. Start it as {0}. A caller with many keys
  * fills it in step by step, so that their waits overlap. */
 struct table_search {
-    struct block_place place;          /* of the one block that could hold the key */
-    const struct cached_block *pinned; /* that block, pinned with the reader's access, or NULL */
-    const uint8_t *frame;              /* or else its frame, read but not yet checked, or NULL */
+    struct block_place place;    /* of the one block that could hold the key */
+    struct cached_block *pinned; /* that block, pinned with the reader's access, or NULL */
+    const uint8_t *frame;        /* or else its frame, read but not yet checked, or NULL */
 };
 
 /* Memory that spares a search any allocation, unless its block is larger than blocks usually are.

@@ -3,11 +3,22 @@
 /* Short scans come back to their blocks as lookups do. A long one would only flood the cache. */
 enum { SHORT_SCAN_BLOCK_COUNT = 4 };
 
+/* Before it leaves a cached block, notes which entries a short scan has passed. */
+static void note_scan(const struct table_iterator *iterator)
+{
+    const struct table_reader *const reader = &iterator->reader;
+    if (reader->pinned && iterator->entered_at != SIZE_MAX) {
+        note_hits(reader->pinned, MIN(iterator->entered_at, reader->block.at),
+                  MAX(iterator->entered_at, reader->block.next));
+    }
+}
+
 static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv_slice *key)
 {
-    TRY(siftkv_table_open_block(iterator->table, iterator->place,
-                                iterator->passed_count < SHORT_SCAN_BLOCK_COUNT,
-                                &iterator->reader));
+    const bool is_short = iterator->passed_count < SHORT_SCAN_BLOCK_COUNT;
+    note_scan(iterator);
+    iterator->entered_at = SIZE_MAX;
+    TRY(siftkv_table_open_block(iterator->table, iterator->place, is_short, &iterator->reader));
     struct block_reader *const block = &iterator->reader.block;
     if (!iterator->reader.pinned) {
         return siftkv_block_seek(block, key, iterator->way, &iterator->found);
@@ -17,6 +28,9 @@ static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv
         prefetch_frame(block->entries, block->entries_size);
     }
     TRY(siftkv_block_seek(block, key, iterator->way, &iterator->found));
+    if (is_short && !iterator->reader.cache.insists) {
+        iterator->entered_at = offset_of_entry(iterator->reader.pinned, &iterator->found);
+    }
     if (key && iterator->way == FORWARD) {
         prefetch_frame(block->entries + block->next, block->entries_size - block->next);
     }
@@ -121,6 +135,7 @@ static siftkv_status step(struct iterator *self)
 void siftkv_table_iterator_close(struct iterator *self)
 {
     struct table_iterator *const iterator = (struct table_iterator *)self;
+    note_scan(iterator);
     siftkv_table_reader_free(&iterator->reader);
     siftkv_buffer_free(&iterator->placeholder_key);
     siftkv_release(iterator);

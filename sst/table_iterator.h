@@ -14,6 +14,7 @@ struct table_iterator {
     const struct table_index *index;
     struct block_place place;
     size_t passed_count; /* of blocks, since the seek */
+    size_t entered_at;   /* where a short scan began in this cached block; otherwise SIZE_MAX */
     direction way;
     struct table_reader reader;
     siftkv_buffer placeholder_key;

@@ -46,7 +46,7 @@ static inline siftkv_status find_slot(const siftkv *db, struct reader_slot **slo
 
 static inline struct cache_access cache_access_of(const siftkv *db)
 {
-    return (struct cache_access){db->store->cache, siftkv_thread_number};
+    return (struct cache_access){.cache = db->store->cache, .lane = siftkv_thread_number};
 }
 
 /* Read sections do not nest. */
