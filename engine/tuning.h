@@ -6,6 +6,7 @@
 enum {
     /* ---- Options that are left at zero ---- */
     DEFAULT_WRITE_BUFFER_BYTES = 64 << 20,
+    SHARED_WRITE_BUFFER_BYTES = 4 << 20, /* every process replays the log, and holds a copy */
     DEFAULT_FILTER_BITS_PER_KEY = 10,
 
     /* ---- Tables: build/run_builder.c ---- */
@@ -66,6 +67,9 @@ enum {
 
     /* ---- How often to look whether a slow lookup has let go of an old view ---- */
     RELEASE_DELAY_MS = 20,
+    /* ---- ... and what other processes have done, and when to try again what has failed ---- */
+    WATCH_INTERVAL_MS = 2000,
+    RETRY_DELAY_MS = 10000,
 
     /* ---- Closing: the only time to compact a store that is always opened briefly ---- */
     LARGEST_KEPT_LOG = 64 << 10, /* replaying that costs less than another run would */

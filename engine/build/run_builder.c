@@ -4,6 +4,7 @@
 
 #include "engine/state/commit.h"
 #include "engine/state/room.h"
+#include "engine/state/sharing.h"
 #include "engine/tuning.h"
 
 /* ---- The policy ---- */
@@ -148,7 +149,7 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
     } while (builder->entry && table_has_room(builder));
     TRY(siftkv_table_writer_finish(&builder->writer));
     if (!builder->policy->is_scratch) {
-        TRY(siftkv_store_stop_on_failure(builder->store, siftkv_file_sync(&builder->disk)));
+        TRY(siftkv_note_failure(builder->store, siftkv_file_sync(&builder->disk)));
     }
 
     TRY(siftkv_table_file_new(&builder->writer.info, builder->disk.bytes.size, &builder->finished));
@@ -161,7 +162,8 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
 
 static siftkv_status add_table(struct builder *builder, struct run *built)
 {
-    const uint64_t number = builder->store->control->next_file_number++;
+    uint64_t number = 0;
+    TRY(siftkv_claim_file_number(builder->store, &number));
     builder->writer = (struct table_writer){
         .sink = &builder->sink, .style = builder->policy->style, .info = builder->policy->stamp};
     builder->writer.info.number = number;

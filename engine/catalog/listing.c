@@ -178,54 +178,65 @@ siftkv_status siftkv_replay_logs(const struct view *view)
     return SIFTKV_OK;
 }
 
-struct opening {
-    struct directory *directory;
-    siftkv_access access;
-    open_mode log_mode;
-};
+siftkv_status siftkv_follow_logs(const struct view *view, log_position end)
+{
+    if (end == END_OF_FILE) {
+        TRY(siftkv_replay_logs(view));
+    }
+    /* The manifest has the whole size of a log that another has taken over from. */
+    for (size_t i = view->log_count; end != END_OF_FILE && i-- > 0;) {
+        struct log_file *const log = view->logs[i];
+        TRY(siftkv_log_replay_to(log, MAX(view->synced_sizes[i], size_at(end, log))));
+    }
+    for (size_t i = view->log_count; i-- > 0;) {
+        /* A memtable without new records may hold entries whose append has failed. */
+        if (view->logs[i]->sound_size != mark_size(log_published(view->logs[i]))) {
+            log_publish(view->logs[i]);
+        }
+    }
+    return SIFTKV_OK;
+}
 
-/* Every descriptor is taken before anything slow, so the writer has little time to interfere. */
-static siftkv_status open_files(struct opening *opening, struct view *draft, bool is_first_time)
+/* Every descriptor is taken before anything slow, so a writer has little time to interfere. */
+static siftkv_status open_files(struct directory *directory, const siftkv_options *options,
+                                struct view *draft, bool is_first_time)
 {
     for (size_t i = 0; i < draft->log_count; i++) {
         if (!draft->logs[i]->disk.directory) {
-            TRY(siftkv_open_log_in(opening->directory, draft->logs[i], opening->log_mode));
+            TRY(siftkv_open_log_in(directory, draft->logs[i],
+                                   options->read_only ? OPEN_READ : OPEN_UPDATE));
         }
     }
     if (is_first_time) {
-        TRY(siftkv_check_manifest_is_current(opening->directory, draft));
+        TRY(siftkv_check_manifest_is_current(directory, draft));
     }
     for (struct walk at = {.view = draft}; next_table(&at);) {
         if (!at.table->disk.directory) {
-            TRY(siftkv_table_file_open(at.table, opening->directory, opening->access));
+            TRY(siftkv_table_file_open(at.table, directory, options->access));
         }
     }
     return siftkv_view_finish(draft);
 }
 
-static siftkv_status try_loading(struct opening *opening, struct view *known, struct view **loaded)
+static siftkv_status try_loading(struct directory *directory, const siftkv_options *options,
+                                 log_position end, struct view *known, struct view **loaded)
 {
-    TRY(siftkv_read_store_manifest(opening->directory, known, loaded));
+    TRY(siftkv_read_store_manifest(directory, known, loaded));
     if (known && known->fingerprint == (*loaded)->fingerprint) {
         siftkv_view_release(*loaded);
         add_reference(&known->references);
         *loaded = known;
     } else {
-        TRY(open_files(opening, *loaded, !known));
+        TRY(open_files(directory, options, *loaded, !known));
     }
-    TRY(siftkv_replay_logs(*loaded));
-    for (size_t i = (*loaded)->log_count; i-- > 0;) {
-        log_publish((*loaded)->logs[i]);
-    }
-    return SIFTKV_OK;
+    return siftkv_follow_logs(*loaded, end);
 }
 
-siftkv_status siftkv_load_view(struct directory *directory, siftkv_access access,
-                               open_mode log_mode, struct view *known, struct view **loaded)
+siftkv_status siftkv_load_view(struct directory *directory, const siftkv_options *options,
+                               log_position end, struct view *known, struct view **loaded)
 {
-    struct opening opening = {directory, access, log_mode};
     for (;;) {
-        const siftkv_status status = try_loading(&opening, known, loaded);
+        const siftkv_status status = try_loading(directory, options, end, known, loaded);
         if (status == SIFTKV_OK || !*loaded) {
             return status;
         }

@@ -64,10 +64,15 @@ siftkv_status siftkv_check_manifest_is_current(struct directory *directory,
 /* Replays the view's open logs, oldest first, and checks that each leads to the next. */
 siftkv_status siftkv_replay_logs(const struct view *view);
 
-/* Gives a reference to a finished view with every file open and its logs replayed and published.
- * It reuses what `known`, which may be NULL, has open, and may be `known` itself. A failure leaves
+/* Replays the view's logs and publishes what is new: up to `end`, which shared writers have
+ * announced, or with END_OF_FILE as far as whole records go. */
+#define END_OF_FILE UINT64_MAX
+siftkv_status siftkv_follow_logs(const struct view *view, log_position end);
+
+/* Gives a reference to a finished view with every file open and its logs followed to `end`. It
+ * reuses what `known`, which may be NULL, has open, and may be `known` itself. A failure leaves
  * what `known` shows as it was. */
-siftkv_status siftkv_load_view(struct directory *directory, siftkv_access access,
-                               open_mode log_mode, struct view *known, struct view **loaded);
+siftkv_status siftkv_load_view(struct directory *directory, const siftkv_options *options,
+                               log_position end, struct view *known, struct view **loaded);
 
 #endif

@@ -13,10 +13,12 @@
 struct table_file {
     struct table contents;
     struct file disk;
-    uint64_t size;      /* as it was written */
-    bool is_scratch;    /* never synced, so no manifest may list it */
-    atomic_bool is_own; /* this handle flushed or loaded it */
-                        /* What compaction/weigh.c has found out, under the compactor's lock. */
+    uint64_t size;             /* as it was written */
+    bool is_scratch;           /* never synced, so no manifest may list it */
+    atomic_bool is_own;        /* this handle flushed or loaded it */
+    atomic_bool was_committed; /* so only the commit that drops it may unlink it */
+
+    /* What compaction/weigh.c has found out, under the compaction lock. */
     bool is_weighed;
     _Atomic uint64_t
         hidden_bytes;           /* by how much merging it into the older runs would shrink them */

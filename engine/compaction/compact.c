@@ -178,7 +178,7 @@ static siftkv_status carry_out(struct store *store, struct view *view,
     siftkv_buffer_free(&step.to);
     store->control->claimed_bytes = 0;
     if (!lacked_room(store, status)) {
-        return siftkv_store_stop_on_failure(store, status);
+        return siftkv_note_failure(store, status);
     }
     /* There is less room than it seemed, as under a quota. For a while, plan steps of half this. */
     store->unusable_bytes += planner->room_bytes - MIN(planner->room_bytes, step.input_bytes / 2);

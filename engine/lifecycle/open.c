@@ -1,13 +1,13 @@
 /* Opening a store: to read it, to create it, or to recover it and write on. */
 #include "engine/catalog/listing.h"
-#include "engine/compaction/compact.h"
 #include "engine/lifecycle/background.h"
 #include "engine/seams.h"
 #include "engine/state/options.h"
 #include "engine/state/process.h"
-#include "engine/state/receipt.h"
 #include "engine/state/scheduler.h"
+#include "engine/tuning.h"
 #include "engine/write/flush.h"
+#include "engine/write/recovery.h"
 
 const char *siftkv_version(void)
 {
@@ -34,46 +34,14 @@ static siftkv_status create(struct store *store, const struct listing *leftovers
     /* First, so that a store which has a manifest is known to have a durable name. */
     TRY(siftkv_directory_sync_parent(&store->home));
     siftkv_listing_unlink_unlisted(leftovers, &store->home, NULL);
+    store->control->is_committing = false; /* if an earlier creation was, it never got that far */
     siftkv_status status =
         siftkv_create_log(store, &creation.remembered, 1, 0, false, &creation.first_log);
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_creation, &creation);
     }
-    return siftkv_finish_with_log(store, creation.first_log, status);
-}
-
-/* Only a log that the manifest knows to be synced to its last byte is written on. Any other may end
- * in a torn record, or hold pages that a failed sync dropped, so its entries go to a table. */
-static bool was_closed_cleanly(const struct view *view)
-{
-    return view->log_count == 1 && view->logs[0]->disk.bytes.size == view->synced_sizes[0];
-}
-
-/* The last writer may have died at any point after it renamed the manifest. */
-static siftkv_status finish_last_commit(struct store *store, const struct listing *listing)
-{
-    TRY(siftkv_directory_sync(&store->home));
-    if (siftkv_listing_unlink_unlisted(listing, &store->home, store->handle.current)) {
-        /* If they came back, a repair without the manifest would take them for live files. */
-        TRY(siftkv_directory_sync(&store->home));
-    }
-    return siftkv_mend_receipt(store);
-}
-
-static siftkv_status recover(struct store *store, const struct listing *listing)
-{
-    TRY(siftkv_catch_up(store));
-    TRY(finish_last_commit(store, listing));
-    const struct view *const found = store->handle.current;
-    raise_to(&store->control->next_file_number, found->next_file_number);
-    found->logs[0]->synced_size = found->synced_sizes[0];
-    siftkv_write_to_log(store, found->logs[0]);
-
-    if (!was_closed_cleanly(found)) {
-        TRY(siftkv_compact_until_not_behind(store));
-        TRY(siftkv_checkpoint(store, NULL));
-    }
-    INVARIANT(4, was_closed_cleanly(store->handle.current));
+    TRY(siftkv_finish_with_log(store, creation.first_log, status));
+    store->control->recovered_epoch = store->epoch;
     return SIFTKV_OK;
 }
 
@@ -87,16 +55,29 @@ static siftkv_status look_for_store(struct store *store, struct listing *listing
     return status == SIFTKV_NO_STORE && may_create ? SIFTKV_OK : status;
 }
 
+/* Needs the write lock, so of several that would create the store, one does. */
+static siftkv_status create_or_recover(struct store *store, struct listing *listing)
+{
+    bool exists = false;
+    TRY(look_for_store(store, listing, &exists));
+    raise_to(&store->control->next_file_number, siftkv_listing_next_number(listing));
+    return exists ? siftkv_recover(store) : create(store, listing);
+}
+
 static siftkv_status open_for_writing(struct store *store, struct listing *listing)
 {
     /* Look before locking too, so as to leave no lock file in somebody else's directory. */
-    bool exists = false;
-    TRY(look_for_store(store, listing, &exists));
-    TRY(siftkv_store_lock(store, listing));
-    TRY(look_for_store(store, listing, &exists));
+    TRY(look_for_store(store, listing, &(bool){false}));
     TRY(siftkv_scheduler_new(store->clock, &store->scheduler));
-    store->control->next_file_number = siftkv_listing_next_number(listing);
-    return exists ? recover(store, listing) : create(store, listing);
+    TRY(siftkv_store_lock(store, listing));
+    if (store_is_recovered(store)) { /* others are writing, and need not be waited for */
+        return siftkv_catch_up(&store->handle);
+    }
+    TRY(siftkv_lock(store, WRITE_LOCK));
+    const siftkv_status status =
+        store_is_recovered(store) ? SIFTKV_OK : create_or_recover(store, listing);
+    siftkv_unlock(store, WRITE_LOCK);
+    return status;
 }
 
 static siftkv_status open_store(struct environment where, const char *path,
@@ -109,7 +90,7 @@ static siftkv_status open_store(struct environment where, const char *path,
         store->clock = store->handle.time.clock = where.clock;
     }
     if (options->read_only) {
-        return siftkv_catch_up(store);
+        return siftkv_read_files(store);
     }
     struct listing listing = {0};
     const siftkv_status status = open_for_writing(store, &listing);
@@ -131,6 +112,7 @@ siftkv_status siftkv_open_in(struct environment where, const char *path,
     struct store *store = NULL;
     const siftkv_status status = open_store(where, path, &resolved, &store);
     if (status == SIFTKV_OK) {
+        store->is_open = true;
         *db = &store->handle;
     } else {
         siftkv_store_detach(store);

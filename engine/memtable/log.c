@@ -45,7 +45,7 @@ static siftkv_status write_header(struct log_file *log, siftkv_buffer *header)
     TRY(siftkv_log_encode_header(header, &log->info));
     TRY(siftkv_file_append(&log->disk, header->data, header->size));
     TRY(siftkv_file_sync(&log->disk));
-    log->synced_size = log->sound_size = LOG_HEADER_SIZE;
+    log->sound_size = LOG_HEADER_SIZE;
     log_publish(log);
     return SIFTKV_OK;
 }
@@ -131,11 +131,11 @@ OUT_OF_LINE static siftkv_status append_in_pieces(struct log_file *log, const si
                              log->sound_size);
 }
 
-siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record)
+siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record, uint64_t synced_size)
 {
     uint8_t *const bytes = (uint8_t *)record->data;
     store_fixed(store_fixed(bytes + FRAME_HEADER_SIZE, log->next_sequence, sizeof(uint64_t)),
-                log->synced_size, sizeof(uint64_t));
+                synced_size, sizeof(uint64_t));
     if (UNLIKELY(log->record_end.size > 0)) {
         TRY(append_in_pieces(log, record));
     } else {

@@ -56,13 +56,26 @@ struct log_file {
     reference_count references;
     struct log_info info;
     struct file disk;
-    _Atomic uint64_t synced_size;
     _Atomic uint64_t earliest_expiry_ms; /* of its entries, or SIFTKV_NEVER */
     /* Of the one thread that appends or replays. */
     uint64_t next_sequence;
     siftkv_slice record_end; /* huge, staged, and still in the caller's memory; or empty */
     uint64_t sound_size;     /* of the header and the whole records */
 };
+
+/* A place in the store's logs, in one word: the low half of a log's number, and a size. */
+typedef uint64_t log_position;
+
+static inline log_position position_in(const struct log_file *log, uint64_t size)
+{
+    return log->info.number << 32 | size;
+}
+
+/* The position's size, or 0 if it lies in another log. */
+static inline uint64_t size_at(log_position position, const struct log_file *log)
+{
+    return position >> 32 == (uint32_t)log->info.number ? (uint32_t)position : 0;
+}
 
 /* Makes one that is not yet open. Release accepts NULL. */
 siftkv_status siftkv_log_new(const struct log_info *info, struct log_file **made);
@@ -104,9 +117,9 @@ static inline void encode_entry(siftkv_buffer *buffer, const struct entry *entry
 struct entry siftkv_entry_decode(struct decoder *in);
 
 /* To write a record: reserve `charge` in the memtable, start the record, stage at least one entry
- * and at most `charge` in all, and append. Staged entries are in the memtable but unpublished. If
- * the append fails they stay so for good, and the log must take no more. What is staged
- * must last until the append. */
+ * and at most `charge` in all, and append, saying how much of the log is known to be synced. Staged
+ * entries are in the memtable but unpublished. If the append fails they stay so for good, and the
+ * log must take no more. What is staged must last until the append. */
 static inline siftkv_status log_start_record(siftkv_buffer *record, size_t charge)
 {
     TRY(buffer_reserve(record, RECORD_OVERHEAD + charge));
@@ -117,7 +130,7 @@ static inline siftkv_status log_start_record(siftkv_buffer *record, size_t charg
 void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct entry *staged);
 siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record,
                                      siftkv_slice entries);
-siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record);
+siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record, uint64_t synced_size);
 
 /* Adds well-formed, encoded entries to the memtable alone, which must have room. */
 void siftkv_log_apply(struct log_file *log, struct decoder entries);
@@ -128,6 +141,9 @@ siftkv_status siftkv_log_read_header(const struct source *source, struct log_inf
 /* Reads the records that are new since the last call into the memtable, unpublished. It stops at a
  * torn tail, but fails if that lies within `synced_size` or what a later record knew as synced. */
 siftkv_status siftkv_log_replay(struct log_file *log, uint64_t synced_size);
+
+/* The same up to `end`, where a whole record is known to end. What follows may still be growing. */
+siftkv_status siftkv_log_replay_to(struct log_file *log, uint64_t end);
 
 /* After a replay that failed: reads every later record that is still sound. */
 siftkv_status siftkv_log_salvage(struct log_file *log);

@@ -111,10 +111,15 @@ static siftkv_status check_header(const struct log_file *log)
 static siftkv_status replay_records(struct log_file *log, struct window *window,
                                     uint64_t synced_size)
 {
-    TRY(siftkv_file_measure(&log->disk));
+    enum { FIRST_READ_SIZE = 128 << 10 };
     if (log->sound_size == 0) {
         TRY(check_header(log));
         log->sound_size = LOG_HEADER_SIZE;
+    }
+    if (log->sound_size < log->disk.bytes.size) { /* so that a few new records take one read */
+        TRY(siftkv_window_read(window, &log->disk.bytes, log->sound_size,
+                               MIN(log->disk.bytes.size - log->sound_size, FIRST_READ_SIZE),
+                               &(const uint8_t *){NULL}));
     }
     while (log->sound_size < log->disk.bytes.size) {
         struct frame stored;
@@ -129,12 +134,27 @@ static siftkv_status replay_records(struct log_file *log, struct window *window,
     return check_tail_is_torn(log, window, synced_size);
 }
 
-siftkv_status siftkv_log_replay(struct log_file *log, uint64_t synced_size)
+static siftkv_status replay(struct log_file *log, uint64_t synced_size)
 {
     struct window window = {0};
     const siftkv_status status = replay_records(log, &window, synced_size);
     siftkv_buffer_free(&window.bytes);
     return status;
+}
+
+siftkv_status siftkv_log_replay(struct log_file *log, uint64_t synced_size)
+{
+    TRY(siftkv_file_measure(&log->disk));
+    return replay(log, synced_size);
+}
+
+siftkv_status siftkv_log_replay_to(struct log_file *log, uint64_t end)
+{
+    if (end <= log->sound_size) {
+        return SIFTKV_OK;
+    }
+    log->disk.bytes.size = end;
+    return replay(log, end);
 }
 
 siftkv_status siftkv_log_salvage(struct log_file *log)

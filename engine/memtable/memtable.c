@@ -175,8 +175,8 @@ siftkv_status siftkv_memtable_reserve(struct memtable *memtable, size_t charge,
     if (outgrown) {
         copy_entries(memtable, memory);
     }
-    memtable->capacity = capacity;
-    atomic_store_explicit(&memtable->filter, memory + 1, memory_order_release);
+    atomic_store(&memtable->filter, memory + 1);
+    memtable->capacity = capacity; /* last, so that a fork never sees more than there is */
     return SIFTKV_OK;
 }
 

@@ -13,6 +13,9 @@ struct clock {
 
 struct clock *siftkv_system_clock(void);
 
+/* Nanoseconds from any start, on the system's clock. It serves only to report durations. */
+uint64_t siftkv_steady_ns(void);
+
 /* The wall time of one call, which reads the clock at most once, and only if it needs the time. */
 struct call_time {
     struct clock *clock; /* NULL once `ms` is set */

@@ -59,17 +59,18 @@ void siftkv_directory_close(struct directory *directory)
     siftkv_buffer_free(&directory->path);
 }
 
-int siftkv_directory_reopen(struct directory *directory)
+static int sync_descriptor(struct directory *directory, int descriptor)
 {
-    const int fresh = open_retrying(directory->fs, directory->descriptor, ".", OPEN_DIRECTORY);
-    directory->fs->close(directory->fs, directory->descriptor);
-    directory->descriptor = MAX(fresh, -1);
-    return MIN(fresh, 0);
+    const int result = directory->fs->sync(directory->fs, descriptor);
+    if (result < 0) {
+        directory->has_failed_sync = true;
+    }
+    return result;
 }
 
-siftkv_status siftkv_directory_sync(const struct directory *directory)
+siftkv_status siftkv_directory_sync(struct directory *directory)
 {
-    return check_os(directory->fs->sync(directory->fs, directory->descriptor), "sync the directory",
+    return check_os(sync_descriptor(directory, directory->descriptor), "sync the directory",
                     directory->path.data, NULL);
 }
 
@@ -296,8 +297,8 @@ siftkv_status siftkv_file_map(struct file *file)
 
 siftkv_status siftkv_file_sync(const struct file *file)
 {
-    return check_os(file->directory->fs->sync(file->directory->fs, file->descriptor), "sync",
-                    file->bytes.name, NULL);
+    return check_os(sync_descriptor(file->directory, file->descriptor), "sync", file->bytes.name,
+                    NULL);
 }
 
 static siftkv_status copy_and_sync(const struct file *from, uint64_t size, struct file *to,

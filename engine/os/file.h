@@ -17,6 +17,7 @@ struct directory {
     int descriptor;
     siftkv_buffer path; /* for messages */
     _Atomic uint64_t bytes_written;
+    atomic_bool has_failed_sync; /* of itself, or of a file in it */
 
     /* For the files that are made in it: see "Owners and modes". */
     const char *model;
@@ -55,11 +56,7 @@ siftkv_status siftkv_directory_open(struct file_system *fs, const struct directo
                                     const char *path, bool create, struct directory *directory);
 void siftkv_directory_close(struct directory *directory);
 
-/* Trades the descriptor for one that shares no lock with it. The old one is closed even if that
- * fails, and then every call on the directory does. Gives 0 or a negated errno. */
-int siftkv_directory_reopen(struct directory *directory);
-
-siftkv_status siftkv_directory_sync(const struct directory *directory);
+siftkv_status siftkv_directory_sync(struct directory *directory);
 /* Makes the directory's own name durable. */
 siftkv_status siftkv_directory_sync_parent(const struct directory *child);
 siftkv_status siftkv_directory_list(const struct directory *listed, name_fn callback,
@@ -67,7 +64,7 @@ siftkv_status siftkv_directory_list(const struct directory *listed, name_fn call
 siftkv_status siftkv_directory_rename(const struct directory *directory, const char *from,
                                       const char *to);
 
-/* Never fails: a file that stays behind is harmless, and the next writable open tries again. */
+/* Never fails: a file that stays behind is harmless, and is removed later as a leftover. */
 void siftkv_directory_unlink(const struct directory *directory, const char *name);
 
 /* ---- Owners and modes: permissions.c ----
@@ -108,7 +105,7 @@ siftkv_status siftkv_file_open(struct directory *directory, const char *name, op
                                struct file *file);
 void siftkv_file_close(struct file *file);
 
-/* Opens a file that is only there to be locked, and creates it if need be. */
+/* Opens the lock file, and creates it if need be. */
 siftkv_status siftkv_file_open_lock(struct directory *directory, const char *name,
                                     struct file *file);
 

@@ -43,6 +43,13 @@ static inline bool is_same_file(const struct file_status *one, const struct file
     return one->device == other->device && one->inode == other->inode;
 }
 
+/* Bytes of a file, which need not exist, as things to lock. A size of 0 has no end. */
+struct byte_range {
+    uint64_t start, size;
+};
+
+typedef enum { UNLOCKED, READ_LOCKED, WRITE_LOCKED } lock_state;
+
 typedef void (*name_fn)(void *context, const char *name);
 
 /* Files and directories are descriptors, and a name is relative to a directory, as in openat. */
@@ -68,11 +75,14 @@ struct file_system {
     /* A hint that the range will be synced later. It promises nothing. */
     void (*start_writeback)(struct file_system *fs, int file, uint64_t offset, uint64_t size);
     int (*map)(struct file_system *fs, int file, size_t size, const void **bytes);
+    /* A mapping that can be written, and that all who map the file share. */
+    int (*map_shared)(struct file_system *fs, int file, size_t size, void **bytes);
     void (*unmap)(struct file_system *fs, const void *bytes, size_t size);
-    /* Takes or gives up the exclusive lock of this open file; EAGAIN if another holds it. */
-    int (*lock)(struct file_system *fs, int file, bool take);
-    /* The same for a directory. Rivals may both be refused, and must then give it up too. */
-    int (*lock_directory)(struct file_system *fs, int directory, bool take);
+    /* A lock belongs to the open file, and lasts until every descriptor and mapping of that has
+     * gone. EAGAIN if another's stands in the way. A directory takes read locks only. */
+    int (*lock)(struct file_system *fs, int file, struct byte_range range, lock_state state);
+    /* 1 if another open file has a lock in the range, and 0 if none has. */
+    int (*is_locked)(struct file_system *fs, int file, struct byte_range range);
 
     /* The bytes that this process may still write to the directory's file system; INT64_MAX if
      * the file system reports no size at all. */

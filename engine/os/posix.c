@@ -122,6 +122,13 @@ static int real_map(struct file_system *fs, int file, size_t size, const void **
     return *bytes == MAP_FAILED ? -errno : 0;
 }
 
+static int real_map_shared(struct file_system *fs, int file, size_t size, void **bytes)
+{
+    (void)fs;
+    *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return *bytes == MAP_FAILED ? -errno : 0;
+}
+
 static void real_unmap(struct file_system *fs, const void *bytes, size_t size)
 {
     (void)fs;
@@ -132,29 +139,31 @@ static void real_unmap(struct file_system *fs, const void *bytes, size_t size)
     (void)munmap(address.as_munmap_wants, size);
 }
 
-/* A classic POSIX lock would be lost when the process closed any descriptor of the file. */
-static int real_lock(struct file_system *fs, int file, bool take)
+static struct flock flock_of(struct byte_range range, lock_state state)
+{
+    static const short types[] = {
+        [UNLOCKED] = F_UNLCK, [READ_LOCKED] = F_RDLCK, [WRITE_LOCKED] = F_WRLCK};
+    return (struct flock){.l_type = types[state],
+                          .l_whence = SEEK_SET,
+                          .l_start = (off_t)range.start,
+                          .l_len = (off_t)range.size};
+}
+
+/* A classic POSIX lock would be lost when the process closed any descriptor of the file, and
+ * flock(2) would clash with the user's own `flock STORE siftkv ...`. */
+static int real_lock(struct file_system *fs, int file, struct byte_range range, lock_state state)
 {
     (void)fs;
-    const struct flock whole = {.l_type = take ? F_WRLCK : F_UNLCK, .l_whence = SEEK_SET};
-    const int result = result_of(fcntl(file, F_OFD_SETLK, &whole));
+    const struct flock wanted = flock_of(range, state);
+    const int result = result_of(fcntl(file, F_OFD_SETLK, &wanted));
     return result == -EACCES ? -EAGAIN : result;
 }
 
-/* flock(2) would clash with the user's own `flock STORE siftkv ...`, and a write lock needs a
- * descriptor that is open for writing, which a directory never has. So each contender takes a read
- * lock, and then asks whether anyone else holds one. Of any two, the later to ask sees the other.
- */
-static int real_lock_directory(struct file_system *fs, int directory, bool take)
+static int real_is_locked(struct file_system *fs, int file, struct byte_range range)
 {
     (void)fs;
-    const struct flock own = {.l_type = take ? F_RDLCK : F_UNLCK, .l_whence = SEEK_SET};
-    struct flock other = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    if (fcntl(directory, F_OFD_SETLK, &own) < 0 ||
-        (take && fcntl(directory, F_OFD_GETLK, &other) < 0)) {
-        return -errno;
-    }
-    return take && other.l_type != F_UNLCK ? -EAGAIN : 0;
+    struct flock other = flock_of(range, WRITE_LOCKED);
+    return fcntl(file, F_OFD_GETLK, &other) < 0 ? -errno : other.l_type != F_UNLCK;
 }
 
 /* The blocks that are reserved for root do not count, whoever runs the process. */
@@ -243,9 +252,10 @@ struct file_system *siftkv_posix_file_system(void)
         .read_many = real_read_many,
         .start_writeback = real_start_writeback,
         .map = real_map,
+        .map_shared = real_map_shared,
         .unmap = real_unmap,
         .lock = real_lock,
-        .lock_directory = real_lock_directory,
+        .is_locked = real_is_locked,
         .room = real_room,
         .make_directory = real_make_directory,
         .remove_directory = real_remove_directory,

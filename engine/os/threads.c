@@ -1,8 +1,11 @@
 #include "engine/os/threads.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 _Thread_local uint32_t siftkv_thread_number;
@@ -81,4 +84,15 @@ bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argumen
     const bool started = pthread_create(thread, NULL, body, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
+}
+
+bool siftkv_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t at_most_ms)
+{
+    const struct timespec limit = {at_most_ms / 1000, at_most_ms % 1000 * 1000000L};
+    return syscall(SYS_futex, word, FUTEX_WAIT, value, &limit) == 0 || errno != ETIMEDOUT;
+}
+
+void siftkv_futex_wake(_Atomic uint32_t *word, int sleeper_count)
+{
+    (void)syscall(SYS_futex, word, FUTEX_WAKE, sleeper_count);
 }

@@ -25,26 +25,17 @@ bool siftkv_process_barrier(void);
 /* Starts a thread that takes none of the host's signals. */
 bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
 
-/* A mutex that a thread cannot hog by giving it up and taking it again: a waiter holds `queue`. */
-struct fair_mutex {
-    pthread_mutex_t queue, held;
-};
+/* Sleeps while the word has that value, until it is woken or the time is up, which gives false.
+ * The word may lie in memory that processes share. */
+bool siftkv_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t at_most_ms);
+void siftkv_futex_wake(_Atomic uint32_t *word, int sleeper_count);
 
-#define FAIR_MUTEX_INITIALIZER                                                                     \
-    {                                                                                              \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER                                       \
-    }
-
-static inline void fair_lock(struct fair_mutex *mutex)
+/* For each turn of a loop that waits for another CPU. */
+static inline void relax_cpu(void)
 {
-    pthread_mutex_lock(&mutex->queue);
-    pthread_mutex_lock(&mutex->held);
-    pthread_mutex_unlock(&mutex->queue);
-}
-
-static inline void fair_unlock(struct fair_mutex *mutex)
-{
-    pthread_mutex_unlock(&mutex->held);
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
 }
 
 /* An atomic maximum. */

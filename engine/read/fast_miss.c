@@ -129,7 +129,7 @@ OUT_OF_LINE static siftkv_status look_up_plainly(const siftkv *db, siftkv_slice 
 INLINE struct reader_slot *slot_for_sifting(const siftkv *db, siftkv_slice key)
 {
     if (UNLIKELY(!db) || UNLIKELY(!key.data) || UNLIKELY(!blocked_has_vector()) ||
-        UNLIKELY(!atomic_load_explicit(&db->current, memory_order_relaxed))) {
+        UNLIKELY(handle_is_behind(db))) {
         return NULL;
     }
     struct store *const store = db->store;

@@ -33,7 +33,7 @@ siftkv_status siftkv_refresh(siftkv *db)
     if (db->parent) {
         return FAIL(SIFTKV_INVALID, "a snapshot is fixed at its moment and cannot be refreshed");
     }
-    return db->store->options.read_only ? siftkv_catch_up(db->store) : SIFTKV_OK;
+    return db->store->options.read_only ? siftkv_read_files(db->store) : siftkv_catch_up(db);
 }
 
 static siftkv_status preload_table(struct table_file *loaded)
@@ -48,6 +48,7 @@ siftkv_status siftkv_preload(siftkv *db)
 {
     struct moment moment;
     TRY(siftkv_hold_moment(db, &moment));
+    db->store->is_preloaded = true;
     siftkv_status status = SIFTKV_OK;
     for (struct walk at = {.view = moment.view}; status == SIFTKV_OK && next_table(&at);) {
         status = preload_table(at.table);

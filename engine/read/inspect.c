@@ -18,6 +18,12 @@ static void add_counters(const struct store *store, siftkv_stats *stats)
     }
     stats->cache_bytes = siftkv_cache_bytes(store->cache);
     stats->bytes_written = store->home.bytes_written;
+    stats->writes = store->counters.writes;
+    stats->syncs = store->counters.syncs;
+    stats->flushes = store->counters.flushes;
+    stats->compaction_steps = store->counters.compaction_steps;
+    stats->stalls = store->counters.stalls;
+    stats->stall_ns = store->counters.stall_ns;
 }
 
 static void add_sizes(const struct moment *moment, siftkv_stats *stats)

@@ -1,6 +1,8 @@
 #include "engine/state/commit.h"
 
+#include "engine/catalog/listing.h"
 #include "engine/catalog/manifest.h"
+#include "engine/state/sharing.h"
 
 static void unlink_dropped_files(const struct directory *directory, const struct view *before,
                                  const struct view *after)
@@ -25,17 +27,38 @@ static siftkv_status write_edited(struct store *store, const struct view *before
     TRY(edit(*draft, context));
     (*draft)->next_file_number = store->control->next_file_number;
     TRY(siftkv_view_finish(*draft));
-    INVARIANT(2, (*draft)->logs[0]->synced_size >= LOG_HEADER_SIZE);
+    INVARIANT(2, (*draft)->synced_sizes[0] >= LOG_HEADER_SIZE);
+    INVARIANT(14, store->seen_commit_count == store->control->commit_count);
     for (struct walk at = {.view = *draft}; next_table(&at);) {
         INVARIANT(2, !at.table->is_scratch);
         INVARIANT(6, at.table->contents.info.number < (*draft)->next_file_number);
     }
     bool may_be_replaced = false;
+    store->control->is_committing = true;
     const siftkv_status status =
         siftkv_manifest_write(&store->home, MANIFEST_NAME, *draft, &may_be_replaced);
+    if (status != SIFTKV_OK && may_be_replaced) {
+        store->is_manifest_unsure = true;
+        return siftkv_end_writing(store, status);
+    }
+    store->control->is_committing = status == SIFTKV_OK;
+    return store->home.has_failed_sync ? siftkv_end_writing(store, status) : status;
+}
+
+/* Shows a committed view to this handle's readers, and announces it to the other members. */
+static void publish(struct store *store, struct view *committed)
+{
+    for (struct walk at = {.view = committed}; next_table(&at);) {
+        at.table->was_committed = true;
+    }
+    add_reference(&committed->references);
+    pthread_mutex_lock(&store->view_mutex);
     store->has_new_settings = false;
-    store->is_manifest_unsure = status != SIFTKV_OK && may_be_replaced;
-    return status;
+    siftkv_publish_view(store, committed);
+    store->seen_commit_count = ++store->control->commit_count;
+    siftkv_announce_change(store);
+    pthread_mutex_unlock(&store->view_mutex);
+    store->control->is_committing = false;
 }
 
 siftkv_status siftkv_commit(struct store *store, edit_fn edit, const void *context)
@@ -43,13 +66,9 @@ siftkv_status siftkv_commit(struct store *store, edit_fn edit, const void *conte
     TRY(siftkv_lock(store, COMMIT_LOCK));
     struct view *const before = siftkv_hold_view(store);
     struct view *after = NULL;
-    const siftkv_status status =
-        siftkv_store_stop_on_failure(store, write_edited(store, before, edit, context, &after));
+    const siftkv_status status = write_edited(store, before, edit, context, &after);
     if (status == SIFTKV_OK) {
-        add_reference(&after->references);
-        pthread_mutex_lock(&store->view_mutex);
-        siftkv_publish_view(store, after);
-        pthread_mutex_unlock(&store->view_mutex);
+        publish(store, after);
     }
     siftkv_unlock(store, COMMIT_LOCK);
 
@@ -69,12 +88,66 @@ void siftkv_discard_file(struct store *store, file_kind kind, uint64_t number)
         siftkv_directory_unlink(&store->home, siftkv_name_of(kind, number).text);
     }
     siftkv_view_release(view);
+    siftkv_drop_claim(store, number);
 }
 
 void siftkv_finish_with_run(struct store *store, struct run *made)
 {
     for (size_t i = 0; i < made->count; i++) {
-        siftkv_discard_file(store, TABLE_FILE, made->parts[i].file->contents.info.number);
+        const struct table_file *const table = made->parts[i].file;
+        if (table->was_committed) {
+            siftkv_drop_claim(store, table->contents.info.number);
+        } else {
+            siftkv_discard_file(store, TABLE_FILE, table->contents.info.number);
+        }
     }
     siftkv_run_free(made);
+}
+
+/* ---- Leftovers ---- */
+
+/* Tells whether there are any, and removes them if `unlinks`. */
+static bool find_leftovers(struct store *store, const struct directory *other,
+                           const struct listing *listing, bool unlinks)
+{
+    bool has_found = false;
+    struct view *const view = siftkv_hold_view(store);
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct numbered_file *const file = &listing->files[i];
+        if (!view_lists(view, file->kind, file->number) &&
+            !siftkv_file_is_claimed(store, other, file->number)) {
+            has_found = true;
+            if (unlinks) {
+                siftkv_directory_unlink(other, siftkv_name_of(file->kind, file->number).text);
+            }
+        }
+    }
+    siftkv_view_release(view);
+    return has_found;
+}
+
+static siftkv_status remove_leftovers(struct store *store, struct directory *other,
+                                      struct listing *listing)
+{
+    TRY(siftkv_directory_open(store->home.fs, &store->home, ".", false, other));
+    TRY(siftkv_listing_read(&store->home, listing));
+    if (!find_leftovers(store, other, listing, false)) {
+        return SIFTKV_OK;
+    }
+    /* Only under the lock is the view sure to be the durable manifest, and to stay so. */
+    TRY(siftkv_lock(store, COMMIT_LOCK));
+    const bool has_removed = find_leftovers(store, other, listing, true);
+    siftkv_unlock(store, COMMIT_LOCK);
+    /* If they came back, a repair without the manifest would take them for live files. */
+    return has_removed ? siftkv_directory_sync(&store->home) : SIFTKV_OK;
+}
+
+siftkv_status siftkv_remove_leftovers(struct store *store)
+{
+    struct directory other = {0};
+    struct listing listing = {0};
+    const siftkv_status status = remove_leftovers(store, &other, &listing);
+    siftkv_listing_free(&listing);
+    siftkv_directory_close(&other);
+    return siftkv_note_failure(store, status);
 }

@@ -52,8 +52,18 @@ siftkv_status siftkv_options_resolve(const siftkv_options *given, siftkv_options
         return FAIL(SIFTKV_INVALID, "prefix_size is %zu; no key is longer than %zu bytes",
                     resolved->prefix_size, SIFTKV_MAX_KEY_SIZE);
     }
+    if ((resolved->flags & ~(uint64_t)SIFTKV_SHARED) != 0) {
+        return FAIL(SIFTKV_INVALID, "flags is %#" PRIx64 "; the only flag is SIFTKV_SHARED",
+                    resolved->flags);
+    }
+    if (resolved->flags == SIFTKV_SHARED && resolved->read_only) {
+        return FAIL(SIFTKV_INVALID, "SIFTKV_SHARED is for writers; a read-only handle works beside "
+                                    "them without it");
+    }
     if (resolved->write_buffer_bytes == 0) {
-        resolved->write_buffer_bytes = DEFAULT_WRITE_BUFFER_BYTES;
+        resolved->write_buffer_bytes = resolved->flags == SIFTKV_SHARED
+                                           ? SHARED_WRITE_BUFFER_BYTES
+                                           : DEFAULT_WRITE_BUFFER_BYTES;
     }
     if (resolved->write_buffer_bytes < SMALLEST_WRITE_BUFFER ||
         resolved->write_buffer_bytes > MAX_MEMTABLE_CAPACITY) {

@@ -36,6 +36,14 @@ struct settings siftkv_current_settings(struct store *store)
     return settings;
 }
 
+struct log_file *siftkv_newest_log(struct store *store)
+{
+    pthread_mutex_lock(&store->view_mutex);
+    struct log_file *const log = store->handle.current->logs[0];
+    pthread_mutex_unlock(&store->view_mutex);
+    return log;
+}
+
 static bool is_named(const struct store *store, const struct view *view)
 {
     const size_t slot_count = siftkv_thread_number_limit();
@@ -92,29 +100,71 @@ void siftkv_publish_view(struct store *store, struct view *next)
     }
 }
 
-/* A writer's options change the settings in its view, and the next commit saves them. */
-static void adopt_options(struct store *store, struct view *loaded)
+/* ---- Catching up with the disk ---- */
+
+/* A writer's options change the settings in its views, until one of its commits has saved them. */
+static void adopt_options(struct store *store, struct view *loaded, const struct view *known)
 {
-    store->has_new_settings = siftkv_settings_update(&loaded->remembered, &store->options);
-    if (store->has_new_settings) {
-        siftkv_memtable_filter_prefixes(&loaded->logs[0]->entries, loaded->remembered.prefix_size);
+    if (store->has_new_settings && loaded != known) {
+        store->has_new_settings = siftkv_settings_update(&loaded->remembered, &store->options);
+        if (store->has_new_settings && !known) {
+            siftkv_memtable_filter_prefixes(&loaded->logs[0]->entries,
+                                            loaded->remembered.prefix_size);
+        }
     }
 }
 
-siftkv_status siftkv_catch_up(struct store *store)
+static siftkv_status load_view(struct store *store, log_position end)
 {
-    const bool writes = !store->options.read_only;
-    pthread_mutex_lock(&store->view_mutex);
+    struct view *const known = store->handle.current;
     struct view *loaded = NULL;
-    const siftkv_status status =
-        siftkv_load_view(&store->home, store->options.access, writes ? OPEN_UPDATE : OPEN_READ,
-                         store->handle.current, &loaded);
-    if (status == SIFTKV_OK) {
-        if (writes) {
-            adopt_options(store, loaded);
-        }
-        siftkv_publish_view(store, loaded);
-    }
+    TRY(siftkv_load_view(&store->home, &store->options, end, known, &loaded));
+    adopt_options(store, loaded, known);
+    siftkv_publish_view(store, loaded);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_read_files(struct store *store)
+{
+    pthread_mutex_lock(&store->view_mutex);
+    const siftkv_status status = load_view(store, END_OF_FILE);
     pthread_mutex_unlock(&store->view_mutex);
     return status;
+}
+
+/* The words are read in the opposite order to that in which they are written. So the manifest is at
+ * least as new as the log's end, and both are at least as new as the count. */
+static siftkv_status read_announced(struct store *store)
+{
+    const uint64_t change_count = store->control->change_count;
+    const log_position end = store->control->log_end;
+    const uint64_t commit_count = store->control->commit_count;
+    const struct view *const known = store->handle.current;
+    TRY(known && commit_count == store->seen_commit_count ? siftkv_follow_logs(known, end)
+                                                          : load_view(store, end));
+    store->seen_commit_count = commit_count;
+    store->handle.seen_change_count = change_count;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_catch_up(const siftkv *db)
+{
+    if (!handle_is_behind(db)) {
+        return SIFTKV_OK;
+    }
+    TRY(siftkv_check_readable(db));
+    struct store *const store = db->store;
+    pthread_mutex_lock(&store->view_mutex);
+    const siftkv_status status = read_announced(store);
+    pthread_mutex_unlock(&store->view_mutex);
+    siftkv_request_job(store->scheduler, JOB_WATCH, WATCH_INTERVAL_MS); /* the first after a fork */
+    return status;
+}
+
+void siftkv_announce_change(struct store *store)
+{
+    const uint64_t before = store->control->change_count++;
+    if (store->handle.seen_change_count == before) {
+        atomic_store_explicit(&store->handle.seen_change_count, before + 1, memory_order_release);
+    }
 }

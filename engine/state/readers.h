@@ -28,12 +28,19 @@ static inline void count_up(_Atomic uint64_t *counter, uint64_t amount)
                           memory_order_release);
 }
 
-/* Checks the handle, and gives this thread's slot. */
+/* Reads what other members have announced in the control page, if anything. It waits for no other
+ * process. After a failure the handle shows what it did before. Not for use in a read section. */
+siftkv_status siftkv_catch_up(const siftkv *db);
+
+/* Checks the handle, catches up, and gives this thread's slot. */
 static inline siftkv_status find_slot(const siftkv *db, struct reader_slot **slot)
 {
-    if (!db || !atomic_load_explicit(&db->current, memory_order_relaxed)) {
+    if (!db) {
         (void)siftkv_check_readable(db); /* for its message */
         return SIFTKV_INVALID;
+    }
+    if (UNLIKELY(handle_is_behind(db))) {
+        TRY(siftkv_catch_up(db));
     }
     uint32_t number = siftkv_thread_number;
     if (number == 0) {
@@ -74,7 +81,7 @@ static inline struct moment begin_read(const siftkv *db, struct reader_slot *slo
 /* Whether nothing has been written since. Only inside the moment's read section. */
 static inline bool moment_is_newest(const siftkv *db, struct moment moment)
 {
-    return db->current == moment.view &&
+    return !handle_is_behind(db) && db->current == moment.view &&
            MIN(log_published(moment.view->logs[0]), db->ceiling) == moment.mark;
 }
 
@@ -92,11 +99,17 @@ struct view *siftkv_hold_view(struct store *store);
 /* The settings of that view. */
 struct settings siftkv_current_settings(struct store *store);
 
-/* Reads what is new in the manifest and the logs, and shows it to readers. This is how a store is
- * opened, refreshed and recovered. After a failure they see what they saw before. */
-siftkv_status siftkv_catch_up(struct store *store);
+/* Its newest log, which lasts while the caller holds the write lock. */
+struct log_file *siftkv_newest_log(struct store *store);
 
-/* These two need `view_mutex`. */
+/* Catches up by the files alone: the manifest, and the logs as far as whole records go. This is how
+ * a read-only handle is opened and refreshed, and how recovery starts. */
+siftkv_status siftkv_read_files(struct store *store);
+
+/* The rest need `view_mutex`. */
+
+/* Tells the other members that this one has moved `log_end` or `commit_count`. */
+void siftkv_announce_change(struct store *store);
 
 /* Takes over the reference to `next`, and retires the view before it. */
 void siftkv_publish_view(struct store *store, struct view *next);

@@ -53,9 +53,8 @@ static bool is_stale(const struct view *receipt, const struct view *listed)
 }
 
 /* From the disk, because the view may hold settings that were never committed. */
-siftkv_status siftkv_write_receipt(struct store *store)
+static siftkv_status copy_manifest(struct directory *home)
 {
-    struct directory *const home = &store->home;
     struct view *manifest = NULL;
     TRY(siftkv_manifest_read(home, MANIFEST_NAME, NULL, &manifest));
     const siftkv_status status =
@@ -64,12 +63,32 @@ siftkv_status siftkv_write_receipt(struct store *store)
     return status;
 }
 
+siftkv_status siftkv_write_receipt(struct store *store)
+{
+    TRY(siftkv_lock(store, COMMIT_LOCK));
+    const siftkv_status status = siftkv_note_failure(store, copy_manifest(&store->home));
+    siftkv_unlock(store, COMMIT_LOCK);
+    return status;
+}
+
 siftkv_status siftkv_mend_receipt(struct store *store)
 {
     struct view *receipt = NULL;
-    const siftkv_status status = siftkv_manifest_read(&store->home, RECEIPT_NAME, NULL, &receipt);
+    siftkv_status status = siftkv_manifest_read(&store->home, RECEIPT_NAME, NULL, &receipt);
     TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
-    const bool needs_writing = is_stale(receipt, store->handle.current);
+    struct view *const view = siftkv_hold_view(store);
+    const bool needs_writing = is_stale(receipt, view);
+    siftkv_view_release(view);
     siftkv_view_release(receipt);
-    return needs_writing ? siftkv_write_receipt(store) : SIFTKV_OK;
+    if (!needs_writing) {
+        return SIFTKV_OK;
+    }
+    TRY(siftkv_lock(store, COMPACTION_LOCK));
+    status = siftkv_lock(store, FLUSH_LOCK);
+    if (status == SIFTKV_OK) {
+        status = siftkv_write_receipt(store);
+        siftkv_unlock(store, FLUSH_LOCK);
+    }
+    siftkv_unlock(store, COMPACTION_LOCK);
+    return status;
 }

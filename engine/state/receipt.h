@@ -1,15 +1,17 @@
 /* The receipt is a copy of the manifest, which repair goes by if that is lost. A table cannot say
  * that its bulk load was committed, nor that some of its keys were cut away, and the receipt can.
- * No flush or compaction may be under way while it is written. */
+ */
 #ifndef SIFTKV_ENGINE_STATE_RECEIPT_H
 #define SIFTKV_ENGINE_STATE_RECEIPT_H
 
-#include "engine/state/readers.h"
+#include "engine/state/locks.h"
 
+/* Needs the compaction and flush locks: repair takes every earlier file that the receipt does not
+ * list for dead, so none may be on its way. */
 siftkv_status siftkv_write_receipt(struct store *store);
 
-/* Writes it only if it is stale. A crash can come between a commit and its receipt, and settings
- * change without one, so opening and closing do this. */
+/* Takes those locks and writes it, if it is stale. A crash can come between a commit and its
+ * receipt, and settings change without one, so opening and closing do this. */
 siftkv_status siftkv_mend_receipt(struct store *store);
 
 #endif

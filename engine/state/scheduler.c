@@ -26,25 +26,39 @@ struct scheduler {
     atomic_bool is_stopping; /* a step under way also reads it, without the mutex */
 };
 
+static _Thread_local bool is_background_thread;
+
+bool siftkv_is_background_thread(void)
+{
+    return is_background_thread;
+}
+
 siftkv_status siftkv_scheduler_new(struct clock *clock, struct scheduler **made)
 {
-    struct scheduler *const scheduler = *made = siftkv_allocate(1, sizeof *scheduler);
-    if (!scheduler) {
+    *made = siftkv_allocate(1, sizeof **made);
+    if (!*made) {
         return FAIL_NO_MEMORY();
     }
-    *scheduler = (struct scheduler){
-        .clock = clock,
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .flusher = {.scheduler = scheduler, .first_job = JOB_RELEASE, .end_job = JOB_ALARM},
-        .compactor = {.scheduler = scheduler, .first_job = JOB_ALARM, .end_job = JOB_COUNT},
-    };
+    (*made)->clock = clock;
+    siftkv_scheduler_reset(*made);
+    return SIFTKV_OK;
+}
+
+void siftkv_scheduler_reset(struct scheduler *scheduler)
+{
+    const struct worker flusher = {
+        .scheduler = scheduler, .first_job = JOB_RELEASE, .end_job = JOB_ALARM};
+    const struct worker compactor = {
+        .scheduler = scheduler, .first_job = JOB_ALARM, .end_job = JOB_COUNT};
+    scheduler->flusher = flusher;
+    scheduler->compactor = compactor;
+    pthread_mutex_init(&scheduler->mutex, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&scheduler->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    siftkv_scheduler_start(scheduler, NULL, NULL);
-    return SIFTKV_OK;
+    siftkv_scheduler_start(scheduler, scheduler->run, scheduler->context);
 }
 
 void siftkv_scheduler_start(struct scheduler *scheduler, job_fn run, void *context)
@@ -99,6 +113,7 @@ static void *work(void *argument)
 {
     struct worker *const worker = argument;
     struct scheduler *const scheduler = worker->scheduler;
+    is_background_thread = true;
     pthread_mutex_lock(&scheduler->mutex);
     while (!scheduler->is_stopping) {
         job_kind job = JOB_COUNT;

@@ -12,8 +12,9 @@
 
 /* Of the jobs that are due on one thread, the first in this list runs. */
 typedef enum {
-    /* These two have a thread of their own, so that no long merge holds them up. */
+    /* These three have a thread of their own, so that no long merge holds them up. */
     JOB_RELEASE, /* let go of the views that a slow lookup was still using */
+    JOB_WATCH,   /* on a shared handle: catch up, and see to what others have left undone */
     JOB_FLUSH,
 
     JOB_ALARM,   /* more has expired, or room may have come free: try the next two */
@@ -32,6 +33,12 @@ siftkv_status siftkv_scheduler_new(struct clock *clock, struct scheduler **made)
 
 /* Forgets what was asked so far, and lets threads run the jobs from now on. */
 void siftkv_scheduler_start(struct scheduler *scheduler, job_fn run, void *context);
+
+/* In the child of a fork, which has none of the threads: forgets them, and what was asked. */
+void siftkv_scheduler_reset(struct scheduler *scheduler);
+
+/* Whether the caller is one of any scheduler's threads. */
+bool siftkv_is_background_thread(void);
 
 /* Lets the steps under way return, and ends the threads for good. */
 void siftkv_scheduler_stop(struct scheduler *scheduler);

@@ -6,7 +6,9 @@
 #include "engine/tuning.h"
 #include "sst/base/memory.h"
 
-static const size_t slots_size = MAX_THREAD_COUNT * sizeof(struct reader_slot);
+/* One sparse mapping holds the slots, and then the events. */
+static const size_t slots_size =
+    MAX_THREAD_COUNT * sizeof(struct reader_slot) + KEPT_EVENT_COUNT * sizeof(struct event);
 
 /* Mapped blocks are in memory already. The cache's table grows with its budget, so one beyond the
  * machine's memory would only waste some. */
@@ -41,32 +43,33 @@ siftkv_status siftkv_store_new(const siftkv_options *options, struct store **mad
         .control = &store->own_control,
         .memtable_capacity = memtable_capacity_within(options->write_buffer_bytes),
         .view_mutex = PTHREAD_MUTEX_INITIALIZER,
-        .sync_ended = PTHREAD_COND_INITIALIZER,
+        .is_shared = (options->flags & SIFTKV_SHARED) != 0,
+        .member = 1,
+        .has_new_settings = !options->read_only,
+        .events = (struct event *)(slots + MAX_THREAD_COUNT),
         .sorting_locks = SORTING_LOCKS_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
-    for (size_t i = 0; i < LOCK_COUNT; i++) {
-        store->control->locks[i] = (struct fair_mutex)FAIR_MUTEX_INITIALIZER;
-    }
+    store->epoch = store->control->epoch = 1;
     *made = store;
     return SIFTKV_OK;
+}
+
+void siftkv_store_drop_views(struct store *store)
+{
+    siftkv_view_release(atomic_exchange(&store->handle.current, NULL));
+    while (store->retired_views) {
+        struct view *const view = store->retired_views;
+        store->retired_views = view->next_retired;
+        siftkv_view_release(view);
+    }
 }
 
 void siftkv_store_free(struct store *store)
 {
     if (store) {
-        siftkv_view_release(store->handle.current);
-        siftkv_view_release(store->orphaned_view);
-        while (store->retired_views) {
-            struct view *const view = store->retired_views;
-            store->retired_views = view->next_retired;
-            siftkv_view_release(view);
-        }
-        /* At a fork, another thread may have been halfway through growing the record. */
-        if (!store_is_inherited_writer(store) ||
-            pthread_mutex_trylock(&store->control->locks[WRITE_LOCK].held) == 0) {
-            siftkv_buffer_free(&store->record);
-        }
+        siftkv_store_drop_views(store);
+        siftkv_buffer_free(&store->record);
         siftkv_release(store->scheduler);
         siftkv_cache_free(store->cache);
         siftkv_directory_close(&store->home);
@@ -75,33 +78,16 @@ void siftkv_store_free(struct store *store)
     }
 }
 
-siftkv_status siftkv_lock(struct store *store, lock_name name)
-{
-    if (name == WRITE_LOCK) { /* taking turns would cost every write a switch of threads */
-        pthread_mutex_lock(&store->control->locks[name].held);
-    } else {
-        fair_lock(&store->control->locks[name]);
-    }
-    if (UNLIKELY(store->failure != SIFTKV_OK)) {
-        siftkv_unlock(store, name);
-        return siftkv_store_failure(store);
-    }
-    return SIFTKV_OK;
-}
-
-void siftkv_unlock(struct store *store, lock_name name)
-{
-    fair_unlock(&store->control->locks[name]);
-}
-
 siftkv_status siftkv_check_readable(const siftkv *db)
 {
     if (!db) {
         return FAIL(SIFTKV_INVALID, "the handle is NULL");
     }
-    if (!db->parent && store_is_inherited_writer(db->store)) {
-        return FAIL(SIFTKV_INVALID, "%s: a writer cannot be used after fork; open the store again",
-                    db->store->home.path.data);
+    if (!db->parent && db->store->is_inherited_writer) {
+        return FAIL(
+            SIFTKV_INVALID,
+            "%s: a writer cannot be used after fork unless it is shared; open the store again",
+            db->store->home.path.data);
     }
     return SIFTKV_OK;
 }
@@ -113,29 +99,8 @@ siftkv_status siftkv_check_writable(siftkv *db)
         return FAIL(SIFTKV_READ_ONLY, "%s: the handle is %s", db->store->home.path.data,
                     db->parent ? "a snapshot, which is read-only" : "read-only");
     }
-    return siftkv_store_failure(db->store);
-}
-
-siftkv_status siftkv_store_failure(struct store *store)
-{
-    const siftkv_status failure = store->failure;
-    return failure == SIFTKV_OK
-               ? SIFTKV_OK
-               : FAIL(failure, "%s; writes are refused until the store is opened again",
-                      store->failure_message);
-}
-
-siftkv_status siftkv_store_stop_on_failure(struct store *store, siftkv_status status)
-{
-    if (status < 0 && status != SIFTKV_CANCELLED) {
-        pthread_mutex_lock(&store->mutex);
-        if (store->failure == SIFTKV_OK) {
-            memcpy(store->failure_message, siftkv_last_error(), sizeof store->failure_message);
-            store->failure = status;
-        }
-        pthread_mutex_unlock(&store->mutex);
-    }
-    return status;
+    struct store *const store = db->store;
+    return store->control->epoch == store->epoch ? SIFTKV_OK : siftkv_store_failure(store);
 }
 
 siftkv_status siftkv_set_progress(siftkv *db, siftkv_progress_fn progress, void *context)

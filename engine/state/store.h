@@ -1,30 +1,10 @@
-/* One open store: what all its handles and threads share, and the locks that order its writers. */
+/* One open store: what all its handles and threads share. */
 #ifndef SIFTKV_ENGINE_STATE_STORE_H
 #define SIFTKV_ENGINE_STATE_STORE_H
 
 #include "engine/catalog/view.h"
 #include "engine/os/clock.h"
-
-/* A thread that needs several locks takes them in this order. Lookups take none. */
-typedef enum {
-    WRITE_LOCK,      /* its holder alone appends to the newest log, or starts another */
-    COMPACTION_LOCK, /* ... changes or removes runs */
-    FLUSH_LOCK,      /* ... retires logs and adds runs */
-    COMMIT_LOCK,     /* ... replaces the manifest */
-    LOCK_COUNT
-} lock_name;
-
-/* What writers must agree on, beyond what is on disk. */
-struct control {
-    struct fair_mutex locks[LOCK_COUNT];
-    _Atomic uint64_t next_file_number;
-    _Atomic uint64_t written_sequence, synced_sequence; /* of the last write, and the last synced */
-
-    /* See write/headroom.h. The first two need the write lock. */
-    uint64_t granted_bytes; /* what may be written before the next look at the disk */
-    bool allows_puts;
-    _Atomic uint64_t claimed_bytes; /* of the disk, by the compaction step under way */
-};
+#include "engine/state/control.h"
 
 /* One thread's place in one store. Only that thread writes it, so a lookup shares no cache line. */
 struct reader_slot {
@@ -36,14 +16,30 @@ struct reader_slot {
 
 /* The store's own handle, or a snapshot. */
 struct siftkv {
-    _Atomic(struct view *) current; /* a reference; NULL in a writer that a fork inherited */
+    _Atomic(struct view *) current; /* a reference; may be NULL while the handle is behind */
     log_mark ceiling;               /* how much of the newest log it sees */
+    /* The control page's `change_count`, and what that was when the handle last caught up. The
+     * pointer is NULL in a handle that cannot fall behind. */
+    const _Atomic uint64_t *change_count;
+    _Atomic uint64_t seen_change_count;
     struct store *store;
     struct call_time time; /* a snapshot's is fixed; otherwise each call reads the clock anew */
     siftkv *parent;        /* of a snapshot */
     _Atomic size_t open_children; /* cursors, snapshots and loaders */
     siftkv_progress_fn progress;  /* this and the next are guarded by the store's `mutex` */
     void *progress_context;
+};
+
+/* What siftkv_stats counts of a handle's writing. */
+struct counters {
+    _Atomic uint64_t writes, syncs, flushes, compaction_steps, stalls, stall_ns;
+};
+
+/* A ring of the latest is kept. Its pages cost nothing until they are used. */
+enum { KEPT_EVENT_COUNT = 128 };
+struct event {
+    siftkv_event facts;
+    char message[512 - sizeof(siftkv_event)];
 };
 
 struct store {
@@ -57,39 +53,48 @@ struct store {
     struct clock *clock;
     uint64_t smallest_table_limit; /* see seams.h */
 
+    bool is_shared;
     struct control *control;
+    uint32_t member; /* its name in the control page; the child of a fork has another */
+    uint64_t epoch;  /* the one in which it may write */
     struct scheduler *scheduler;
     struct directory home;
 
     /* The holder of the write lock has these. */
     struct log_file *log;     /* the newest, borrowed from the current view */
     siftkv_buffer record;     /* the one being written */
+    bool is_staging;          /* on a shared handle, with `view_mutex` held */
     size_t memtable_capacity; /* what write_buffer_bytes leaves for entries */
+    struct counters counters;
 
     /* What compaction has learned by running out of room. It needs the compaction lock. */
     uint64_t unusable_bytes, unusable_until_ms;
 
     _Atomic uint64_t added_bytes; /* to the runs, by flushes and loads; a cut counts as 1 */
-    atomic_bool has_loader;
+    atomic_bool has_loader, is_preloaded;
     atomic_bool awaits_room;        /* a compaction step is due, and the disk has no room for it */
     atomic_bool has_new_settings;   /* the view has them, and the next commit will save them */
     atomic_bool is_manifest_unsure; /* a commit failed with its outcome unknown */
+    uint64_t watched_commit_count, planned_commit_count; /* for lifecycle/background.c */
 
-    /* These belong to state/process.c. */
+    /* These belong to state/process.c and sharing.c. */
     struct store *next_open;
-    struct view *orphaned_view; /* what `current` was before a fork */
     struct file lock;
+    uint64_t group_start; /* of its range of the directory: see sharing.h */
+    atomic_bool is_open;  /* the caller has the handle, and is not closing it */
+    bool has_forked, is_inherited_writer;
 
-    /* The mutexes from here on come after the locks above, and nothing is taken under them. */
-    pthread_mutex_t view_mutex; /* guards replacing `current` */
+    /* The mutexes come after the locks of control.h, so their holders wait for no other process. */
+    pthread_mutex_t view_mutex; /* guards the next two, replacing `current`, and replaying logs */
     struct view *retired_views; /* replaced, but perhaps still in a read section */
+    uint64_t seen_commit_count;
     struct sorting_locks sorting_locks;
 
-    pthread_mutex_t mutex;
-    pthread_cond_t sync_ended;
-    bool is_syncing, has_sync_failed;
-    _Atomic siftkv_status failure; /* the first; may be read without the mutex */
+    pthread_mutex_t mutex; /* guards the rest, for state/events.c */
+    siftkv_status failure; /* the one that ended writing */
     char failure_message[ERROR_MESSAGE_SIZE];
+    struct event *events;
+    uint64_t event_count;
 
     struct control own_control;
 };
@@ -98,14 +103,19 @@ struct store {
 siftkv_status siftkv_store_new(const siftkv_options *options, struct store **made);
 void siftkv_store_free(struct store *store);
 
-static inline bool store_is_inherited_writer(const struct store *store)
+/* Lets go of its views. No thread may be in a read section. */
+void siftkv_store_drop_views(struct store *store);
+
+/* Whether other handles have changed the store since this one last caught up. */
+static inline bool handle_is_behind(const siftkv *db)
 {
-    return store->orphaned_view != NULL;
+    return db->change_count && *db->change_count != db->seen_change_count;
 }
 
-/* Fails, and takes nothing, if a failure has ended writing. */
-siftkv_status siftkv_lock(struct store *store, lock_name name);
-void siftkv_unlock(struct store *store, lock_name name);
+static inline bool store_is_recovered(const struct store *store)
+{
+    return store->control->recovered_epoch == store->epoch;
+}
 
 /* ---- What a public call checks first ---- */
 
@@ -115,9 +125,6 @@ siftkv_status siftkv_check_writable(siftkv *db);
 
 /* The failure that has ended writing, if any (invariant 5). */
 siftkv_status siftkv_store_failure(struct store *store);
-
-/* Ends writing if `status`, which has just been set with its message, is a failure; returns it. */
-siftkv_status siftkv_store_stop_on_failure(struct store *store, siftkv_status status);
 
 /* No version of a sized struct will be larger, so a larger `struct_size` was never set. */
 enum { MAX_STRUCT_SIZE = 4096 };
@@ -145,5 +152,22 @@ struct meter siftkv_meter_for(siftkv *db, uint64_t total);
 
 /* SIFTKV_CANCELLED if the callback says to stop. `progress` may be NULL. */
 siftkv_status siftkv_meter_advance(struct meter *progress, uint64_t amount);
+
+/* ---- Events and failures: events.c ---- */
+
+/* Records what began at `start_ns`, by siftkv_steady_ns, and has just ended. With 0 it took no
+ * time.
+ */
+__attribute__((format(printf, 4, 5))) void siftkv_record_event(struct store *store,
+                                                               siftkv_event_kind kind,
+                                                               uint64_t start_ns,
+                                                               const char *format, ...);
+
+/* Both take a status that has just been set with its message, record it if it is a failure, and
+ * return it. The first ends writing, for every handle that is open. The second does that only if a
+ * sync has failed or a file is damaged: otherwise nothing has changed, and it can be tried again.
+ */
+siftkv_status siftkv_end_writing(struct store *store, siftkv_status status);
+siftkv_status siftkv_note_failure(struct store *store, siftkv_status status);
 
 #endif

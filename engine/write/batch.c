@@ -22,13 +22,18 @@ siftkv_status siftkv_admit_entry(const struct entry *offered, size_t *charge)
     return SIFTKV_OK;
 }
 
+siftkv_status siftkv_check_expiry(uint64_t expires_at_ms)
+{
+    return expires_at_ms > 0
+               ? SIFTKV_OK
+               : FAIL(SIFTKV_INVALID, "an expiry of 0 is not a time; for none, give SIFTKV_NEVER");
+}
+
 siftkv_status siftkv_entry_until(siftkv_slice key, siftkv_slice value, uint64_t expires_at_ms,
                                  struct entry *entry)
 {
     *entry = (struct entry){.key = key, .value = value, .expiry_ms = expires_at_ms};
-    return expires_at_ms > 0
-               ? SIFTKV_OK
-               : FAIL(SIFTKV_INVALID, "an expiry of 0 is not a time; for none, give SIFTKV_NEVER");
+    return siftkv_check_expiry(expires_at_ms);
 }
 
 siftkv_status siftkv_batch_new(siftkv_batch **batch)

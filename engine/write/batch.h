@@ -15,6 +15,9 @@ struct siftkv_batch {
 /* Checks an entry from the caller against the limits, and adds its charge to that of its batch. */
 siftkv_status siftkv_admit_entry(const struct entry *offered, size_t *charge);
 
+/* Checks an expiry that a caller has named. */
+siftkv_status siftkv_check_expiry(uint64_t expires_at_ms);
+
 /* The entry of a call that names an expiry. */
 siftkv_status siftkv_entry_until(siftkv_slice key, siftkv_slice value, uint64_t expires_at_ms,
                                  struct entry *entry);

@@ -21,6 +21,11 @@ struct conditions {
     uint64_t log_number;
     log_mark mark;
     void *memory;
+
+    /* One key, the usual case, needs no memory. Its value goes to `value`, unless that is NULL. */
+    uint64_t only_end_ms;
+    bool only_match;
+    siftkv_buffer *value;
 };
 
 static bool key_is_present(const struct conditions *conditions, size_t index,
@@ -33,12 +38,17 @@ static bool key_is_present(const struct conditions *conditions, size_t index,
 /* All the arrays share one allocation. Gives the room for keys, if it has to hold those too. */
 static siftkv_status allocate(struct conditions *conditions, size_t count, siftkv_slice **keys)
 {
+    conditions->count = count;
+    if (count == 1 && !keys) {
+        conditions->ends_ms = &conditions->only_end_ms;
+        conditions->matches = &conditions->only_match;
+        return SIFTKV_OK;
+    }
     const size_t expectation_size = keys ? sizeof(struct entry) + sizeof(siftkv_slice) : 0;
     conditions->memory = siftkv_allocate(count, sizeof(uint64_t) + expectation_size + sizeof(bool));
     if (!conditions->memory) {
         return FAIL_NO_MEMORY();
     }
-    conditions->count = count;
     conditions->ends_ms = conditions->memory;
     void *const rest = conditions->ends_ms + count;
     conditions->matches = (bool *)((char *)rest + count * expectation_size);
@@ -56,8 +66,8 @@ static siftkv_status look_up_each(struct reading *reading, struct conditions *co
     for (size_t i = 0; i < conditions->count; i++) {
         const struct entry *const expected = conditions->expected ? &conditions->expected[i] : NULL;
         const bool compares = expected && !expected->is_tombstone;
-        struct lookup lookup =
-            start_lookup(reading->moment.view, conditions->keys[i], compares ? value : NULL);
+        struct lookup lookup = start_lookup(reading->moment.view, conditions->keys[i],
+                                            compares ? value : conditions->value);
         const siftkv_status status = only_in_memtables ? siftkv_search_memtables(reading, &lookup)
                                                        : siftkv_finish_lookup(reading, &lookup);
         TRY(status == SIFTKV_NOT_FOUND ? SIFTKV_OK : status);
@@ -88,7 +98,7 @@ static siftkv_status look_up(struct store *store, struct conditions *conditions)
 
     siftkv_status status = SIFTKV_OK;
     siftkv_buffer value = {0};
-    if (only_in_memtables || conditions->expected) {
+    if (only_in_memtables || conditions->expected || conditions->count == 1) {
         status = look_up_each(&reading, conditions, only_in_memtables, &value);
     } else {
         memset(conditions->ends_ms, 0, conditions->count * sizeof *conditions->ends_ms);
@@ -189,7 +199,7 @@ siftkv_status siftkv_write(siftkv *db, const siftkv_batch *batch)
     siftkv_buffer resolved = {0};
     siftkv_status status = look_up_expectations(store, batch, &conditions);
     if (status == SIFTKV_OK) {
-        status = siftkv_lock(store, WRITE_LOCK);
+        status = lock_for_writing(store);
     }
     if (status == SIFTKV_OK) {
         status = siftkv_end_write(store, stage_batch(store, batch, &conditions, &resolved));
@@ -205,17 +215,21 @@ struct offer {
     const siftkv_slice *keys, *values;
     size_t count;
     bool *inserted;
+    uint64_t expiry_ms;
+    siftkv_buffer *held; /* for the value of a single key that is there, or NULL */
 };
 
 static struct entry entry_at(const struct offer *offer, size_t index)
 {
     return (struct entry){.key = offer->keys[index],
-                          .value = offer->values ? offer->values[index] : (siftkv_slice){0}};
+                          .value = offer->values ? offer->values[index] : (siftkv_slice){0},
+                          .expiry_ms = offer->expiry_ms};
 }
 
 /* Whether the key came earlier in the same call: in the memtable, but not yet published. */
-static bool is_staged(const struct log_file *log, siftkv_slice key, uint64_t hash)
+static bool is_staged(const struct log_file *log, siftkv_slice key)
 {
+    const uint64_t hash = hash_key(key.data, key.size, log->info.hash_seed);
     const struct memtable *const memtable = &log->entries;
     struct entry newest;
     return memtable_may_hold(memtable, hash) &&
@@ -241,10 +255,7 @@ static siftkv_status stage_absent(struct store *store, const struct offer *offer
     TRY(siftkv_begin_write(store, needs));
     for (size_t i = 0; i < offer->count; i++) {
         struct entry entry = entry_at(offer, i);
-        offer->inserted[i] =
-            offer->inserted[i] &&
-            !is_staged(store->log, entry.key,
-                       hash_key(entry.key.data, entry.key.size, store->log->info.hash_seed));
+        offer->inserted[i] = offer->inserted[i] && (i == 0 || !is_staged(store->log, entry.key));
         if (offer->inserted[i]) {
             resolve_expiry(&entry, store->options.ttl_ms, &time);
             siftkv_log_stage(store->log, &store->record, &entry);
@@ -263,29 +274,61 @@ static siftkv_status put_absent(struct store *store, const struct offer *offer,
     }
     TRY(allocate(conditions, offer->count, NULL));
     conditions->keys = offer->keys;
+    conditions->value = offer->held;
     TRY(look_up(store, conditions));
-    TRY(siftkv_lock(store, WRITE_LOCK));
+    TRY(lock_for_writing(store));
     return siftkv_end_write(store, stage_absent(store, offer, conditions));
+}
+
+static siftkv_status make_offer(siftkv *db, const struct offer *offer)
+{
+    TRY(siftkv_check_writable(db));
+    if (offer->count > 0 && (!offer->keys || !offer->inserted)) {
+        return FAIL(SIFTKV_INVALID, "siftkv_put_many_if_absent: `%s` is NULL",
+                    offer->keys ? "inserted" : "keys");
+    }
+    struct conditions conditions = {0};
+    const siftkv_status status = put_absent(db->store, offer, &conditions);
+    siftkv_release(conditions.memory);
+    return status;
 }
 
 siftkv_status siftkv_put_many_if_absent(siftkv *db, const siftkv_slice *keys,
                                         const siftkv_slice *values, size_t count, bool *inserted)
 {
-    TRY(siftkv_check_writable(db));
-    if (count > 0) {
-        REQUIRE(keys);
-        REQUIRE(inserted);
-    }
-    struct conditions conditions = {0};
-    const siftkv_status status =
-        put_absent(db->store, &(struct offer){keys, values, count, inserted}, &conditions);
-    siftkv_release(conditions.memory);
-    return status;
+    return make_offer(db, &(struct offer){keys, values, count, inserted, NO_EXPIRY, NULL});
+}
+
+siftkv_status siftkv_put_many_if_absent_until(siftkv *db, const siftkv_slice *keys,
+                                              const siftkv_slice *values, size_t count,
+                                              uint64_t expires_at_ms, bool *inserted)
+{
+    TRY(siftkv_check_expiry(expires_at_ms));
+    return make_offer(db, &(struct offer){keys, values, count, inserted, expires_at_ms, NULL});
 }
 
 siftkv_status siftkv_put_if_absent(siftkv *db, siftkv_slice key, siftkv_slice value)
 {
     bool inserted = false;
-    TRY(siftkv_put_many_if_absent(db, &key, &value, 1, &inserted));
+    TRY(make_offer(db, &(struct offer){&key, &value, 1, &inserted, NO_EXPIRY, NULL}));
+    return inserted ? SIFTKV_OK : SIFTKV_EXISTS;
+}
+
+siftkv_status siftkv_get_or_put(siftkv *db, siftkv_slice key, siftkv_slice value,
+                                uint64_t expires_at_ms, siftkv_buffer *held)
+{
+    TRY(siftkv_check_expiry(expires_at_ms));
+    /* What the first look finds may be gone by the second, and `held` must then be untouched. */
+    siftkv_buffer found = {0};
+    bool inserted = false;
+    const siftkv_status status = make_offer(
+        db, &(struct offer){&key, &value, 1, &inserted, expires_at_ms, held ? &found : NULL});
+    if (status == SIFTKV_OK && !inserted && held) {
+        const siftkv_buffer before = *held;
+        *held = found;
+        found = before;
+    }
+    siftkv_buffer_free(&found);
+    TRY(status);
     return inserted ? SIFTKV_OK : SIFTKV_EXISTS;
 }

@@ -31,7 +31,7 @@ siftkv_status siftkv_delete_range(siftkv *db, const siftkv_slice *from, const si
     struct store *const store = db->store;
     const struct run_edit edit = {
         .apply = cut_range, .context = &range, .replaces_all = bounds[0].size == 0 && !to};
-    TRY(siftkv_lock(store, WRITE_LOCK));
+    TRY(lock_for_writing(store));
     siftkv_status status =
         siftkv_make_room(store, (struct write_needs){.adds_runs = !edit.replaces_all});
     if (status == SIFTKV_OK) {

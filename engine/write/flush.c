@@ -3,6 +3,7 @@
 #include "engine/build/run_builder.h"
 #include "engine/state/receipt.h"
 #include "engine/state/scheduler.h"
+#include "engine/state/sharing.h"
 #include "engine/tuning.h"
 #include "sst/merge.h"
 
@@ -12,12 +13,12 @@ siftkv_status siftkv_create_log(struct store *store, const struct settings *sett
                                 uint64_t first_sequence, size_t capacity, bool takes_expiry,
                                 struct log_file **created)
 {
-    const struct log_info info = {.store_id = settings->store_id,
-                                  .hash_seed = settings->hash_seed,
-                                  .number = store->control->next_file_number++,
-                                  .first_sequence = first_sequence,
-                                  .capacity = MAX(capacity, store->memtable_capacity),
-                                  .takes_expiry = takes_expiry};
+    struct log_info info = {.store_id = settings->store_id,
+                            .hash_seed = settings->hash_seed,
+                            .first_sequence = first_sequence,
+                            .capacity = MAX(capacity, store->memtable_capacity),
+                            .takes_expiry = takes_expiry};
+    TRY(siftkv_claim_file_number(store, &info.number));
     TRY(siftkv_log_new(&info, created));
     siftkv_memtable_filter_prefixes(&(*created)->entries, settings->prefix_size);
     return siftkv_open_log_in(&store->home, *created, OPEN_CREATE);
@@ -26,10 +27,8 @@ siftkv_status siftkv_create_log(struct store *store, const struct settings *sett
 void siftkv_write_to_log(struct store *store, struct log_file *log)
 {
     store->log = log;
-    /* A replay knows nothing of the options, and may have reserved more than they allow. */
-    log->entries.capacity =
-        MIN(log->entries.capacity, MAX(store->memtable_capacity, log->entries.charged));
     store->control->written_sequence = log->next_sequence - 1;
+    store->control->synced_end = position_in(log, log->sound_size);
     raise_to(&store->control->synced_sequence, log->next_sequence - 1);
 }
 
@@ -38,11 +37,12 @@ siftkv_status siftkv_finish_with_log(struct store *store, struct log_file *log,
 {
     if (status == SIFTKV_OK) {
         siftkv_write_to_log(store, log);
-    } else if (log) {
+    }
+    if (log) {
         siftkv_discard_file(store, LOG_FILE, log->info.number);
     }
     siftkv_log_release(log);
-    return siftkv_store_stop_on_failure(store, status);
+    return siftkv_note_failure(store, status);
 }
 
 /* ---- Flushing. All of it needs the flush lock. ---- */
@@ -51,6 +51,8 @@ struct flush {
     struct run_policy policy;
     struct iterator *merge;
     struct run run;
+    uint64_t log_number;
+    const char *cause; /* for the event */
     /* Of a checkpoint: the log that takes over, and the caller's edit if there is one. */
     struct log_file *next_log;
     const struct run_edit *edit;
@@ -61,6 +63,7 @@ static siftkv_status write_oldest_memtable(struct store *store, struct flush *fl
     struct view *const view = siftkv_hold_view(store);
     struct log_file *const log = view->logs[view->log_count - 1];
     const log_mark mark = log_published(log);
+    flush->log_number = log->info.number;
     const struct totals coming = {.bytes = mark_size(mark),
                                   .entry_count =
                                       siftkv_memtable_count(&log->entries, mark_limit(mark)),
@@ -110,6 +113,7 @@ static void note_new_runs(struct store *store, const struct flush *flush)
 
 static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
 {
+    const uint64_t start_ns = siftkv_steady_ns();
     siftkv_status status =
         flush->edit && flush->edit->replaces_all ? SIFTKV_OK : write_oldest_memtable(store, flush);
     iterator_close(flush->merge);
@@ -119,8 +123,17 @@ static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
     if (status == SIFTKV_OK && (flush->run.count > 0 || flush->edit)) {
         note_new_runs(store, flush);
     }
+    if (status == SIFTKV_OK && flush->run.count > 0) {
+        struct totals written = {0};
+        siftkv_run_total(&flush->run, &written);
+        store->counters.flushes++;
+        siftkv_record_event(store, SIFTKV_EVENT_FLUSH, start_ns,
+                            "wrote the %" PRIu64 " entries of %s as a run of %" PRIu64 " bytes, %s",
+                            written.entry_count, siftkv_name_of(LOG_FILE, flush->log_number).text,
+                            written.bytes, flush->cause);
+    }
     siftkv_finish_with_run(store, &flush->run);
-    return siftkv_store_stop_on_failure(store, status);
+    return siftkv_note_failure(store, status);
 }
 
 static siftkv_status flush_older_log(struct store *store, bool *has_flushed)
@@ -128,7 +141,8 @@ static siftkv_status flush_older_log(struct store *store, bool *has_flushed)
     struct view *const view = siftkv_hold_view(store);
     *has_flushed = view->log_count > 1;
     siftkv_view_release(view);
-    return *has_flushed ? flush_oldest_log(store, &(struct flush){0}) : SIFTKV_OK;
+    struct flush flush = {.cause = "since a new log has taken over"};
+    return *has_flushed ? flush_oldest_log(store, &flush) : SIFTKV_OK;
 }
 
 siftkv_status siftkv_flush_older_log(struct store *store, bool *has_flushed)
@@ -145,7 +159,8 @@ siftkv_status siftkv_flush_older_log(struct store *store, bool *has_flushed)
 static siftkv_status flush_all_logs(struct store *store, const struct run_edit *edit)
 {
     TRY(flush_older_log(store, &(bool){false}));
-    struct flush flush = {.edit = edit};
+    struct flush flush = {
+        .edit = edit, .cause = edit ? "ahead of a load or range delete" : "to recover or close"};
     const struct settings settings = siftkv_current_settings(store);
     siftkv_status status = siftkv_create_log(
         store, &settings, store->log->next_sequence + (edit != NULL), 0, false, &flush.next_log);
@@ -153,8 +168,9 @@ static siftkv_status flush_all_logs(struct store *store, const struct run_edit *
         status = flush_oldest_log(store, &flush);
     }
     TRY(siftkv_finish_with_log(store, flush.next_log, status));
-    if (edit) { /* the write stands even if this fails */
-        (void)siftkv_store_stop_on_failure(store, siftkv_write_receipt(store));
+    if (edit) {
+        store->counters.writes++;
+        (void)siftkv_write_receipt(store); /* the write stands even if this fails */
     }
     return SIFTKV_OK;
 }

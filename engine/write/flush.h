@@ -1,5 +1,5 @@
 /* How a log ends: its memtable is written as a new run, and one commit lists that run in the log's
- * place. A failure ends writing. */
+ * place. */
 #ifndef SIFTKV_ENGINE_WRITE_FLUSH_H
 #define SIFTKV_ENGINE_WRITE_FLUSH_H
 

@@ -56,7 +56,7 @@ static siftkv_status end_load(siftkv_loader *loader, siftkv_status status)
     loader->has_ended = true;
     siftkv_sorter_free(&loader->entries);
     const bool disk_failed = status == SIFTKV_NO_SPACE || status == SIFTKV_IO_ERROR;
-    return disk_failed ? siftkv_store_stop_on_failure(loader->db->store, status) : status;
+    return disk_failed ? siftkv_note_failure(loader->db->store, status) : status;
 }
 
 static siftkv_status add_entry(siftkv_loader *loader, struct entry *entry)
@@ -143,7 +143,7 @@ siftkv_status siftkv_loader_commit(siftkv_loader *loader)
     iterator_close(merge);
     status = end_load(loader, status);
     if (status == SIFTKV_OK) {
-        status = siftkv_lock(store, WRITE_LOCK);
+        status = lock_for_writing(store);
     }
     if (status == SIFTKV_OK) {
         status = commit_tables(store, &built, loader->replaces);

@@ -1,9 +1,10 @@
-/* The steps of every write: take the write lock, begin, stage the entries in the log, end. */
+/* The steps of every write: lock_for_writing, begin, stage the entries in the log, end. */
 #ifndef SIFTKV_ENGINE_WRITE_WRITE_H
 #define SIFTKV_ENGINE_WRITE_WRITE_H
 
 #include "engine/write/flush.h"
 #include "engine/write/headroom.h"
+#include "engine/write/recovery.h"
 
 /* Makes a log ready for the entries, so that staging them cannot fail. */
 siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs);
@@ -17,7 +18,7 @@ siftkv_status siftkv_end_write(struct store *store, siftkv_status status);
  * lock. */
 siftkv_status siftkv_make_room(struct store *store, struct write_needs needs);
 
-/* Returns once the writes up to that sequence number are durable. */
-siftkv_status siftkv_sync_through(struct store *store, uint64_t sequence);
+/* Returns once every write so far is durable. Not under the write lock. */
+siftkv_status siftkv_sync_writes(struct store *store);
 
 #endif

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "tests/reliability/disk_node.h"
 #include "tests/reliability/harness.h"
@@ -16,7 +18,7 @@ enum { FIRST_DESCRIPTOR = 3, DESCRIPTOR_LIMIT = 1024 };
 typedef struct {
     node *target;
     open_mode mode;
-    bool holds_lock;
+    size_t process;
     char name[NAME_CAPACITY];
 } open_file;
 
@@ -24,7 +26,14 @@ typedef struct mapping {
     struct mapping *next;
     node *target;
     void *bytes;
+    size_t process, shared_size; /* the size is 0 for a copy */
 } mapping;
+
+typedef struct {
+    const open_file *owner;
+    uint64_t start, end;
+    lock_state state;
+} byte_lock;
 
 struct disk {
     struct file_system fs; /* first, so that a pointer to it is a pointer to the disk */
@@ -34,6 +43,10 @@ struct disk {
     node_tree tree;
     open_file *files[DESCRIPTOR_LIMIT];
     mapping *mappings;
+    byte_lock *locks;
+    size_t lock_count;
+    size_t process;          /* whose calls these are */
+    uint64_t dead_processes; /* a bit for each */
     size_t open_count, capacity;
     bool refuses_links;
     disk_hook hook;
@@ -59,7 +72,8 @@ static int ask_hook(struct file_system *fs, disk_call call, const char *name)
     disk_hook hook = self->hook;
     void *context = self->hook_context;
     leave(self, 0);
-    return hook ? hook(context, call, name) : 0;
+    int error = hook && !disk_process_is_dead(self) ? hook(context, call, name) : 0;
+    return disk_process_is_dead(self) ? EIO : error;
 }
 
 static open_file *file_of(struct file_system *fs, int file)
@@ -131,7 +145,7 @@ static int open_at(disk *self, place at, open_mode mode)
     }
     for (int file = FIRST_DESCRIPTOR; file < DESCRIPTOR_LIMIT; file++) {
         if (!self->files[file]) {
-            open_file opened = {.target = at.target, .mode = mode};
+            open_file opened = {.target = at.target, .mode = mode, .process = self->process};
             memcpy(opened.name, at.name, sizeof opened.name);
             self->files[file] = copy_of(&opened, sizeof opened);
             self->open_count++;
@@ -150,13 +164,22 @@ static int open_path(struct file_system *fs, int directory, const char *name, op
     return leave(self, error ? -error : open_at(self, locate(self, directory, name), mode));
 }
 
+/* The store never unlocks just a part of what it has locked. */
+static void remove_locks(disk *self, const open_file *owner, uint64_t start, uint64_t end)
+{
+    for (size_t i = self->lock_count; i-- > 0;) {
+        byte_lock *each = &self->locks[i];
+        if (each->owner == owner && each->start >= start && each->end <= end) {
+            *each = self->locks[--self->lock_count];
+        }
+    }
+}
+
 static void close_file(struct file_system *fs, int file)
 {
     disk *self = enter(fs);
     open_file *opened = file_of(fs, file);
-    if (opened->holds_lock) {
-        opened->target->locked = false;
-    }
+    remove_locks(self, opened, 0, UINT64_MAX);
     opened->target->holders--;
     free(opened);
     self->files[file] = NULL;
@@ -254,7 +277,7 @@ static int sync_file(struct file_system *fs, int file)
     enter(fs);
     if (!error) {
         node_sync(opened->target, covered);
-    } else if (error != EINTR) {
+    } else if (error != EINTR && !disk_process_is_dead(self)) {
         node_drop_unsynced_writes(opened->target);
     }
     return leave(self, -error);
@@ -312,12 +335,43 @@ static int map_file(struct file_system *fs, int file, size_t size, const void **
     if (!error) {
         byte_string whole = opened->target->bytes;
         void *copy = copy_of(whole.data, size < whole.size ? size : whole.size);
-        self->mappings = copy_of(&(mapping){self->mappings, opened->target, copy}, sizeof(mapping));
+        self->mappings = copy_of(&(mapping){self->mappings, opened->target, copy, self->process, 0},
+                                 sizeof(mapping));
         *bytes = copy;
         opened->target->holders++;
         self->open_count++;
     }
     return leave(self, -error);
+}
+
+/* Each process has the memory at an address of its own, so that it can be taken from a dead one. It
+ * starts with the file's bytes, but is never written back, as nothing may rely on that. */
+static int map_shared(struct file_system *fs, int file, size_t size, void **bytes)
+{
+    const open_file *opened = file_of(fs, file);
+    int error = ask_hook(fs, CALL_MAP, opened->name);
+    disk *self = enter(fs);
+    if (error) {
+        return leave(self, -error);
+    }
+    node *target = opened->target;
+    REQUIRE(target->bytes.size >= size, "a mapping past the end of %s", opened->name);
+    const mapping *other = self->mappings;
+    while (other && !(other->target == target && other->shared_size > 0 &&
+                      !(self->dead_processes >> other->process & 1))) {
+        other = other->next;
+    }
+    *bytes = other ? mremap(other->bytes, 0, size, MREMAP_MAYMOVE)
+                   : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(*bytes != MAP_FAILED, "the test ran out of memory");
+    if (!other) {
+        memcpy(*bytes, target->bytes.data, size);
+    }
+    self->mappings =
+        copy_of(&(mapping){self->mappings, target, *bytes, self->process, size}, sizeof(mapping));
+    target->holders++;
+    self->open_count++;
+    return leave(self, 0);
 }
 
 static void unmap_file(struct file_system *fs, const void *bytes, size_t size)
@@ -332,24 +386,56 @@ static void unmap_file(struct file_system *fs, const void *bytes, size_t size)
     REQUIRE(found, "what is unmapped was not mapped");
     *link = found->next;
     found->target->holders--;
-    free(found->bytes);
+    if (found->shared_size > 0) {
+        munmap(found->bytes, found->shared_size);
+    } else {
+        free(found->bytes);
+    }
     free(found);
     self->open_count--;
     leave(self, 0);
 }
 
-static int lock_file(struct file_system *fs, int file, bool take)
+static byte_lock lock_of(const open_file *owner, struct byte_range range, lock_state state)
 {
-    open_file *opened = file_of(fs, file);
-    int error = take ? ask_hook(fs, CALL_LOCK, opened->name) : 0;
-    disk *self = enter(fs);
-    if (!error && take != opened->holds_lock) {
-        if (take && opened->target->locked) {
-            return leave(self, -EAGAIN);
+    return (byte_lock){owner, range.start, range.size ? range.start + range.size : UINT64_MAX,
+                       state};
+}
+
+static bool conflicts(const disk *self, byte_lock wanted)
+{
+    for (size_t i = 0; i < self->lock_count; i++) {
+        const byte_lock *held = &self->locks[i];
+        if (held->owner != wanted.owner && held->owner->target == wanted.owner->target &&
+            held->start < wanted.end && wanted.start < held->end &&
+            (held->state == WRITE_LOCKED || wanted.state == WRITE_LOCKED)) {
+            return true;
         }
-        opened->holds_lock = opened->target->locked = take;
     }
-    return leave(self, -error);
+    return false;
+}
+
+static int lock_file(struct file_system *fs, int file, struct byte_range range, lock_state state)
+{
+    byte_lock wanted = lock_of(file_of(fs, file), range, state);
+    int error = state == UNLOCKED ? 0 : ask_hook(fs, CALL_LOCK, wanted.owner->name);
+    disk *self = enter(fs);
+    if (error || (state != UNLOCKED && conflicts(self, wanted))) {
+        return leave(self, error ? -error : -EAGAIN);
+    }
+    remove_locks(self, wanted.owner, wanted.start, wanted.end);
+    if (state != UNLOCKED) {
+        self->locks = resized(self->locks, (self->lock_count + 1) * sizeof wanted);
+        self->locks[self->lock_count++] = wanted;
+    }
+    return leave(self, 0);
+}
+
+static int is_locked(struct file_system *fs, int file, struct byte_range range)
+{
+    byte_lock wanted = lock_of(file_of(fs, file), range, WRITE_LOCKED);
+    disk *self = enter(fs);
+    return leave(self, !disk_process_is_dead(self) && conflicts(self, wanted));
 }
 
 /* ---- Directories ---- */
@@ -486,9 +572,10 @@ static disk *disk_of(node_tree tree, const disk *original)
         .read_many = read_many,
         .start_writeback = start_writeback,
         .map = map_file,
+        .map_shared = map_shared,
         .unmap = unmap_file,
         .lock = lock_file,
-        .lock_directory = lock_file,
+        .is_locked = is_locked,
         .room = room_left,
         .make_directory = make_directory,
         .remove_directory = remove_directory,
@@ -518,6 +605,7 @@ void disk_free(disk *self)
 {
     REQUIRE(self->open_count == 0, "%zu descriptors or mappings leaked", self->open_count);
     tree_free(&self->tree);
+    free(self->locks);
     pthread_mutex_destroy(&self->mutex);
     free(self);
 }
@@ -574,6 +662,43 @@ size_t disk_open_count(disk *self)
 {
     enter(&self->fs);
     return (size_t)leave(self, (int)self->open_count);
+}
+
+size_t disk_act_as(disk *self, size_t process)
+{
+    size_t before = self->process;
+    self->process = process;
+    return before;
+}
+
+bool disk_process_is_dead(const disk *self)
+{
+    return self->dead_processes >> self->process & 1;
+}
+
+void disk_kill_process(disk *self)
+{
+    self->dead_processes |= UINT64_C(1) << self->process;
+    for (int file = FIRST_DESCRIPTOR; file < DESCRIPTOR_LIMIT; file++) {
+        if (self->files[file] && self->files[file]->process == self->process) {
+            remove_locks(self, self->files[file], 0, UINT64_MAX);
+        }
+    }
+    for (mapping *each = self->mappings; each; each = each->next) {
+        if (each->process == self->process && each->shared_size > 0) {
+            void *copy = copy_of(each->bytes, each->shared_size);
+            REQUIRE(mmap(each->bytes, each->shared_size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == each->bytes,
+                    "the test ran out of memory");
+            memcpy(each->bytes, copy, each->shared_size);
+            free(copy);
+        }
+    }
+}
+
+void disk_replace_process(disk *self)
+{
+    self->dead_processes &= ~(UINT64_C(1) << self->process);
 }
 
 disk *disk_after_process_death(disk *self)

@@ -64,6 +64,18 @@ size_t disk_used_bytes(disk *self);
 /* The descriptors and mappings that have not been given back. */
 size_t disk_open_count(disk *self);
 
+/* ---- Several processes, for tests with one thread. They are numbered from 0 to 63. ---- */
+
+/* The calls from now on are those of this process. Returns whose they were. */
+size_t disk_act_as(disk *self, size_t process);
+
+/* Kills the acting process, even from a hook: its locks go, and what it still does to shared memory
+ * is seen by no other. Every call that it makes fails and changes nothing, so the test can let it
+ * run to its end and close its handle. Then a new process may take its number. */
+void disk_kill_process(disk *self);
+bool disk_process_is_dead(const disk *self);
+void disk_replace_process(disk *self);
+
 /* ---- Crashes. Each makes a new disk with no hook and no open file, and leaves `self` alone. ----
  */
 

@@ -36,10 +36,9 @@ typedef struct {
 } name_change;
 
 struct node {
-    node *next;   /* in the list that owns it */
-    node *parent; /* of a directory; NULL for a file */
-    node *twin;   /* while a tree is being copied */
-    bool locked;
+    node *next;      /* in the list that owns it */
+    node *parent;    /* of a directory; NULL for a file */
+    node *twin;      /* while a tree is being copied */
     bool is_named;   /* while a tree is being measured */
     size_t holders;  /* descriptors and mappings */
     uint64_t serial; /* of its latest write or change */

@@ -57,7 +57,10 @@ static siftkv_status write_large_value(trial *self, disk_hook hook)
     }
     disk_set_hook(self->disk, NULL, NULL);
     siftkv_batch_free(batch);
-    EXPECT(status, siftkv_close(db));
+    /* A flush that failed has changed nothing, and a failed append has ended writing. */
+    const siftkv_status health = siftkv_health(db);
+    REQUIRE(self->has_returned || health == status, "the log takes writes after a failed one");
+    EXPECT(health, siftkv_close(db));
     return status;
 }
 

@@ -270,6 +270,11 @@ static void wait_until_stalled(const team *all, const gate *held)
     }
 }
 
+static void look_for_failed_table(void *context, const siftkv_event *event)
+{
+    *(bool *)context |= event->kind == SIFTKV_EVENT_FAILURE && strstr(event->message, ".table");
+}
+
 static void stall_writers_and_fail(disk_call call, siftkv_status expected)
 {
     team all;
@@ -283,12 +288,19 @@ static void stall_writers_and_fail(disk_call call, siftkv_status expected)
     join_writers(&all, expected);
 
     disk_set_hook(all.disk, NULL, NULL);
-    EXPECT(expected, siftkv_put(all.db, key_at(0), key_at(0)));
-    REQUIRE(strstr(siftkv_last_error(), ".table"), "the message does not name the file");
-    EXPECT(expected, siftkv_wait_idle(all.db));
+    /* Only a failed sync may have changed what is on disk. */
+    const siftkv_status afterwards = call == CALL_SYNC_FILE ? expected : SIFTKV_OK;
+    EXPECT(afterwards, siftkv_health(all.db));
+    EXPECT(afterwards, siftkv_delete(all.db, key_at(COUNTER_KEY)));
+    REQUIRE(afterwards == SIFTKV_OK || strstr(siftkv_last_error(), ".table"),
+            "the message does not name the file");
+    bool is_named = false;
+    MUST(siftkv_list_events(all.db, 0, look_for_failed_table, &is_named));
+    REQUIRE(is_named, "no event names the file");
+    EXPECT(afterwards, siftkv_wait_idle(all.db));
     contents held_now = read_contents(all.db);
     REQUIRE(held_now.versions[0] + held_now.versions[1] + held_now.versions[2] > 0, "all is lost");
-    EXPECT(expected, siftkv_close(all.db));
+    EXPECT(afterwards, siftkv_close(all.db));
     check_power_cut(&all, NULL);
     disk_free(all.disk);
     REQUIRE(faults_live_allocation_count() == 0, "memory leaked");

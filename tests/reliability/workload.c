@@ -44,6 +44,9 @@ static void settle(workload *self, siftkv *db)
 static siftkv_status finish_write(workload *self, siftkv_status status, bool synced)
 {
     if (status < 0) {
+        /* A failure that leaves the handle writable has changed nothing. */
+        self->refusal = siftkv_health(self->db);
+        self->promise.count -= self->refusal == SIFTKV_OK;
         settle(self, self->db);
         return status;
     }
@@ -55,12 +58,8 @@ static siftkv_status finish_write(workload *self, siftkv_status status, bool syn
     return status;
 }
 
-/* A write that reads nothing can fail on disk only in a way that stops all later ones. */
 static siftkv_status finish_blind_write(workload *self, siftkv_status status)
 {
-    if (status == SIFTKV_IO_ERROR || status == SIFTKV_NO_SPACE) {
-        self->refusal = status;
-    }
     return finish_write(self, status, self->options.sync_writes);
 }
 
