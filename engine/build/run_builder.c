@@ -149,7 +149,7 @@ static siftkv_status write_table(struct builder *builder, struct run *built)
     } while (builder->entry && table_has_room(builder));
     TRY(siftkv_table_writer_finish(&builder->writer));
     if (!builder->policy->is_scratch) {
-        TRY(siftkv_note_failure(builder->store, siftkv_file_sync(&builder->disk)));
+        TRY(siftkv_file_sync(&builder->disk));
     }
 
     TRY(siftkv_table_file_new(&builder->writer.info, builder->disk.bytes.size, &builder->finished));

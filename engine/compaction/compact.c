@@ -105,7 +105,8 @@ static siftkv_status merge_inputs(struct store *store, struct step *step)
 /* Until its commit a step has changed nothing, so unless a sync failed, writing can go on. */
 static bool lacked_room(struct store *store, siftkv_status status)
 {
-    return status == SIFTKV_NO_SPACE && siftkv_store_failure(store) == SIFTKV_OK;
+    return status == SIFTKV_NO_SPACE && !store->home.has_failed_sync &&
+           siftkv_store_failure(store) == SIFTKV_OK;
 }
 
 /* Output outgrows input if compression has been turned off since, or filters made larger. A full
@@ -147,10 +148,32 @@ static siftkv_status apply_step(struct view *draft, const void *context)
     return SIFTKV_OK;
 }
 
+static void record_step(struct store *store, const struct step *step, compaction_mode mode,
+                        const struct order *order, uint64_t start_ns)
+{
+    static const char *const actions[] = {[MERGE] = "merged", [MOVE] = "moved", [DROP] = "dropped"};
+    const char *cause = "since they had gathered garbage or were small";
+    if (order->keeps_options) {
+        cause = "as was asked";
+    } else if (mode == MODE_DISK_FULL) {
+        cause = "since the disk was nearly full";
+    } else if (step->plan.action == DROP) {
+        cause = "since nothing in them was alive";
+    } else if (step->plan.is_sweep) {
+        cause = "to make the runs fewer";
+    }
+    store->counters.compaction_steps++;
+    siftkv_record_event(store, SIFTKV_EVENT_COMPACTION, start_ns,
+                        "%s %" PRIu64 " files of %" PRIu64 " bytes, in %zu of %zu runs, %s",
+                        actions[step->plan.action], step->taken.file_count, step->taken.bytes,
+                        step->plan.target - step->plan.first + 1, step->run_count, cause);
+}
+
 /* Takes over the reference to `view`, which is the planner's, and lets it go early. */
 static siftkv_status carry_out(struct store *store, struct view *view,
                                const struct planner *planner, struct plan plan, struct order *order)
 {
+    const uint64_t start_ns = siftkv_steady_ns();
     struct step step = {.plan = plan,
                         .run_count = view->run_count,
                         .input_bytes = siftkv_bytes_to_rewrite(view, &plan)};
@@ -170,6 +193,9 @@ static siftkv_status carry_out(struct store *store, struct view *view,
     if (status == SIFTKV_OK) {
         status = siftkv_commit(store, apply_step, &step);
     }
+    if (status == SIFTKV_OK) {
+        record_step(store, &step, planner->mode, order, start_ns);
+    }
     siftkv_finish_with_run(store, &step.output);
     for (size_t i = plan.first; i <= plan.target; i++) {
         siftkv_run_free(&step.inputs[i]);
@@ -180,6 +206,8 @@ static siftkv_status carry_out(struct store *store, struct view *view,
     if (!lacked_room(store, status)) {
         return siftkv_note_failure(store, status);
     }
+    siftkv_record_event(store, SIFTKV_EVENT_NO_ROOM, start_ns, "a merge was given up: %s",
+                        siftkv_last_error());
     /* There is less room than it seemed, as under a quota. For a while, plan steps of half this. */
     store->unusable_bytes += planner->room_bytes - MIN(planner->room_bytes, step.input_bytes / 2);
     store->unusable_until_ms = store->clock->steady_ms(store->clock) + LONGEST_ALARM_DELAY_MS;
@@ -241,6 +269,10 @@ static siftkv_status take_step(struct store *store, compaction_mode mode, struct
     const struct planner planner = assess(store, mode, &view);
     struct plan plan;
     const plan_outcome outcome = siftkv_plan_step(&planner, &plan);
+    if (outcome == LACKS_ROOM && !store->awaits_room) {
+        siftkv_record_event(store, SIFTKV_EVENT_NO_ROOM, 0,
+                            "a merge is due, and waits for room on the disk");
+    }
     store->awaits_room = outcome == LACKS_ROOM || (mode == MODE_WRITING && store->awaits_room);
     if (outcome != PLANNED || (plan.action == MERGE && order->enough_bytes == 0)) {
         siftkv_view_release(view);

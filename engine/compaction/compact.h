@@ -1,5 +1,5 @@
-/* Carrying out compaction. Any thread may, a step at a time. A step that finds no room on the disk
- * is given up and changes nothing. Any other failure ends writing. */
+/* Carrying out compaction. Any thread may, a step at a time. A step that fails before its commit
+ * has changed nothing. */
 #ifndef SIFTKV_ENGINE_COMPACTION_COMPACT_H
 #define SIFTKV_ENGINE_COMPACTION_COMPACT_H
 

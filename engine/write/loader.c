@@ -12,6 +12,7 @@
 
 struct siftkv_loader {
     siftkv *db;
+    uint32_t member; /* the store's, unless a fork has come since */
     bool replaces, has_ended;
     struct sorter entries;
     uint64_t key_count;
@@ -35,6 +36,7 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
         return FAIL(SIFTKV_BUSY, "%s: another loader is open", store->home.path.data);
     }
     *opened = (siftkv_loader){.db = db,
+                              .member = store->member,
                               .replaces = mode == SIFTKV_LOAD_REPLACE,
                               .entries = {.store = store,
                                           .capacity = MAX(2 * store->options.write_buffer_bytes,
@@ -47,6 +49,9 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
 static siftkv_status check_usable(siftkv_loader *loader)
 {
     TRY(siftkv_check_writable(loader->db));
+    if (loader->member != loader->db->store->member) {
+        return FAIL(SIFTKV_INVALID, "a loader cannot be used after fork");
+    }
     return loader->has_ended ? FAIL(SIFTKV_INVALID, "the load has already been committed or failed")
                              : SIFTKV_OK;
 }

@@ -31,6 +31,11 @@ add_store_test(range)
 add_store_test(reclaim)
 add_store_test(room)
 add_store_test(scale LABELS release)
+add_store_test(sharing)
+# ThreadSanitizer cannot follow a fork, so it gets the one test without any.
+add_test(NAME store_sharing_threads COMMAND store_sharing "threads_*")
+set_tests_properties(store_sharing_threads PROPERTIES LABELS threads TIMEOUT 300)
+add_dependencies(threaded_tests store_sharing)
 add_store_test(threads SOURCES view_race.c LABELS threads)
 
 add_test(NAME store_examples COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples
