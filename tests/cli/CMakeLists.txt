@@ -11,7 +11,8 @@ function(siftkv_add_command_test name)
     "SIFTKV=$<TARGET_FILE:siftkv_cli>;SIFTKV_MANUAL=${PROJECT_BINARY_DIR}/engine/tools/cli/siftkv.1")
 endfunction()
 
-foreach(name lines tables dumps records archives changes recipes habits)
+foreach(name lines tables dumps records archives changes recipes habits advice dedup
+             sharing)
   siftkv_add_command_test(${name})
 endforeach()
 siftkv_add_command_test(commands threads)

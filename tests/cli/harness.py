@@ -3,8 +3,10 @@
 import os
 import pathlib
 import select
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 
 SIFTKV = os.environ["SIFTKV"]
@@ -58,6 +60,32 @@ class CommandTest(unittest.TestCase):
         process = self.enterContext(subprocess.Popen([SIFTKV, *words], **options))
         self.addCleanup(process.kill)
         return process
+
+    def start_interruptible(self, *words, **options):
+        return self.start(*words, **options,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+
+    def start_script(self, script, **variables):
+        """Starts bash with the command on its path."""
+        path = os.path.dirname(SIFTKV) + os.pathsep + os.environ["PATH"]
+        process = self.enterContext(subprocess.Popen(
+            ["bash", "-c", script], env={**os.environ, "PATH": path, **variables},
+            stdin=subprocess.DEVNULL, stdout=PIPE, stderr=PIPE))
+        self.addCleanup(process.kill)
+        return process
+
+    def finish(self, process, status=0):
+        """As siftkv(), for a process that was started."""
+        output, said = process.communicate(timeout=DEADLINE_SECONDS)
+        self.said = said.decode(errors="replace")
+        self.assertEqual(process.returncode, status, f"{process.args}: {self.said}")
+        return output
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.0002)
 
     def enterContext(self, manager):  # unittest has this only from Python 3.11
         self.addCleanup(manager.__exit__, None, None, None)

@@ -44,6 +44,21 @@ class Archives(CommandTest):
                                stdin=packed[:size])
         self.assertEqual(self.contents(), KEPT)
 
+    def test_a_cut_between_the_members_of_bgzip_or_pzstd_is_refused(self):
+        self.fill(KEPT)
+        text = as_lines(numbered(20000))
+        blocks, frames = through("bgzip")(text), through("pzstd", "-q", "-c")(text)
+        first_block = blocks[:struct.unpack_from("<H", blocks, 16)[0] + 1]
+        for name, cut in [("bgzip", blocks[:-28]), ("bgzip", first_block),
+                          ("bgzip", first_block + bytes(512)), ("bgzip", blocks + first_block),
+                          ("bgzip", first_block + gzip.compress(b"a\n")), ("gzip", blocks[:-20]),
+                          ("pzstd", frames[:12]), ("pzstd", frames + frames[:12]),
+                          ("pzstd", frames[:12] + frames), ("zstd", frames + frames[:6])]:
+            self.fails(f"the {name} archive is cut short", "load", "db", "--replace", stdin=cut)
+        self.assertEqual(self.contents(), KEPT)
+        whole = blocks + frames + blocks + gzip.compress(b"") + frames
+        self.assertTrue(self.siftkv("dedup", "new", stdin=whole) == text)
+
     def test_a_wrong_checksum_changes_nothing(self):
         self.fill(KEPT)
         for name, pack in PACKERS.items():

@@ -1,7 +1,6 @@
 """The habits of a good Unix tool."""
 
 import os
-import pathlib
 import pty
 import re
 import resource
@@ -57,12 +56,21 @@ class Help(CommandTest):
         ]:
             self.assertEqual(self.fails(pattern, *words.split()), b"")
 
+    def test_of_a_repeated_option_the_last_counts_with_a_warning(self):
+        self.fill({b"a": b"", b"b": b""})
+        self.assertEqual(self.siftkv("count", "db", "--from", "a", "--from=b"), b"1\n")
+        self.assertRegex(self.said, "warning: --from is given as 'a' and as 'b'.* last counts$")
+        self.siftkv("count", "db", "--hex", "--from", "61", "--from=61", "--hex")
+        self.assertEqual(self.said, "")
+
     def test_bash_completion(self):
         for line, expected in [("de", "delete dedup"), ("fi", "filter"), ("filter q", "query"),
                                ("has db --a", "--absent"), ("dump db --format ", "mdb ldb"),
                                ("load db --format = c", "csv"), ("filter build --ra", "--rate"),
                                ("cou", "count"), ("compact db --filter ", "bloom fuse"),
                                ("has db --format j", "jsonl"), ("put db --t", "--ttl"),
+                               ("dedup db --sh", "--shared"), ("dedup db --o", "--output"),
+                               ("load db --bad-records ", "refuse skip"), ("repair db --s", ""),
                                ("get ", ""), ("get db -- --", "")]:
             script = ('source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1));'
                       '_siftkv "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}";'
@@ -127,10 +135,6 @@ class Streams(CommandTest):
             process.stdin.close()
             self.assertEqual(process.wait(), 0)
 
-    def start_interruptible(self, *words, **options):
-        return self.start(*words, **options,
-                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-
     def test_a_stopped_load_leaves_things_as_they_were(self):
         self.fill({b"kept": b""})
         for store, stop in ("db", signal.SIGINT), ("new", signal.SIGINT), ("new", signal.SIGTERM):
@@ -141,16 +145,6 @@ class Streams(CommandTest):
             self.assertEqual(process.communicate(), (b"", b""))  # its input ends too, as in a shell
             self.assertEqual(process.returncode, -stop)
         self.assertEqual((os.listdir(), self.contents()), (["db"], {b"kept": b""}))
-
-    def test_a_stopped_dedup_remembers_only_what_it_wrote(self):
-        pathlib.Path("list").write_bytes(MANY)
-        process = self.start_interruptible("dedup", "db", "list")
-        written = self.read_until(process.stdout.fileno(), b"key0009000\n")
-        process.send_signal(signal.SIGINT)
-        self.assertEqual(process.wait(), -signal.SIGINT)
-        remembered = set(self.contents())
-        self.assertTrue(remembered)
-        self.assertLessEqual(remembered, set((written + process.stdout.read()).split(b"\n")))
 
 
 class Terminal(CommandTest):

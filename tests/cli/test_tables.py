@@ -110,6 +110,19 @@ class Tables(CommandTest):
         self.loads(b'# "stock; today\nfruit,n\na #,"1\n# 2"\n # b,3\n',
                    CSV + "--header --comment #", {b"a #": b"1\n# 2"})
 
+    def test_comments_that_pass_for_rows_get_a_warning(self):
+        self.loads(b"# fruit,n\napple,1\n", CSV, {b"# fruit": b"n", b"apple": b"1"})
+        self.assertRegex(self.said, "warning: .*--comment '#'")
+        for text, flags in (b"#f00,1\n#0f0,2\n", CSV), (b"#fruit,n\napple,1\n", CSV + "--header"):
+            self.siftkv("load", "db", "--quiet", *flags.split(), stdin=text)
+            self.assertEqual(self.said, "")
+
+    def test_a_last_row_of_totals_is_data_and_gets_a_warning(self):
+        self.loads(b"apple,1\npear,2\nTotal,3\n\n", CSV, {**CLEAN, b"Total": b"3"})
+        self.assertRegex(self.said, "warning: .*line 3: .*totals")
+        self.siftkv("load", "db", *CSV.split(), "--quiet", stdin=b"a,1\nb,2\ntotal,3\nzoo,4\n")
+        self.assertEqual(self.said, "")
+
     def test_a_row_with_no_key_is_refused_until_its_fate_is_named(self):
         text = b"apple,1\n,kg\npear,2\n"
         self.refuses(text, CSV, "line 2: the key, in column 1, is empty.*--empty-keys")

@@ -9,7 +9,8 @@
 enum { FORMAT_COUNT = FORMAT_LDB + 1 };
 enum { AT_FORMAT, AT_FLAGS, AT_COLUMNS, PREFIX_SIZE };
 enum { HEX = 1, HEADER = 2, NO_QUOTES = 4, COMMENTS = 32, QUERY = 64, NO_COUNT = 128 };
-enum { STRETCH = 0xFF }; /* as the columns byte */
+enum { TWO_PARTS = FORMAT_COUNT, SKIP_BAD = 2 * FORMAT_COUNT }; /* added to the format */
+enum { STRETCH = 0xFF };                                        /* as the columns byte */
 
 bool input_was_accepted;
 
@@ -44,22 +45,26 @@ static outcome take_batch(void *context, const record_batch *batch)
 
 static outcome read_format(const uint8_t *prefix, input *source, receiver *state)
 {
-    static const char *const key_columns[] = {NULL, "2", "id", "3"};
+    static const char *const key_columns[] = {"1", "2", "id", "3"};
     static const char *const key_fields[] = {"id", "user.id", "a..b.", "."};
     static const char *const value_columns[] = {NULL, "0", "name", "1"};
     static const char delimiters[] = {'\0', ';', ' ', '|'};
     const unsigned flags = prefix[AT_FLAGS];
     const unsigned columns = prefix[AT_COLUMNS];
+    const record_format format = prefix[AT_FORMAT] % FORMAT_COUNT;
+    const char *const *names = format == FORMAT_JSONL ? key_fields : key_columns;
+    const size_t part_count = 1 + prefix[AT_FORMAT] / TWO_PARTS % 2;
     const record_options options = {
-        .format = prefix[AT_FORMAT] % FORMAT_COUNT,
-        .hex = flags & HEX,
+        .format = format,
+        .hex = flags & HEX && part_count == 1 ? "hex" : NULL,
+        .skips_bad_records = prefix[AT_FORMAT] / SKIP_BAD % 2,
         .header = flags & HEADER,
         .no_quotes = flags & NO_QUOTES,
         .spaces = (flags >> 3) % 4 % (SPACES_TRIM + 1),
         .comment = flags & COMMENTS ? "//" : NULL,
         .no_count = flags & NO_COUNT,
-        .key_column = key_columns[columns % 4],
-        .key_field = key_fields[columns % 4],
+        .key_parts = {names[columns % 4], names[(columns + 1) % 4]},
+        .key_part_count = part_count,
         .value_column = value_columns[columns / 4 % 4],
         .delimiter = delimiters[columns / 16 % 4],
         .empty_keys = columns / 64 % (EMPTY_KEYS_KEEP + 1),
@@ -126,6 +131,10 @@ void make_seeds(seed_fn emit)
         {{FORMAT_LINES, QUERY | COMMENTS, STRETCH}, "one // 1\ntwo\rthree\n// four\n"},
         {{FORMAT_JSONL}, "{\"id\":1e3,\"a\":[null,true,{}]}\n{\"id\":\"\\ud83d\\ude00\\n\"}\n"},
         {{FORMAT_JSONL, QUERY, 1}, "{\"user\":{\"id\":\"a\"}}\r\n\n{\"user.id\":7}"},
+        {{FORMAT_JSONL + TWO_PARTS + SKIP_BAD},
+         "{\"id\":1,\"user\":{\"id\":\"\\t\"}}\n{\"id\n[]\n"},
+        {{FORMAT_TSV + TWO_PARTS + SKIP_BAD, QUERY}, "a\\\t1\tx\nb\n\"c\t2\ty\nd\t3\tz\n"},
+        {{FORMAT_HOSTS}, "*.a.example ; b\n||c.example^$important\n127.0.0.1 be\naddress=/d/\n"},
         {{FORMAT_HOSTS}, "# a\n::1 localhost\n0.0.0.0\tA.example. b.example # c\n||d.example^\n"},
         {{FORMAT_HOSTS, QUERY}, "[Adblock]\n! a\nb.example##.ad\nc.example\r\xEF\xBB\xBFx.example"},
     };

@@ -9,10 +9,11 @@ target_link_libraries(siftkv_cli_formats PUBLIC siftkv::siftkv_static
                       PRIVATE csv yajl z zstd lzma bz2 lz4)
 
 add_library(siftkv_cli_commands STATIC
-  command.c commands.c filter_file.c help.c lists.c lookup.c range.c spelled.c store.c suggestion.c
+  command.c commands.c filter_file.c help.c lists.c lookup.c output_file.c range.c spelled.c
+  store.c suggestion.c
   count.c dedup.c delete.c dump.c explain.c filter.c has.c lmdb.c load.c one_key.c scan.c stats.c
   upkeep.c)
-target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static)
+target_link_libraries(siftkv_cli_commands PUBLIC siftkv_cli_formats siftkv::lmdb_static PRIVATE z)
 
 add_executable(siftkv_cli main.c)
 target_link_libraries(siftkv_cli PRIVATE siftkv_cli_commands)

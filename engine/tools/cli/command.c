@@ -71,6 +71,18 @@ static outcome check_choice(const option_spec *option, const char *value)
     return FAIL("--%s takes %s, not %s", option->name, list.text, quoted(siftkv_text(value)).text);
 }
 
+static void warn_of_repeat(const command *chosen, const char *name, const char *earlier,
+                           const char *later)
+{
+    char plural[64];
+    snprintf(plural, sizeof plural, "%ss", name);
+    const bool has_plural = find_option(chosen, plural, strlen(plural)) < MAX_OPTION_COUNT;
+    note("warning: --%s is given as %s and as %s, and only the last counts%s%s%s", name,
+         quoted(siftkv_text(earlier)).text, quoted(siftkv_text(later)).text,
+         has_plural ? "; --" : "", has_plural ? plural : "",
+         has_plural ? " A,B makes one key of both" : "");
+}
+
 /* Takes the option at `words[*position]`, and the word after it if that is its value. */
 static outcome take_option(arguments *given, int word_count, char **words, int *position)
 {
@@ -88,7 +100,11 @@ static outcome take_option(arguments *given, int word_count, char **words, int *
     if (equals == NULL && *position + 1 == word_count) {
         return FAIL("--%s needs a value", option->name);
     }
+    const char *earlier = given->values[found];
     given->values[found] = equals != NULL ? equals + 1 : words[++*position];
+    if (earlier != NULL && strcmp(earlier, given->values[found]) != 0) {
+        warn_of_repeat(given->command, option->name, earlier, given->values[found]);
+    }
     return check_choice(option, given->values[found]);
 }
 

@@ -20,10 +20,11 @@ typedef struct {
 typedef struct arguments arguments;
 
 typedef enum {
-    STORE_READ,  /* read-only, beside any writer */
-    STORE_SIFT,  /* the same, to look up the keys of the file that the second operand names */
-    STORE_WRITE, /* the store must exist */
-    STORE_CREATE /* made if need be, and removed again if the work fails with nothing stored */
+    STORE_READ,   /* read-only, beside any writer */
+    STORE_SIFT,   /* the same, to look up the keys of the file that the second operand names */
+    STORE_WRITE,  /* the store must exist */
+    STORE_CREATE, /* made if need be, and removed again if the work fails with nothing stored */
+    STORE_OWN     /* the same, but it never joins writers that share unless --shared is given */
 } store_use;
 
 typedef outcome (*store_work_fn)(siftkv *db, const arguments *given);

@@ -92,7 +92,7 @@ const command delete_command = {
             FORMAT_OPTION,
             HEX_KEY_OPTIONS,
             RECORD_OPTIONS,
-            WAIT_OPTION,
+            WRITER_OPTIONS,
         },
     .examples =
         {

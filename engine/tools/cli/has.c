@@ -155,6 +155,8 @@ static outcome report_counters(const lookup *asked, uint64_t elapsed_ns)
          (double)asked->elapsed_ns / 1e9,
          grouped(stats.lookups > 0 ? asked->elapsed_ns / stats.lookups : 0).text,
          counted(stats.cache_hits, "cache hit").text);
+    note("%s of filters and indexes in memory, of the store's %s",
+         in_units(stats.loaded_bytes).text, in_units(stats.filter_bytes + stats.index_bytes).text);
     return DONE;
 }
 
@@ -172,7 +174,9 @@ static outcome answer(query *asked, const arguments *given)
     if (asked->store.found_count == 0 && file.key_count > 0) {
         RETURN_IF_FAILED(output_flush());
         warn_of_likelier_format(&file);
-        warn_of_other_spelling(db, given, buffer_slice(&asked->first_key));
+        if (!asked->domains) {
+            warn_of_other_spelling(db, given, buffer_slice(&asked->first_key));
+        }
     }
     return printing_outcome(&asked->printer);
 }
@@ -222,8 +226,9 @@ const command has_command = {
              .help = "Keep up with a writer, instead of seeing the store as it was at the start."},
             {.name = "no-filters", .help = "Leave the filters out: the same answers, more slowly."},
             {.name = "stats",
-             .help = "Report lookups, false positives, block reads and the time at the end."},
-            CACHE_OPTION,
+             .help = "Report lookups, false positives, block reads, the time and the memory for "
+                     "filters at the end."},
+            MEMORY_OPTIONS,
             FORMAT_OPTION,
             HEX_OPTIONS,
             RECORD_OPTIONS,

@@ -6,6 +6,7 @@
 #include "io/progress.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* In the order of their enums. */
@@ -14,6 +15,7 @@ const char *const load_format_names[] = {"lines", "csv", "tsv", "jsonl",
                                          "hosts", "mdb", "ldb", NULL};
 const char *const space_names[] = {"keep", "trim", NULL};
 const char *const empty_key_names[] = {"refuse", "skip", "keep", NULL};
+const char *const bad_record_names[] = {"refuse", "skip", NULL};
 
 /* ---- Options ---- */
 
@@ -30,12 +32,15 @@ static const struct {
 } rules[] = {
     {"delimiter", TABLES, "csv or tsv"},
     {"key-column", TABLES, "csv or tsv"},
+    {"key-columns", TABLES, "csv or tsv"},
     {"value-column", TABLES, "csv or tsv"},
     {"header", TABLES, "csv or tsv"},
     {"no-quotes", TABLES, "csv or tsv"},
     {"spaces", SPELLED, "lines, csv, tsv or jsonl"},
     {"empty-keys", FIELDS, "csv, tsv or jsonl"},
     {"key-field", 1 << FORMAT_JSONL, "jsonl"},
+    {"key-fields", 1 << FORMAT_JSONL, "jsonl"},
+    {"bad-records", FIELDS, "tsv or jsonl"},
     {"comment", SPELLED | 1 << FORMAT_HOSTS, "lines, csv, tsv, jsonl or hosts"},
     {"no-count", 1 << FORMAT_LDB, "ldb"},
     {"skip-lines", ~0U, NULL},
@@ -51,10 +56,11 @@ static outcome check_options_apply(const arguments *given, const record_options 
         }
     }
     if (options->hex && (SPELLED & chosen) == 0) {
-        return FAIL("--hex needs --format lines, csv, tsv or jsonl");
+        return FAIL("--%s needs --format lines, csv, tsv or jsonl", options->hex);
     }
-    if (options->format == FORMAT_JSONL && (options->key_field == NULL || !*options->key_field)) {
-        return FAIL("--format jsonl needs --key-field NAME");
+    if (options->skips_bad_records && options->format == FORMAT_CSV && !options->no_quotes) {
+        return FAIL("--bad-records skip needs --format tsv or jsonl, since in csv a stray quote "
+                    "hides where the next row starts; pass --no-quotes if quotes are data");
     }
     return options->comment == NULL || *options->comment != '\0'
                ? DONE
@@ -84,18 +90,63 @@ static outcome read_delimiter(const char *text, char *delimiter)
     return DONE;
 }
 
+/* Cuts `names`, the value of the option `plural`, at its commas. */
+static outcome split_key_parts(char *names, const char *plural, record_options *options)
+{
+    for (const char *name; (name = strsep(&names, ",")) != NULL;) {
+        if (*name == '\0') {
+            return FAIL("--%s has an empty name between its commas", plural);
+        }
+        if (options->key_part_count == MAX_KEY_PART_COUNT) {
+            return FAIL("--%s takes at most %d names", plural, MAX_KEY_PART_COUNT);
+        }
+        options->key_parts[options->key_part_count++] = name;
+    }
+    return DONE;
+}
+
+/* The parts point into `*names`, which the caller frees. */
+static outcome read_key_parts(const arguments *given, record_options *options, char **names)
+{
+    const bool json = options->format == FORMAT_JSONL;
+    const char *singular = json ? "key-field" : "key-column";
+    const char *plural = json ? "key-fields" : "key-columns";
+    const char *one = option_text(given, singular), *several = option_text(given, plural);
+    if (several == NULL) {
+        options->key_parts[options->key_part_count++] = one != NULL ? one : "1";
+        return json && (one == NULL || *one == '\0') ? FAIL("--format jsonl needs --key-field NAME")
+                                                     : DONE;
+    }
+    if (one != NULL) {
+        return FAIL("--%s cannot go with --%s; give all parts of the key to --%s", singular, plural,
+                    plural);
+    }
+    if (options->hex || option_given(given, "domains")) {
+        return FAIL("--%s cannot go with --%s, since it makes one text of several fields", plural,
+                    options->hex ? options->hex : "domains");
+    }
+    *names = strdup(several);
+    RETURN_IF_FAILED(*names != NULL ? split_key_parts(*names, plural, options)
+                                    : FAIL("out of memory"));
+    return options->key_part_count > 1
+               ? DONE
+               : FAIL("--%s takes two or more names with commas between them; for one, pass --%s",
+                      plural, singular);
+}
+
 static outcome read_options(const list *file, const arguments *given, record_options *options)
 {
     *options = (record_options){
         .format = (record_format)option_choice(given, "format"),
-        .hex = is_spelled_in_hex(given, AS_KEY),
+        .hex = option_given(given, "hex")        ? "hex"
+               : option_given(given, "hex-keys") ? "hex-keys"
+                                                 : NULL,
         .comment = option_text(given, "comment"),
         .empty_keys = (empty_key_rule)option_choice(given, "empty-keys"),
-        .key_column = option_text(given, "key-column"),
+        .skips_bad_records = option_choice(given, "bad-records") == 1,
         .value_column = option_text(given, "value-column"),
         .header = option_given(given, "header"),
         .no_quotes = option_given(given, "no-quotes"),
-        .key_field = option_text(given, "key-field"),
         .no_count = option_given(given, "no-count"),
     };
     if (options->value_column == NULL && !file->keeps_values) {
@@ -126,16 +177,21 @@ static outcome check_plain_list(input *source)
     return peeked;
 }
 
-static const char *mishap_of(const input *source, record_format format)
+static const char *mishap_of(const input *source, record_format format, const record_counts *counts)
 {
-    if (format == FORMAT_JSONL) {
-        return NULL; /* each line was an object with a key */
+    const siftkv_slice head = input_head(source);
+    bool binary;
+    if (format == FORMAT_JSONL && counts->key_count > 0) {
+        return NULL; /* those lines were objects with a key */
     }
-    /* Of the other formats, a field may hold a NUL, and packed bytes fail to parse. */
-    const bool takes_any_line = format == FORMAT_LINES || format == FORMAT_HOSTS;
-    return looks_binary(input_head(source)) || (source->saw_nul && takes_any_line)
-               ? "compressed or binary data"
-               : likely_web_page(input_head(source));
+    if (format == FORMAT_HOSTS && counts->key_count > 0) {
+        binary = counts->saw_binary_line;
+    } else {
+        /* In the other formats a field may hold a NUL, and packed bytes fail to parse. */
+        const bool takes_any_line = format == FORMAT_LINES || format == FORMAT_HOSTS;
+        binary = looks_binary(head) || (source->saw_nul && takes_any_line);
+    }
+    return binary ? "compressed or binary data" : likely_web_page(head);
 }
 
 static outcome check_no_mishap(const list *file, const char *mishap)
@@ -151,6 +207,42 @@ static outcome check_no_mishap(const list *file, const char *mishap)
     return DONE;
 }
 
+static void report_faults(const list *file, const fault_count *faults, const char *verb,
+                          const char *noun, const char *detail)
+{
+    if (faults->count > 0) {
+        note("%s: %s %s%s, the first in line %" PRIu64 ": %s", file->name, verb,
+             counted(faults->count, noun).text, detail, faults->first_line, faults->first_cause);
+    }
+}
+
+/* --quiet hides the counts, unless they show that the options do not fit the file at all. */
+static void report_counts(const list *file, const record_options *options,
+                          const record_counts *counts, bool quiet)
+{
+    const bool keeps = options->empty_keys == EMPTY_KEYS_KEEP;
+    const uint64_t kept_count = keeps ? counts->empty_keys.count : 0;
+    const uint64_t fault_total = counts->bad_records.count + counts->empty_keys.count;
+    if (!quiet || fault_total + kept_count > counts->key_count) {
+        report_faults(file, &counts->bad_records, "skipped", "malformed line", "");
+        report_faults(file, &counts->empty_keys,
+                      keeps ? "used an empty field in the key of" : "skipped", "record",
+                      keeps ? "" : " with an empty or missing key");
+    }
+    const fault_count *other = &counts->other_rules;
+    if (other->count > 0 && counts->key_count == 0) {
+        note("warning: %s gives no key: its rules look like %s, such as %s in line %" PRIu64
+             "; --format hosts takes '0.0.0.0 name', 'name', '*.name' and '||name^'",
+             file->name, counts->other_syntax != NULL ? counts->other_syntax : "another syntax",
+             other->first_cause, other->first_line);
+    }
+    if (!quiet) {
+        report_faults(file, other, "skipped", "rule",
+                      other->count == 1 ? " that is not a whole domain"
+                                        : " that are not whole domains");
+    }
+}
+
 static outcome read_and_judge(list *file, const arguments *given, const record_options *options,
                               input *source)
 {
@@ -163,6 +255,9 @@ static outcome read_and_judge(list *file, const arguments *given, const record_o
     }
     record_counts counts = {0};
     if (read_records(source, options, &file->sink, &counts) == FAILED) {
+        if (file->sink.take_header != NULL && counts.key_count > 0) {
+            report_counts(file, options, &counts, false); /* what was printed stays printed */
+        }
         /* A parser's complaint about a web page is true, but no help. */
         const char *page = likely_web_page(input_head(source));
         return page != NULL ? FAIL("%s looks like %s, not a list", file->name, page) : FAILED;
@@ -170,14 +265,9 @@ static outcome read_and_judge(list *file, const arguments *given, const record_o
     file->line_count = source->line_number;
     file->key_count = counts.key_count;
     if (!option_given(given, "force")) {
-        RETURN_IF_FAILED(check_no_mishap(file, mishap_of(source, options->format)));
+        RETURN_IF_FAILED(check_no_mishap(file, mishap_of(source, options->format, &counts)));
     }
-    if (counts.skipped_count > 0 && !option_given(given, "quiet")) {
-        note("%s: skipped %s that %s, the first in line %" PRIu64, file->name,
-             counted(counts.skipped_count, "rule").text,
-             counts.skipped_count == 1 ? "is not a whole domain" : "are not whole domains",
-             counts.first_skipped_line);
-    }
+    report_counts(file, options, &counts, option_given(given, "quiet"));
     if (!format_given) {
         /* A query speaks up only if nothing matched, and then one line is evidence enough. */
         const size_t least_row_count = file->sink.takes_long_keys ? 1 : 2;
@@ -186,16 +276,27 @@ static outcome read_and_judge(list *file, const arguments *given, const record_o
     return DONE;
 }
 
+static outcome open_and_read(list *file, const arguments *given, const record_options *options)
+{
+    input source;
+    outcome result = input_open(&source, file->path);
+    if (result == DONE) {
+        result = read_and_judge(file, given, options, &source);
+    }
+    input_close(&source);
+    return result;
+}
+
 outcome read_list(list *file, const arguments *given)
 {
     record_options options;
     RETURN_IF_FAILED(read_options(file, given, &options));
-    input source;
-    outcome result = input_open(&source, file->path);
+    char *key_names = NULL;
+    outcome result = read_key_parts(given, &options, &key_names);
     if (result == DONE) {
-        result = read_and_judge(file, given, &options, &source);
+        result = open_and_read(file, given, &options);
     }
-    input_close(&source);
+    free(key_names);
     return result;
 }
 

@@ -50,8 +50,8 @@ void print_header(void *context, siftkv_slice text);
 /* DONE if a record was printed, and otherwise NOTHING, which is a query's exit status. */
 outcome printing_outcome(const record_printer *printer);
 
-extern const char *const format_names[], *const load_format_names[], *const space_names[],
-                                                                         *const empty_key_names[];
+extern const char *const format_names[], *const load_format_names[];
+extern const char *const space_names[], *const empty_key_names[], *const bad_record_names[];
 
 /* clang-format off */
 #define FORMAT_OPTION \
@@ -65,20 +65,26 @@ extern const char *const format_names[], *const load_format_names[], *const spac
              "and ends the key."}, \
     {.name = "key-field", .value = "NAME", \
      .help = "jsonl: the field with the key, a string or a number. Dots go into objects."}, \
+    {.name = "key-fields", .value = "A,B", \
+     .help = "jsonl: one key of several fields, which are joined by tabs."}, \
     {.name = "header", .help = "csv, tsv: the first row names the columns."}, \
     {.name = "key-column", .value = "C", \
      .help = "csv, tsv: a number from 1, or a name in any letter case, which implies --header. " \
              "The default is 1."}, \
+    {.name = "key-columns", .value = "A,B", \
+     .help = "csv, tsv: one key of several columns, which are joined by tabs."}, \
     {.name = "value-column", .value = "C", \
-     .help = "csv, tsv: likewise, or 0 for none. Only load and dedup store values, and load by " \
+     .help = "csv, tsv: a number or a name, or 0 for none. Only load and dedup store values, and load by " \
              "default the first column that is not the key."}, \
     {.name = "delimiter", .value = "D", .help = "csv, tsv: one byte, or the word tab."}, \
     {.name = "spaces", .value = "S", .choices = space_names, \
      .help = "Whether blanks around a key or a field are data, as by default, or padding."}, \
     {.name = "no-quotes", .help = "csv, tsv: quotes are data like any other byte."}, \
     {.name = "empty-keys", .value = "E", .choices = empty_key_names, \
-     .help = "csv, tsv, jsonl: what to do with a record whose key is empty or missing; refuse " \
-             "by default."}
+     .help = "csv, tsv, jsonl: what to do with a record whose key, or a part of it, is empty or " \
+             "missing; refuse by default."}, \
+    {.name = "bad-records", .value = "B", .choices = bad_record_names, \
+     .help = "jsonl, tsv: with skip, malformed lines are counted and left out; refuse by default."}
 /* clang-format on */
 
 #endif

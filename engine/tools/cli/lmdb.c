@@ -40,16 +40,6 @@ static outcome export_from(siftkv *db, const arguments *given)
     return copy(db, given, siftkv_lmdb_export, "exported");
 }
 
-static outcome run_import(const arguments *given)
-{
-    return with_store(given, STORE_CREATE, import_into);
-}
-
-static outcome run_export(const arguments *given)
-{
-    return with_store(given, STORE_READ, export_from);
-}
-
 const command import_lmdb_command = {
     .name = "import-lmdb",
     .operands = {"STORE", "ENV"},
@@ -64,11 +54,12 @@ const command import_lmdb_command = {
                      "ordinary keys beside them."},
             {.name = "replace", .help = "Drop the keys that the store had."},
             FILE_OPTIONS,
-            WAIT_OPTION,
+            WRITER_OPTIONS,
         },
     .examples = {"siftkv import-lmdb seen.db /var/lib/app/lmdb",
                  "siftkv import-lmdb users.db /var/lib/app/lmdb --database users"},
-    .run = run_import,
+    .use = STORE_CREATE,
+    .work = import_into,
 };
 
 const command export_lmdb_command = {
@@ -87,5 +78,6 @@ const command export_lmdb_command = {
         },
     .examples = {"siftkv export-lmdb seen.db seen.lmdb",
                  "siftkv export-lmdb users.db app.lmdb --database users --replace"},
-    .run = run_export,
+    .use = STORE_READ,
+    .work = export_from,
 };

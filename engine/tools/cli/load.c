@@ -90,7 +90,7 @@ const command load_command = {
              .help = "ldb: accept input with no closing count, as from ldb scan."},
             FILE_OPTIONS,
             TTL_OPTION,
-            WAIT_OPTION,
+            WRITER_OPTIONS,
             {.name = "quiet", .help = "Do not report the lines read, keys stored and duplicates."},
         },
     .examples =

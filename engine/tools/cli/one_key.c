@@ -44,7 +44,7 @@ const command put_command = {
             {.name = "if-absent", .help = "If the key is there, leave it and exit with status 1."},
             HEX_OPTIONS,
             TTL_OPTION,
-            WAIT_OPTION,
+            WRITER_OPTIONS,
         },
     .examples = {"siftkv put notes.db greeting hello", "siftkv put notes.db --hex 00ff 0a0b",
                  "siftkv put locks.db nightly me --if-absent --ttl 15m",

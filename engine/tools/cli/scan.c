@@ -45,7 +45,8 @@ static outcome scan(siftkv *db, const arguments *given)
         result = print_entries(cursor, given);
     }
     if (result == NOTHING && range.swapped) {
-        note("warning: --from is above --to, so the range is empty; --reverse turns the order");
+        note("warning: --from is above --to, so the range is empty; swap them, and pass --reverse "
+             "to start at the top");
     } else if (result == NOTHING) {
         warn_of_other_spelling(db, given, range.prefix);
     }

@@ -7,10 +7,11 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_CACHE_MIB = 32, MAX_CACHE_MIB = 1 << 20 };
+enum { DEFAULT_CACHE_MIB = 32, MAX_MEMORY_MIB = 1 << 20 };
 
 const char *const compression_names[] = {"none", "lz4", NULL};
 const char *const filter_names[] = {"bloom", "fuse", NULL};
@@ -50,8 +51,11 @@ static outcome read_store_options(const arguments *given, siftkv_options *option
         options->compression = codecs[option_choice(given, "compression")];
     }
     uint64_t cache_mib = DEFAULT_CACHE_MIB;
-    RETURN_IF_FAILED(option_integer(given, "cache-mib", 0, MAX_CACHE_MIB, &cache_mib));
+    RETURN_IF_FAILED(option_integer(given, "cache-mib", 0, MAX_MEMORY_MIB, &cache_mib));
     options->cache_bytes = cache_mib << 20;
+    uint64_t budget_mib = 0;
+    RETURN_IF_FAILED(option_integer(given, "filter-budget-mib", 0, MAX_MEMORY_MIB, &budget_mib));
+    options->filter_budget_bytes = budget_mib << 20;
     RETURN_IF_FAILED(option_duration(given, "ttl", &options->ttl_ms));
     return read_filter_options(given, options);
 }
@@ -86,6 +90,20 @@ bool lock_wait_again(const lock_wait *wait, siftkv_status status)
     return !stop_requested();
 }
 
+outcome refuse_locked(const arguments *given)
+{
+    const bool may_share = given->command->use == STORE_OWN && !option_given(given, "output");
+    /* After its last semicolon the library's message has advice, which is for programs. */
+    const char *cause = siftkv_last_error(), *advice = strrchr(cause, ';');
+    const size_t cause_size = advice != NULL ? (size_t)(advice - cause) : strlen(cause);
+    return FAIL("%.*s; %s%s", (int)cause_size, cause,
+                option_given(given, "wait") ? "give --wait a longer time"
+                                            : "pass --wait 5m to wait for it",
+                option_given(given, "shared") ? ", or start that writer with --shared too"
+                : may_share                   ? ", or start both with --shared"
+                                              : "");
+}
+
 static void remove_matching(DIR *directory, const char *pattern)
 {
     rewinddir(directory);
@@ -106,6 +124,10 @@ static void remove_new_store(const char *path, bool with_directory)
     if (directory == NULL) {
         return;
     }
+    if (faccessat(dirfd(directory), OUTPUT_JOURNAL_NAME, F_OK, 0) == 0) {
+        closedir(directory); /* the next run needs the store, to finish that batch */
+        return;
+    }
     remove_matching(directory, "@(siftkv.receipt*|+([0-9]).@(wal|table))");
     remove_matching(directory, "siftkv.manifest*");
     unlinkat(dirfd(directory), "siftkv.lock", 0);
@@ -117,18 +139,40 @@ static void remove_new_store(const char *path, bool with_directory)
 
 typedef struct {
     siftkv *db;
-    bool created, created_directory;
+    bool removable, created_directory; /* removable: we made it, and nobody else can be in it */
 } opened_store;
 
-static siftkv_status open_once(const char *path, store_use use, siftkv_options options,
-                               opened_store *store)
+static siftkv_status open_exclusive(const char *path, siftkv_options options, opened_store *store)
 {
+    const bool may_create = !options.must_exist;
     store->created_directory = access(path, F_OK) != 0;
     options.must_exist = true;
     const siftkv_status status = siftkv_open(path, &options, &store->db);
-    store->created = status == SIFTKV_NO_STORE && use == STORE_CREATE;
+    store->removable = status == SIFTKV_NO_STORE && may_create;
     options.must_exist = false;
-    return store->created ? siftkv_open(path, &options, &store->db) : status;
+    return store->removable ? siftkv_open(path, &options, &store->db) : status;
+}
+
+/* The open may wait for a process that was stopped in the middle of a write. */
+static siftkv_status open_shared(const char *path, siftkv_options options, opened_store *store)
+{
+    store->removable = false;
+    options.flags = SIFTKV_SHARED;
+    signals_stop_at_once(true);
+    const siftkv_status status = siftkv_open(path, &options, &store->db);
+    signals_stop_at_once(false);
+    return status;
+}
+
+static siftkv_status open_once(const arguments *given, store_use use, siftkv_options options,
+                               opened_store *store)
+{
+    const char *path = given->operands[0];
+    if (option_given(given, "shared")) {
+        return open_shared(path, options, store);
+    }
+    const siftkv_status status = open_exclusive(path, options, store);
+    return status == SIFTKV_LOCKED && use != STORE_OWN ? open_shared(path, options, store) : status;
 }
 
 /* A hit through a mapping needs no system call. But a cold one reads far more than its block, which
@@ -140,7 +184,7 @@ static bool is_worth_mapping(siftkv *db, const arguments *given)
         (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     siftkv_stats stats = SIFTKV_STATS_INIT;
     struct stat file;
-    return !option_given(given, "cache-mib") &&
+    return !option_given(given, "cache-mib") && !option_given(given, "filter-budget-mib") &&
            (is_standard_input(path) ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 &&
            siftkv_read_stats(db, &stats) == SIFTKV_OK &&
            stats.disk_bytes > DEFAULT_CACHE_MIB << 20 && stats.disk_bytes <= memory_bytes / 4 &&
@@ -151,24 +195,25 @@ static outcome open_store(const arguments *given, store_use use, opened_store *s
 {
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = use == STORE_READ || use == STORE_SIFT;
+    options.must_exist = use != STORE_CREATE && use != STORE_OWN;
     RETURN_IF_FAILED(read_store_options(given, &options));
     lock_wait wait;
     RETURN_IF_FAILED(lock_wait_start(&wait, given));
     /* Another command's failed first load may take the directory away while we open it. That is an
      * IO_ERROR, and unlike the lasting ones it is gone at the next try. */
-    int spare_try_count = use == STORE_CREATE ? 8 : 0;
+    int spare_try_count = options.must_exist ? 0 : 8;
     siftkv_status status;
     do {
-        status = open_once(given->operands[0], use, options, store);
+        status = open_once(given, use, options, store);
     } while ((status == SIFTKV_IO_ERROR && spare_try_count-- > 0) ||
              lock_wait_again(&wait, status));
     if (status == SIFTKV_OK && use == STORE_SIFT && is_worth_mapping(store->db, given)) {
         siftkv_close(store->db);
         signals_report_bus_error();
         options.access = SIFTKV_ACCESS_MMAP;
-        status = open_once(given->operands[0], use, options, store);
+        status = open_once(given, use, options, store);
     }
-    return check(status);
+    return status == SIFTKV_LOCKED ? refuse_locked(given) : check(status);
 }
 
 outcome with_store(const arguments *given, store_use use, store_work_fn work)
@@ -180,10 +225,10 @@ outcome with_store(const arguments *given, store_use use, store_work_fn work)
     if (result == DONE) {
         result = work(db, given);
     }
-    if (result == FAILED && store.created && store_is_empty(db)) {
+    if (result == FAILED && store.removable && store_is_empty(db)) {
         remove_new_store(given->operands[0], store.created_directory);
     }
-    siftkv_status closed = siftkv_close(db);
+    siftkv_status closed = stop_requested() ? siftkv_close_quickly(db) : siftkv_close(db);
     if (result != FAILED && closed != SIFTKV_OK) {
         return FAIL("the work was done, but closing the store failed: %s", siftkv_last_error());
     }

@@ -13,6 +13,9 @@ outcome check_adding(siftkv_status status);
 
 #define NO_SPACE_ADVICE "'siftkv delete' can remove keys even on a full disk"
 
+/* In the store's directory, while dedup --output has a batch to finish; see output_file.h. */
+#define OUTPUT_JOURNAL_NAME "dedup.journal"
+
 /* Whether it has no entries at all, not even deletions. */
 bool store_is_empty(siftkv *db);
 
@@ -25,6 +28,9 @@ outcome lock_wait_start(lock_wait *wait, const arguments *given);
 
 /* Whether to try again after `status`: pauses a little if that is LOCKED and there is time left. */
 bool lock_wait_again(const lock_wait *wait, siftkv_status status);
+
+/* After SIFTKV_LOCKED: says who has the store, and which options would help. */
+outcome refuse_locked(const arguments *given);
 
 extern const char *const compression_names[], *const filter_names[];
 
@@ -45,12 +51,20 @@ extern const char *const compression_names[], *const filter_names[];
 #define TTL_OPTION \
     {.name = "ttl", .value = "DURATION", \
      .help = "Keys written now expire after this long, such as 500ms, 90s, 15m, 24h or 7d."}
-#define CACHE_OPTION \
+#define MEMORY_OPTIONS \
     {.name = "cache-mib", .value = "N", \
-     .help = "Memory for blocks that are read often: 32 MiB by default, and 0 for none."}
+     .help = "Memory for blocks that are read often: 32 MiB by default, and 0 for none."}, \
+    {.name = "filter-budget-mib", .value = "N", \
+     .help = "The most memory for filters and indexes. Filters shrink to fit, so more misses read " \
+             "the disk, and the answers stay exact. The default, 0, is no limit."}
 #define WAIT_OPTION \
     {.name = "wait", .value = "DURATION", \
      .help = "Wait this long for another writer to finish, such as 90s, instead of failing."}
+#define WRITER_OPTIONS \
+    {.name = "shared", \
+     .help = "Let other processes write at the same time. Without it, this command still joins " \
+             "writers that share, and otherwise locks the store."}, \
+    WAIT_OPTION
 /* clang-format on */
 
 #endif

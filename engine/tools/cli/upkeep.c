@@ -47,7 +47,7 @@ static outcome run_repair(const arguments *given)
     do {
         status = siftkv_repair(path, print_finding, progress_report, &finding_count);
     } while (lock_wait_again(&wait, status));
-    RETURN_IF_FAILED(check(status));
+    RETURN_IF_FAILED(status == SIFTKV_LOCKED ? refuse_locked(given) : check(status));
     note("%s %s", path, finding_count > 0 ? "is repaired" : "is sound, and was left as it is");
     return DONE;
 }
@@ -94,7 +94,7 @@ const command compact_command = {
     .summary = "Rewrite the store as one run",
     .description = "A store compacts itself as it is written, so this is needed only for the "
                    "fastest misses, or to change the filters or compression of existing data.\n",
-    .options = {FILE_OPTIONS, WAIT_OPTION},
+    .options = {FILE_OPTIONS, WRITER_OPTIONS},
     .examples = {"siftkv compact seen.db",
                  "siftkv compact seen.db --bits-per-key 16 --compression lz4"},
     .use = STORE_WRITE,

@@ -18,9 +18,8 @@ typedef struct {
     size_t doubted_line_count; /* how many more lines to search for signs of another dialect */
     siftkv_buffer field;       /* of the plain splitter */
     struct csv_parser parser;
-    outcome state;     /* libcsv's callbacks cannot return one */
-    uint64_t row_line; /* where the row that libcsv is in began; 0 between rows */
-    bool at_inner_cr;  /* libcsv is being given a CR that is not at the end of a line */
+    outcome state;    /* libcsv's callbacks cannot return one */
+    bool at_inner_cr; /* libcsv is being given a CR that is not at the end of a line */
 } splitter;
 
 /* ---- Signs that the file is not what the options say ---- */
@@ -38,7 +37,9 @@ static const char *find_unquoted(const piece *line, const char *candidates)
     return NULL;
 }
 
-static outcome check_delimiter(const splitter *split, const piece *line, const char *first)
+/* Another delimiter than ours that the line seems to have, or NULL. `first` is its first of ours.
+ */
+static const char *find_rival(const splitter *split, const piece *line, const char *first)
 {
     /* In csv, a;1,5 has a comma, but only as a decimal point. In tsv, a tab settles it. */
     const char *rivals = first == NULL ? ",;\t|" : split->tsv ? "" : ";\t";
@@ -46,14 +47,14 @@ static outcome check_delimiter(const splitter *split, const piece *line, const c
     if (first == NULL && counted_hash_size(line) > 0) {
         rival = ":";
     }
-    if (split->delimiter_given || rival == NULL || (first != NULL && first < rival)) {
-        return DONE;
-    }
-    phrase seen = quoted((siftkv_slice){rival, 1});
-    return FAIL_AT(split->rows.source,
-                   "fields seem to be separated by %s; pass --delimiter %s, or --delimiter %s if "
-                   "that is data",
-                   seen.text, seen.text, quoted((siftkv_slice){&split->delimiter, 1}).text);
+    return split->delimiter_given || (first != NULL && rival != NULL && first < rival) ? NULL
+                                                                                       : rival;
+}
+
+static bool seems_padded(const splitter *split, const piece *line, const char *first)
+{
+    return !split->tsv && split->rows.options->spaces == SPACES_UNSAID && split->delimiter != ' ' &&
+           first != NULL && first + 1 < line->text + line->size && first[1] == ' ';
 }
 
 static outcome check_dialect(splitter *split, const piece *line)
@@ -61,18 +62,31 @@ static outcome check_dialect(splitter *split, const piece *line)
     if (split->doubted_line_count == 0 || line->size == 0) {
         return DONE;
     }
+    const input *source = split->rows.source;
     const char *first = find_unquoted(line, (char[]){split->delimiter, '\0'});
+    const char *rival = find_rival(split, line, first);
     bool opens_quote = first == NULL && line->text[0] == '"' && line->text[line->size - 1] != '"';
     split->doubted_line_count = first != NULL || opens_quote ? 0 : split->doubted_line_count - 1;
-    RETURN_IF_FAILED(check_delimiter(split, line, first));
-
-    const record_options *options = split->rows.options;
-    if (!split->tsv && options->spaces == SPACES_UNSAID && split->delimiter != ' ' &&
-        first != NULL && first + 1 < line->text + line->size && first[1] == ' ') {
-        return FAIL_AT(split->rows.source, "a space follows the delimiter; pass --spaces trim if "
-                                           "it is padding, or --spaces keep if it is data");
+    if (rival == NULL && !seems_padded(split, line, first)) {
+        return DONE;
     }
-    return DONE;
+    if (starts_with(line, "#") && split->rows.options->comment == NULL) {
+        return FAIL_AT(source, "this line looks like a comment; pass --comment '#', or if it is a "
+                               "row, give the file's --delimiter and --spaces");
+    }
+    if (rival == NULL) {
+        return FAIL_AT(source,
+                       "a space follows the delimiter; pass --spaces trim if it is padding, or "
+                       "--spaces keep if it is data, or --skip-lines %" PRIu64
+                       " if this line is a title",
+                       source->line_number);
+    }
+    const phrase seen = quoted((siftkv_slice){rival, 1});
+    return FAIL_AT(source,
+                   "fields seem to be separated by %s; pass --delimiter %s, or --delimiter %s if "
+                   "that is data, or --skip-lines %" PRIu64 " if this line is a title",
+                   seen.text, seen.text, quoted((siftkv_slice){&split->delimiter, 1}).text,
+                   source->line_number);
 }
 
 /* Spreadsheets read and write a first line of sep=; to name the delimiter. */
@@ -107,10 +121,10 @@ static outcome unquote(const splitter *split, char *text, size_t *size)
         closing += text[closing] == '"' ? 2 : 1;
     }
     if (closing >= *size) {
-        return FAIL_AT(split->rows.source,
-                       "a field opens a quote and does not close it; pass --no-quotes if it is "
-                       "data, or --format csv --delimiter %s if the field goes on",
-                       quoted((siftkv_slice){&split->delimiter, 1}).text);
+        return REFUSE(split->rows.reader,
+                      "a field opens a quote and does not close it; pass --no-quotes if it is "
+                      "data, or --format csv --delimiter %s if the field goes on",
+                      quoted((siftkv_slice){&split->delimiter, 1}).text);
     }
     if (closing + 1 == *size) {
         *size = 0;
@@ -136,7 +150,7 @@ static outcome end_plain_field(splitter *split)
     return table_add_field(&split->rows, field);
 }
 
-static outcome split_plainly(splitter *split, const piece *line)
+static outcome split_at_delimiters(splitter *split, const piece *line)
 {
     warn_of_inner_cr(split->rows.reader, line);
     RETURN_IF_FAILED(table_add_text(&split->rows, line->text, line->size));
@@ -158,6 +172,16 @@ static outcome split_plainly(splitter *split, const piece *line)
     return table_end_row(&split->rows);
 }
 
+static outcome split_plainly(splitter *split, const piece *line)
+{
+    if (split_at_delimiters(split, line) != FAILED) {
+        return DONE;
+    }
+    split->field.size = 0;
+    table_drop_row(&split->rows);
+    return step_over_bad_record(split->rows.reader);
+}
+
 /* ---- Through libcsv ---- */
 
 static void on_field(void *text, size_t size, void *context)
@@ -174,9 +198,10 @@ static outcome check_row_ended_by_cr(splitter *split)
 {
     table *rows = &split->rows;
     if (rows->field_count < 2 || rows->field_count < rows->least_width) {
-        return FAIL_AT(rows->source, "a CR stands inside a field that has no quotes; pass "
-                                     "--no-quotes if it is data, or pipe the input through tr "
-                                     "'\\r' '\\n' if it is a line end");
+        return REFUSE(rows->reader,
+                      "a CR stands inside a field that has no quotes; pass --no-quotes if it is "
+                      "data, or if it is a line end, %s",
+                      input_pipe_advice(rows->source, CR_TO_LF).text);
     }
     input_warn(rows->source, &rows->reader->warned_of_cr,
                "a CR inside the line is taken as the end of a row; if "
@@ -194,7 +219,6 @@ static void on_row(int terminator, void *context)
     if (split->state == DONE) {
         split->state = table_end_row(&split->rows);
     }
-    split->row_line = 0;
 }
 
 static int is_never_space(unsigned char byte)
@@ -214,32 +238,31 @@ static outcome feed_csv(splitter *split, const char *text, size_t size)
     if (csv_error(&split->parser) != CSV_EPARSE) {
         return FAIL("out of memory");
     }
-    if (split->row_line != 0 && split->row_line < source->line_number) {
-        return FAIL_AT(source,
-                       "a quote is out of place, or the one in line %" PRIu64
-                       " is not closed; pass --no-quotes if quotes are data",
-                       split->row_line);
+    if (split->rows.row_line != 0 && split->rows.row_line < source->line_number) {
+        return REFUSE(split->rows.reader,
+                      "a quote is out of place, or the one in line %" PRIu64
+                      " is not closed; pass --no-quotes if quotes are data",
+                      split->rows.row_line);
     }
-    return FAIL_AT(source, "a quote is out of place; check --delimiter and --spaces, or pass "
-                           "--no-quotes if quotes are data");
+    return REFUSE(split->rows.reader,
+                  "a quote is out of place; check --delimiter and --spaces, or pass "
+                  "--no-quotes if quotes are data");
 }
 
 /* The line end belongs to the row's text only if the row goes on, inside quotes. */
 static outcome feed_text_and_ending(splitter *split, const char *text, size_t size,
                                     size_t ending_size)
 {
-    if (split->row_line == 0) {
-        split->row_line = split->rows.source->line_number;
-    }
     RETURN_IF_FAILED(table_add_text(&split->rows, text, size));
     RETURN_IF_FAILED(feed_csv(split, text, size + ending_size));
-    return split->row_line != 0 ? table_add_text(&split->rows, text + size, ending_size) : DONE;
+    return split->rows.row_line != 0 ? table_add_text(&split->rows, text + size, ending_size)
+                                     : DONE;
 }
 
 static outcome split_csv(splitter *split, const piece *line)
 {
     /* Inside quotes every byte is data, also those that were dropped before the line. */
-    const char *next = line->text - (split->row_line != 0 ? line->lead_size : 0);
+    const char *next = line->text - (split->rows.row_line != 0 ? line->lead_size : 0);
     const char *end = line->text + line->size;
     split->at_inner_cr = true;
     for (const char *cr; (cr = memchr(next, '\r', (size_t)(end - next))) != NULL; next = cr + 1) {
@@ -252,9 +275,9 @@ static outcome split_csv(splitter *split, const piece *line)
 static outcome finish_csv(splitter *split)
 {
     if (csv_fini(&split->parser, on_field, on_row, split) != 0) {
-        split->rows.source->line_number = split->row_line;
-        return FAIL_AT(split->rows.source,
-                       "a quote is never closed; pass --no-quotes if quotes are data");
+        split->rows.source->line_number = split->rows.row_line;
+        return REFUSE(split->rows.reader,
+                      "a quote is never closed; pass --no-quotes if quotes are data");
     }
     return split->state;
 }
@@ -267,10 +290,10 @@ static outcome split_all(splitter *split)
     csv_set_blk_size(&split->parser, CSV_GROWTH_BYTES);
     csv_set_space_func(&split->parser, options->spaces == SPACES_TRIM ? NULL : is_never_space);
 
-    bool plain = split->tsv || options->no_quotes;
+    bool plain = split->rows.rows_are_lines;
     outcome more;
     for (piece line; (more = input_next(split->rows.source, &line)) == DONE;) {
-        if (split->row_line == 0 && is_comment_line(split->rows.reader, &line)) {
+        if (split->rows.row_line == 0 && is_comment_line(split->rows.reader, &line)) {
             RETURN_IF_FAILED(gather_line(split->rows.reader, &line));
             continue;
         }
@@ -279,7 +302,9 @@ static outcome split_all(splitter *split)
         RETURN_IF_FAILED(plain ? split_plainly(split, &line) : split_csv(split, &line));
     }
     RETURN_IF_FAILED(more);
-    return plain ? DONE : finish_csv(split);
+    RETURN_IF_FAILED(plain ? DONE : finish_csv(split));
+    table_finish(&split->rows);
+    return DONE;
 }
 
 outcome read_delimited(record_reader *reader)

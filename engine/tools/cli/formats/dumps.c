@@ -120,7 +120,7 @@ static outcome decode_line(dump_reader *reader, siftkv_buffer *bytes)
         RETURN_IF_FAILED(
             (reader->printable ? decode_printable : decode_hex)(reader, bytes, &decoded));
         if (decoded > limit) {
-            return refuse_too_long(reader->source, is_key ? "key" : "value", limit);
+            return refuse_too_long(reader->records, is_key ? "key" : "value", limit);
         }
         if (reader->line.ends_line) {
             break;
@@ -241,7 +241,7 @@ static outcome read_ldb_entry(dump_reader *reader)
                  .ending_size = 1,
                  .ends_line = true};
     if (has_key && key.size > 2 * SIFTKV_MAX_KEY_SIZE) {
-        return refuse_too_long(reader->source, "key", SIFTKV_MAX_KEY_SIZE);
+        return refuse_too_long(reader->records, "key", SIFTKV_MAX_KEY_SIZE);
     }
     rest.text += key.size;
     rest.size -= key.size;

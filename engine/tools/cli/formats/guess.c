@@ -68,7 +68,8 @@ static bool has_hosts_line(siftkv_slice head)
         siftkv_slice names;
         const hosts_line_kind kind =
             classify_hosts_line((siftkv_slice){line.text, line.size}, &names);
-        if (kind == HOSTS_RULE || (kind == HOSTS_ADDRESS && is_domain(take_word(&names)))) {
+        if (kind == HOSTS_RULE ||
+            ((kind == HOSTS_BLOCKING || kind == HOSTS_ADDRESS) && is_domain(take_word(&names)))) {
             return true;
         }
     }

@@ -2,7 +2,11 @@
 #include "formats/domains.h"
 #include "formats/formats.h"
 
+#include <stdio.h>
 #include <string.h>
+
+/* How many skipped rules are searched for a syntax that has a name. */
+enum { SAMPLED_RULE_COUNT = 16 };
 
 /* What hosts files say of the machine itself, which nobody means to block. */
 static bool is_local_name(siftkv_slice name)
@@ -25,11 +29,25 @@ static bool is_local_name(siftkv_slice name)
     return false;
 }
 
-static void count_skipped(record_reader *reader)
+static void count_skipped(record_reader *reader, siftkv_slice rule)
 {
-    if (reader->counts.skipped_count++ == 0) {
-        reader->counts.first_skipped_line = reader->source->line_number;
+    record_counts *counts = &reader->counts;
+    fault_count *skipped = &counts->other_rules;
+    rule = without_spaces(rule);
+    if (skipped->count++ == 0) {
+        skipped->first_line = reader->source->line_number;
+        snprintf(skipped->first_cause, sizeof skipped->first_cause, "%s", quoted(rule).text);
     }
+    if (counts->other_syntax == NULL && skipped->count <= SAMPLED_RULE_COUNT) {
+        counts->other_syntax = syntax_of_rule(rule);
+    }
+}
+
+/* After an address that blocks, a word without a dot is a slip or a remark. As a name it would
+ * block a whole top-level domain. */
+static bool is_key(hosts_line_kind kind, siftkv_slice name)
+{
+    return is_domain(name) && (kind != HOSTS_BLOCKING || has_inner_dot(name));
 }
 
 static outcome read_rule(record_reader *reader, siftkv_slice text)
@@ -37,27 +55,37 @@ static outcome read_rule(record_reader *reader, siftkv_slice text)
     siftkv_slice names;
     const hosts_line_kind kind = classify_hosts_line(without_comment(reader, text), &names);
     if (kind == HOSTS_OTHER) {
-        count_skipped(reader);
+        count_skipped(reader, text);
     }
     if (kind == HOSTS_OTHER || kind == HOSTS_NOTHING) {
         return DONE;
     }
+    /* dedup remembers a batch at a time, and must not remember half of a line. */
+    RETURN_IF_FAILED(reserve_batch_room(reader, (names.size + 1) / 2, names.size));
     record next = {.text = text};
-    for (siftkv_slice name; (name = take_word(&names)).size > 0;) {
+    for (siftkv_slice word; (word = take_word(&names)).size > 0;) {
         char folded[MAX_DOMAIN_SIZE];
-        if (!is_domain(name)) {
-            if (!is_local_name(name)) {
-                count_skipped(reader);
-            }
+        const siftkv_slice name = without_wildcard(word);
+        next.key = without_final_dot(name);
+        next.key = next.key.size <= sizeof folded ? fold_domain(next.key, folded) : next.key;
+        if (is_local_name(next.key)) {
             continue;
         }
-        next.key = fold_domain(without_final_dot(name), folded);
-        if (!is_local_name(next.key)) {
-            RETURN_IF_FAILED(add_record(reader, next));
-            next.continues = true;
+        if (!is_key(kind, name)) {
+            count_skipped(reader, text);
+            continue;
         }
+        RETURN_IF_FAILED(add_record(reader, next));
+        next.continues = true;
     }
     return DONE;
+}
+
+/* One NUL is a bad byte in one rule. Packed bytes, and the zeros at the end of a download that
+ * broke off, put several on a line. */
+static bool is_binary(const piece *line)
+{
+    return memchr(line->text, '\0', line->size) != memrchr(line->text, '\0', line->size);
 }
 
 /* No name holds a CR or a byte-order mark, so inside a line either shows where lists were joined.
@@ -80,6 +108,7 @@ outcome read_hosts(record_reader *reader)
     outcome more;
     for (piece line; (more = input_next(reader->source, &line)) == DONE;) {
         RETURN_IF_FAILED(gather_line(reader, &line));
+        reader->counts.saw_binary_line |= reader->source->saw_nul && is_binary(&line);
         while (line.size > 0) {
             RETURN_IF_FAILED(read_rule(reader, take_rule(&line)));
         }

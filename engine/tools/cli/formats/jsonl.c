@@ -9,7 +9,19 @@
 
 enum { MAX_DEPTH = 128 };
 
-typedef enum { FIELD_MISSING, FIELD_NULL, FIELD_TEXT, FIELD_OTHER } field_kind;
+typedef enum { FIELD_MISSING, FIELD_NULL, FIELD_TEXT, FIELD_HALF_PAIR, FIELD_OTHER } field_kind;
+
+/* The search of a line for one field of the key. */
+typedef struct {
+    /* What is left of the field's name inside each open object, and one level deeper for the value
+     * that comes next. NULL is off the path, and "" is the field's own place. With "user.id", the
+     * line's object has "user.id", the object under "user" has "id", and the value under that "".
+     */
+    const char *paths[MAX_DEPTH + 2];
+    const char *found_paths[MAX_DEPTH + 2]; /* as they were at the value that was found */
+    field_kind found;
+    siftkv_buffer text;
+} field_search;
 
 typedef struct {
     record_reader *reader;
@@ -17,14 +29,11 @@ typedef struct {
     piece line;
     size_t depth;
     bool saw_object;
-    /* What is left of --key-field inside each open object, and for the value that comes next. NULL
-     * is off the path, and "" is the key's own place. With "user.id", the line's object has
-     * "user.id", the object under "user" has "id", and the value under that has "". */
-    const char *paths[MAX_DEPTH + 1], *next_path;
     size_t name_end; /* where in the line the latest name ended */
-    field_kind found;
-    siftkv_buffer key;
+    field_search *fields, *fields_end;
 } json_reader;
+
+#define JQ_WARNING " (jq before 1.7 rounds numbers of more than 15 digits)"
 
 /* yajl's callbacks return nonzero to go on. */
 static int goes_on(outcome result)
@@ -34,29 +43,40 @@ static int goes_on(outcome result)
 
 static outcome refuse_non_object(const json_reader *json)
 {
+    record_reader *reader = json->reader;
+    const siftkv_slice text = without_spaces((siftkv_slice){json->line.text, json->line.size});
     if (json->saw_object) {
-        return FAIL_AT(json->reader->source, "more follows the object on its line; pipe it through "
-                                             "jq -c . for one object a line");
+        return REFUSE(reader,
+                      "more follows the object on its line; for one object a line, %s" JQ_WARNING,
+                      input_pipe_advice(reader->source, "jq -c .").text);
     }
-    return FAIL_AT(json->reader->source, "expected a JSON object, not %s%s",
-                   quoted((siftkv_slice){json->line.text, json->line.size}).text,
-                   starts_with(&json->line, "[") ? "; pipe an array through jq -c '.[]'" : "");
+    if (*(const char *)text.data == '[') {
+        return REFUSE(reader, "expected a JSON object, not %s; if this is an array, %s" JQ_WARNING,
+                      quoted(text).text, input_pipe_advice(reader->source, "jq -c '.[]'").text);
+    }
+    return REFUSE(reader, "expected a JSON object, not %s", quoted(text).text);
 }
 
-/* Of two fields with one name the last counts, as in jq. */
+static bool is_wanted(const json_reader *json, const field_search *field)
+{
+    const char *path = field->paths[json->depth + 1];
+    return path != NULL && *path == '\0';
+}
+
 static outcome take_value(json_reader *json, field_kind kind, const char *text, size_t size)
 {
-    const bool is_key = json->next_path != NULL && *json->next_path == '\0';
-    json->next_path = NULL;
     if (json->depth == 0) {
         return refuse_non_object(json);
     }
-    if (!is_key) {
-        return DONE;
+    for (field_search *field = json->fields; field < json->fields_end; field++) {
+        if (is_wanted(json, field)) {
+            memcpy(field->found_paths, field->paths, (json->depth + 2) * sizeof field->paths[0]);
+            field->found = kind;
+            field->text.size = 0;
+            RETURN_IF_FAILED(buffer_append(&field->text, text, size));
+        }
     }
-    json->found = kind;
-    json->key.size = 0;
-    return buffer_append(&json->key, text, size);
+    return DONE;
 }
 
 static int on_null(void *context)
@@ -101,52 +121,68 @@ static bool has_half_a_pair(const char *text, const char *end)
 static int on_string(void *context, const unsigned char *text, size_t size)
 {
     json_reader *json = context;
-    if (json->next_path != NULL && *json->next_path == '\0' &&
-        has_half_a_pair(json->line.text + json->name_end,
-                        json->line.text + yajl_get_bytes_consumed(json->parser))) {
-        return goes_on(FAIL_AT(json->reader->source, "the key holds half of a surrogate pair"));
+    for (const field_search *field = json->fields; field < json->fields_end; field++) {
+        if (is_wanted(json, field) && json->depth > 0 &&
+            has_half_a_pair(json->line.text + json->name_end,
+                            json->line.text + yajl_get_bytes_consumed(json->parser))) {
+            return goes_on(take_value(json, FIELD_HALF_PAIR, "", 0));
+        }
     }
     return goes_on(take_value(json, FIELD_TEXT, (const char *)text, size));
 }
 
 /* A name may hold dots itself, so "user.id" also finds {"user.id": 7}. */
+static const char *path_after(const char *path, const unsigned char *name, size_t size)
+{
+    const bool matches = path != NULL && *path != '\0' && strlen(path) >= size &&
+                         memcmp(path, name, size) == 0 && (path[size] == '\0' || path[size] == '.');
+    return matches ? path + size + (path[size] == '.') : NULL;
+}
+
 static int on_name(void *context, const unsigned char *name, size_t size)
 {
     json_reader *json = context;
-    const char *path = json->paths[json->depth];
-    json->next_path = NULL;
-    if (path != NULL && strlen(path) >= size && memcmp(path, name, size) == 0 &&
-        (path[size] == '\0' || path[size] == '.')) {
-        json->next_path = path + size + (path[size] == '.');
+    const size_t depth = json->depth;
+    for (field_search *field = json->fields; field < json->fields_end; field++) {
+        field->paths[depth + 1] = path_after(field->paths[depth], name, size);
+        if (field->paths[depth + 1] == NULL) {
+            continue;
+        }
         json->name_end = yajl_get_bytes_consumed(json->parser);
+        /* Of two fields with one name the last counts, as in jq. So what was found anywhere
+         * under an earlier one is gone, whatever this one holds. */
+        if (memcmp(field->found_paths, field->paths, (depth + 2) * sizeof field->paths[0]) == 0) {
+            field->found = FIELD_MISSING;
+        }
     }
     return true;
 }
 
-static outcome descend(json_reader *json, const char *path)
+static outcome descend(json_reader *json, bool into_object)
 {
     if (json->depth == MAX_DEPTH) {
-        return FAIL_AT(json->reader->source, "the record is nested deeper than the limit of %d",
-                       MAX_DEPTH);
+        return REFUSE(json->reader, "the record is nested deeper than the limit of %d", MAX_DEPTH);
     }
-    json->paths[++json->depth] = path;
+    json->depth++;
+    for (field_search *field = json->fields; field < json->fields_end; field++) {
+        field->paths[json->depth] = into_object ? field->paths[json->depth] : NULL;
+        field->paths[json->depth + 1] = NULL;
+    }
     return DONE;
 }
 
 static int on_object(void *context)
 {
     json_reader *json = context;
-    if (json->depth == 0 && !json->saw_object) {
-        json->saw_object = true;
-        return goes_on(descend(json, json->reader->options->key_field));
-    }
-    const char *path = json->next_path != NULL && *json->next_path != '\0' ? json->next_path : NULL;
-    return goes_on(take_value(json, FIELD_OTHER, "", 0)) && goes_on(descend(json, path));
+    const bool is_record = json->depth == 0 && !json->saw_object;
+    json->saw_object |= is_record;
+    return (is_record || goes_on(take_value(json, FIELD_OTHER, "", 0))) &&
+           goes_on(descend(json, true));
 }
 
 static int on_array(void *context)
 {
-    return goes_on(take_value(context, FIELD_OTHER, "", 0)) && goes_on(descend(context, NULL));
+    return goes_on(take_value(context, FIELD_OTHER, "", 0)) && goes_on(descend(context, false));
 }
 
 static int on_end(void *context)
@@ -160,8 +196,13 @@ static outcome refuse_syntax(const json_reader *json)
 {
     unsigned char *error = yajl_get_error(json->parser, false, NULL, 0);
     const char *cause = error != NULL ? (const char *)error : "";
-    input_complain(json->reader->source, "this is not JSON, at byte %zu: %.*s",
-                   yajl_get_bytes_consumed(json->parser), (int)strcspn(cause, "\n"), cause);
+    size_t cause_size = strcspn(cause, "\n");
+    cause_size -= cause_size > 0 && cause[cause_size - 1] == '.';
+    const size_t offset = yajl_get_bytes_consumed(json->parser), lead_size = 12;
+    const size_t start = offset > lead_size && offset <= json->line.size ? offset - lead_size : 0;
+    refuse_record(json->reader, "this is not JSON, at byte %zu, near %s: %.*s", offset,
+                  quoted((siftkv_slice){json->line.text + start, json->line.size - start}).text,
+                  (int)cause_size, cause);
     yajl_free_error(json->parser, error);
     return FAILED;
 }
@@ -170,16 +211,18 @@ static outcome parse_line(json_reader *json, const piece *line)
 {
     json->line = *line;
     json->saw_object = false;
-    json->found = FIELD_MISSING;
-    json->key.size = 0;
+    for (size_t i = 0; json->fields + i < json->fields_end; i++) {
+        json->fields[i].paths[1] = json->reader->options->key_parts[i];
+        json->fields[i].found = FIELD_MISSING;
+    }
     const yajl_status status = yajl_parse(json->parser, (const uint8_t *)line->text, line->size);
     if (status != yajl_status_ok) {
         return status == yajl_status_error ? refuse_syntax(json) : FAILED;
     }
     if (json->depth > 0) {
-        return FAIL_AT(json->reader->source,
-                       "the object is cut short, or goes on in the next line; "
-                       "jq -c . puts each on one line");
+        return REFUSE(json->reader,
+                      "the object is cut short; if it goes on in the next line, %s" JQ_WARNING,
+                      input_pipe_advice(json->reader->source, "jq -c .").text);
     }
     /* yajl holds back a last token that may be incomplete. A line end finishes or refutes it. */
     const yajl_status ended = yajl_parse(json->parser, (const uint8_t *)"\n", 1);
@@ -189,46 +232,54 @@ static outcome parse_line(json_reader *json, const piece *line)
     return ended == yajl_status_ok && json->saw_object ? DONE : refuse_non_object(json);
 }
 
+static phrase field_name(const json_reader *json, const field_search *field)
+{
+    return quoted(siftkv_text(json->reader->options->key_parts[field - json->fields]));
+}
+
 static outcome add_line(json_reader *json, const piece *line)
 {
+    static const char *const states[] = {[FIELD_MISSING] = "is missing",
+                                         [FIELD_NULL] = "is null",
+                                         [FIELD_TEXT] = "is empty",
+                                         [FIELD_HALF_PAIR] = "holds half of a surrogate pair",
+                                         [FIELD_OTHER] = "is neither a string nor a number"};
     record_reader *reader = json->reader;
-    const record_options *options = reader->options;
-    const siftkv_slice text = {line->text, line->size};
-    record next = {.key = buffer_slice(&json->key), .value = text, .text = text};
-    next.key = without_padding(reader, next.key);
-    if (json->found == FIELD_OTHER) {
-        return FAIL_AT(reader->source, "the field %s is neither a string nor a number",
-                       quoted(siftkv_text(options->key_field)).text);
-    }
-    if (next.key.size > 0 || options->empty_keys == EMPTY_KEYS_KEEP) {
-        return add_spelled_record(reader, next, "");
-    }
-    static const char *const states[] = {
-        [FIELD_MISSING] = "missing", [FIELD_NULL] = "null", [FIELD_TEXT] = "empty"};
-    return options->empty_keys == EMPTY_KEYS_SKIP
-               ? DONE
-               : FAIL_AT(reader->source,
-                         "the field %s is %s; check --key-field, or pass --empty-keys skip, or "
-                         "--empty-keys keep for the empty key",
-                         quoted(siftkv_text(options->key_field)).text, states[json->found]);
-}
-
-static outcome read_objects(json_reader *json)
-{
-    record_reader *reader = json->reader;
-    outcome more;
-    for (piece line; (more = input_next(reader->source, &line)) == DONE;) {
-        RETURN_IF_FAILED(gather_line(reader, &line));
-        if (without_spaces((siftkv_slice){line.text, line.size}).size > 0 &&
-            !is_comment_line(reader, &line)) {
-            RETURN_IF_FAILED(parse_line(json, &line));
-            RETURN_IF_FAILED(add_line(json, &line));
+    siftkv_slice parts[MAX_KEY_PART_COUNT], *part = parts;
+    const field_search *empty = NULL;
+    for (const field_search *field = json->fields; field < json->fields_end; field++, part++) {
+        if (field->found == FIELD_OTHER || field->found == FIELD_HALF_PAIR) {
+            return REFUSE(reader, "the field %s %s", field_name(json, field).text,
+                          states[field->found]);
         }
+        *part = field->found == FIELD_TEXT ? without_padding(reader, buffer_slice(&field->text))
+                                           : siftkv_text("");
+        empty = empty == NULL && part->size == 0 ? field : empty;
     }
-    return more == FAILED ? FAILED : DONE;
+    const outcome kept = empty == NULL
+                             ? DONE
+                             : judge_empty_key(reader, "the field %s %s",
+                                               field_name(json, empty).text, states[empty->found]);
+    const siftkv_slice text = {line->text, line->size};
+    return kept == DONE
+               ? add_record_with_key(reader, (record){.value = text, .text = text}, parts, "")
+               : kept;
 }
 
-outcome read_jsonl(record_reader *reader)
+static outcome read_line(json_reader *json, piece *line)
+{
+    RETURN_IF_FAILED(gather_line(json->reader, line));
+    if (without_spaces((siftkv_slice){line->text, line->size}).size == 0 ||
+        is_comment_line(json->reader, line)) {
+        return DONE;
+    }
+    json->reader->may_be_comment = json->reader->options->comment == NULL && line->text[0] == '#';
+    RETURN_IF_FAILED(parse_line(json, line));
+    return add_line(json, line);
+}
+
+/* yajl cannot go on after an error, so each bad line that is skipped takes a new parser. */
+static outcome renew_parser(json_reader *json)
 {
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
@@ -241,14 +292,44 @@ outcome read_jsonl(record_reader *reader)
         .yajl_start_array = on_array,
         .yajl_end_array = on_end,
     };
-    json_reader json = {.reader = reader};
-    json.parser = yajl_alloc(&callbacks, NULL, &json);
-    if (json.parser == NULL) {
+    if (json->parser != NULL) {
+        yajl_free(json->parser);
+    }
+    json->depth = 0;
+    json->parser = yajl_alloc(&callbacks, NULL, json);
+    if (json->parser == NULL) {
         return FAIL("out of memory");
     }
-    yajl_config(json.parser, yajl_allow_multiple_values, 1);
+    yajl_config(json->parser, yajl_allow_multiple_values, 1);
+    return DONE;
+}
+
+static outcome read_objects(json_reader *json)
+{
+    record_reader *reader = json->reader;
+    reader->may_skip = true;
+    RETURN_IF_FAILED(renew_parser(json));
+    outcome more;
+    for (piece line; (more = input_next(reader->source, &line)) == DONE;) {
+        if (read_line(json, &line) == FAILED) {
+            RETURN_IF_FAILED(step_over_bad_record(reader));
+            RETURN_IF_FAILED(renew_parser(json));
+        }
+    }
+    return more == FAILED ? FAILED : DONE;
+}
+
+outcome read_jsonl(record_reader *reader)
+{
+    field_search fields[MAX_KEY_PART_COUNT] = {0};
+    json_reader json = {
+        .reader = reader, .fields = fields, .fields_end = fields + reader->options->key_part_count};
     const outcome result = read_objects(&json);
-    yajl_free(json.parser);
-    free(json.key.data);
+    if (json.parser != NULL) {
+        yajl_free(json.parser);
+    }
+    for (field_search *field = fields; field < json.fields_end; field++) {
+        free(field->text.data);
+    }
     return result;
 }

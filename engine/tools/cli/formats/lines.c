@@ -11,7 +11,7 @@ static outcome read_line(record_reader *reader, piece *line)
         RETURN_IF_FAILED(gather_line(reader, line));
         next.key = without_comment(reader, (siftkv_slice){line->text, line->size});
     } else if (!line->ends_line) {
-        return refuse_too_long(reader->source, "key", SIFTKV_MAX_KEY_SIZE);
+        return refuse_too_long(reader, "key", SIFTKV_MAX_KEY_SIZE);
     }
     next.text = (siftkv_slice){line->text, line->size};
     next.key = without_padding(reader, next.key);

@@ -3,6 +3,8 @@
 #include "io/encoding.h"
 
 #include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,6 +53,13 @@ outcome add_record(record_reader *reader, record next)
     return kept && batch->count < RECORD_BATCH_MAX_COUNT ? DONE : flush_records(reader);
 }
 
+outcome reserve_batch_room(record_reader *reader, size_t key_count, size_t size)
+{
+    const bool fits = reader->batch.count + key_count <= RECORD_BATCH_MAX_COUNT &&
+                      reader->copied_size + size <= sizeof reader->copies;
+    return fits ? DONE : flush_records(reader);
+}
+
 outcome add_plain_lines(record_reader *reader)
 {
     record_batch *batch = &reader->batch;
@@ -80,14 +89,15 @@ static outcome add_hex_record(record_reader *reader, record next, const char *ad
         next.key = (siftkv_slice){decoded, digits.size / 2};
         return add_record(reader, next);
     }
+    const char *option = reader->options->hex;
     if (count_hex_digits(digits) == digits.size) {
-        return FAIL_AT(reader->source,
-                       "--hex needs pairs of hex digits, and %s has an odd number, %zu; leave out "
-                       "--hex to take them as text",
-                       quoted(digits).text, digits.size);
+        return REFUSE(reader,
+                      "--%s needs pairs of hex digits, and %s has an odd number, %zu; leave out "
+                      "--%s to take them as text",
+                      option, quoted(digits).text, digits.size, option);
     }
-    return FAIL_AT(reader->source, "--hex needs pairs of hex digits, not %s%s", quoted(digits).text,
-                   advice);
+    return REFUSE(reader, "--%s needs pairs of hex digits, not %s%s", option, quoted(digits).text,
+                  advice);
 }
 
 siftkv_slice without_padding(const record_reader *reader, siftkv_slice key)
@@ -120,16 +130,125 @@ static void warn_of_loose_accent(record_reader *reader, siftkv_slice key)
     }
 }
 
+static outcome add_long_record(record_reader *reader, record next)
+{
+    return reader->sink->takes_long_keys ? add_record(reader, next)
+                                         : refuse_too_long(reader, "key", SIFTKV_MAX_KEY_SIZE);
+}
+
 outcome add_spelled_record(record_reader *reader, record next, const char *advice)
 {
     if (next.key.size > spelled_key_limit(reader)) {
-        return reader->sink->takes_long_keys
-                   ? add_record(reader, next)
-                   : refuse_too_long(reader->source, "key", SIFTKV_MAX_KEY_SIZE);
+        return add_long_record(reader, next);
     }
     warn_of_spaces(reader, next.key);
     warn_of_loose_accent(reader, next.key);
     return reader->options->hex ? add_hex_record(reader, next, advice) : add_record(reader, next);
+}
+
+static outcome append_escaped(siftkv_buffer *key, siftkv_slice part)
+{
+    const char *text = part.data;
+    size_t start = 0;
+    for (size_t i = 0; i < part.size; i++) {
+        if (text[i] == '\t' || text[i] == '\\') {
+            RETURN_IF_FAILED(buffer_append(key, text + start, i - start));
+            RETURN_IF_FAILED(buffer_append(key, text[i] == '\t' ? "\\t" : "\\\\", 2));
+            start = i + 1;
+        }
+    }
+    return start < part.size ? buffer_append(key, text + start, part.size - start) : DONE;
+}
+
+outcome add_record_with_key(record_reader *reader, record next, const siftkv_slice *parts,
+                            const char *advice)
+{
+    if (reader->options->key_part_count == 1) {
+        next.key = parts[0];
+        return add_spelled_record(reader, next, advice);
+    }
+    siftkv_buffer *key = &reader->joined_key;
+    key->size = 0;
+    for (size_t i = 0; i < reader->options->key_part_count; i++) {
+        warn_of_spaces(reader, parts[i]);
+        warn_of_loose_accent(reader, parts[i]);
+        RETURN_IF_FAILED(buffer_append(key, "\t", i > 0));
+        RETURN_IF_FAILED(append_escaped(key, parts[i]));
+    }
+    next.key = buffer_slice(key);
+    return key->size > SIFTKV_MAX_KEY_SIZE ? add_long_record(reader, next)
+                                           : add_record(reader, next);
+}
+
+/* ---- Faults ---- */
+
+static void count_fault(record_reader *reader, fault_count *faults, const char *cause,
+                        const char *fate)
+{
+    if (faults->count++ > 0) {
+        return;
+    }
+    faults->first_line = reader->source->line_number;
+    snprintf(faults->first_cause, sizeof faults->first_cause, "%s", cause);
+    /* The count is reported when the input ends, which behind tail -f it never does. */
+    if (reader->sink->take_header != NULL && reader->source->bytes.is_pipe) {
+        input_warn(reader->source, &(bool){false}, "%s this record and any like it: %s", fate,
+                   cause);
+    }
+}
+
+void refuse_record(record_reader *reader, const char *format, ...)
+{
+    char cause[MAX_CAUSE_SIZE];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(cause, sizeof cause, format, values);
+    va_end(values);
+    reader->is_skipping = reader->may_skip && reader->options->skips_bad_records;
+    if (reader->is_skipping) {
+        count_fault(reader, &reader->counts.bad_records, cause, "skipping");
+    } else if (reader->may_be_comment) {
+        input_complain(reader->source,
+                       "if the lines that start with # are comments, pass --comment '#'; as data "
+                       "they are refused: %s",
+                       cause);
+    } else {
+        input_complain(reader->source, "%s%s", cause,
+                       reader->may_skip ? "; --bad-records skip steps over such lines" : "");
+    }
+}
+
+outcome refuse_too_long(record_reader *reader, const char *noun, size_t limit)
+{
+    return REFUSE(reader, "the %s is longer than the limit of %s", noun,
+                  counted(limit, "byte").text);
+}
+
+outcome step_over_bad_record(record_reader *reader)
+{
+    if (!reader->is_skipping) {
+        return FAILED;
+    }
+    reader->is_skipping = false;
+    return input_finish_line(reader->source);
+}
+
+outcome judge_empty_key(record_reader *reader, const char *format, ...)
+{
+    char cause[MAX_CAUSE_SIZE];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(cause, sizeof cause, format, values);
+    va_end(values);
+    const empty_key_rule rule = reader->options->empty_keys;
+    if (rule == EMPTY_KEYS_REFUSE) {
+        return FAIL_AT(reader->source,
+                       "%s; pass --empty-keys skip, or --empty-keys keep to take it as empty",
+                       cause);
+    }
+    count_fault(reader, &reader->counts.empty_keys, cause,
+                rule == EMPTY_KEYS_SKIP ? "skipping" : "using an empty field in the key of");
+    return rule == EMPTY_KEYS_SKIP ? NOTHING : DONE;
 }
 
 /* ---- Lines ---- */
@@ -143,7 +262,7 @@ outcome gather_line(record_reader *reader, piece *line)
     whole->size = 0;
     for (piece next = *line;;) {
         if (whole->size + next.size > MAX_RECORD_SIZE) {
-            return refuse_too_long(reader->source, "line", MAX_RECORD_SIZE);
+            return refuse_too_long(reader, "line", MAX_RECORD_SIZE);
         }
         RETURN_IF_FAILED(buffer_append(whole, next.text, next.size));
         if (next.ends_line) {
@@ -186,8 +305,8 @@ void warn_of_inner_cr(record_reader *reader, const piece *line)
 {
     if (reader->source->may_hold_strays && memchr(line->text, '\r', line->size) != NULL) {
         input_warn(reader->source, &reader->warned_of_cr,
-                   "a CR inside a line is taken as data; if it is a line "
-                   "end, pipe the input through tr '\\r' '\\n'");
+                   "a CR inside a line is taken as data; if it is a line end, %s",
+                   input_pipe_advice(reader->source, CR_TO_LF).text);
     }
 }
 
@@ -200,12 +319,6 @@ void warn_of_inner_mark(record_reader *reader, const piece *line)
             "a byte-order mark inside a line is taken as data; if "
             "files were joined here, the first lacks its last line end, which awk 1 FILE... adds");
     }
-}
-
-outcome refuse_too_long(const input *source, const char *noun, size_t limit)
-{
-    return FAIL_AT(source, "the %s is longer than the limit of %s", noun,
-                   counted(limit, "byte").text);
 }
 
 /* ---- Bytes ---- */

@@ -38,6 +38,7 @@ outcome read_records(input *source, const record_options *options, const record_
     source->before_refill = NULL;
     *counts = reader->counts;
     free(reader->long_line.data);
+    free(reader->joined_key.data);
     free(reader);
     return read == FAILED || flushed == FAILED ? FAILED : DONE;
 }

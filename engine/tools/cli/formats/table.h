@@ -14,23 +14,35 @@ typedef struct {
     const char *name; /* to look for in the header, or NULL */
     size_t number;    /* from 1; 0 while there is none */
     siftkv_buffer bytes;
+    siftkv_buffer heading; /* what the header calls it */
 } column;
 
 typedef struct {
     record_reader *reader;
     input *source;                 /* the reader's */
     const record_options *options; /* likewise */
-    column key, value;
-    siftkv_buffer text; /* of this row so far, if the sink wants it */
+    column keys[MAX_KEY_PART_COUNT], value;
     bool has_header;
-    siftkv_buffer key_heading; /* the header's name for the key */
-    bool warned_of_header;
-    size_t unnamed_column; /* the header's first blank after a name, or 0 */
-    bool fills_unnamed;
-    size_t field_count,
-        filled_count;          /* in this row: so far, and up to the last that is not blank */
-    size_t width, least_width; /* the fields that a row may fill, and that it must have */
+    bool rows_are_lines; /* so no field holds the delimiter, and a bad row can be skipped */
+    bool warned_of_header, warned_of_comment;
+
+    /* The shape, which the first row settles. */
     uint64_t row_count, first_row_line;
+    size_t width, least_width; /* the fields that a row may fill, and that it must have */
+    size_t unnamed_column;     /* the header's first blank after a name, or 0 */
+    bool fills_unnamed;
+    bool only_comments;   /* every row that was taken starts with # */
+    size_t wider_streak;  /* the latest rows that were all too wide */
+    uint64_t streak_line; /* where they began */
+
+    uint64_t totals_line; /* of the latest row, if it looks like one of totals; or else 0 */
+
+    /* The present row. */
+    uint64_t row_line;   /* where it began; 0 between rows */
+    siftkv_buffer text;  /* so far, if the sink wants it */
+    size_t field_count;  /* so far */
+    size_t filled_count; /* up to the last field that is not blank */
+    bool starts_like_comment, starts_like_totals;
 } table;
 
 /* Call table_close even if this fails. */
@@ -44,5 +56,11 @@ outcome table_check_size(const table *rows, size_t size);
 outcome table_add_text(table *rows, const char *text, size_t size);
 outcome table_add_field(table *rows, siftkv_slice field);
 outcome table_end_row(table *rows);
+
+/* After the last row. */
+void table_finish(const table *rows);
+
+/* Forgets the present row. */
+void table_drop_row(table *rows);
 
 #endif

@@ -4,6 +4,7 @@
 #include <lz4frame.h>
 #include <lzma.h>
 #include <stdlib.h>
+#include <string.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -192,6 +193,31 @@ static bool agrees(const codec *candidate, siftkv_slice start)
         }
     }
     return true;
+}
+
+member_kind member_kind_of(siftkv_slice start)
+{
+    /* BGZF is gzip with one extra field, BC, which holds the member's size less one. The format is
+     * in section 4.1 of the SAM specification. */
+    static const char gzip_with_extra[] = "\x1f\x8b\x08\x04", bgzip_field[] = "\6\0BC\2\0";
+    static const char pzstd_frame[] = "P*M\x18\4\0\0\0";
+    enum { FIELD_AT = 10, SIZE_AT = 16, BGZIP_HEADER_SIZE = 18, EMPTY_MEMBER_SIZE = 28 };
+    const uint8_t *bytes = start.data;
+    const size_t pzstd_size = sizeof pzstd_frame - 1, gzip_size = sizeof gzip_with_extra - 1;
+    if (memcmp(bytes, pzstd_frame, start.size < pzstd_size ? start.size : pzstd_size) == 0) {
+        return start.size < pzstd_size ? MEMBER_UNDECIDED : MEMBER_PZSTD_SIZE;
+    }
+    if (memcmp(bytes, gzip_with_extra, start.size < gzip_size ? start.size : gzip_size) != 0) {
+        return MEMBER_PLAIN;
+    }
+    if (start.size < BGZIP_HEADER_SIZE) {
+        return MEMBER_UNDECIDED;
+    }
+    if (memcmp(bytes + FIELD_AT, bgzip_field, sizeof bgzip_field - 1) != 0) {
+        return MEMBER_PLAIN;
+    }
+    const int size = bytes[SIZE_AT] + (bytes[SIZE_AT + 1] << 8) + 1;
+    return size == EMPTY_MEMBER_SIZE ? MEMBER_BGZIP_END : MEMBER_BGZIP_DATA;
 }
 
 const codec *codec_for(siftkv_slice start)

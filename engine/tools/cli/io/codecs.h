@@ -31,4 +31,16 @@ typedef struct {
  * only a candidate until `start` is as long as the magic number. None holds a line end. */
 const codec *codec_for(siftkv_slice start);
 
+/* bgzip and pzstd write many members, and a cut between two of them can show. */
+typedef enum {
+    MEMBER_PLAIN,
+    MEMBER_BGZIP_DATA, /* more of these follow, and then an empty one: */
+    MEMBER_BGZIP_END,
+    MEMBER_PZSTD_SIZE, /* a skippable frame with the size of the frame that follows */
+    MEMBER_UNDECIDED   /* it takes more bytes to tell */
+} member_kind;
+
+/* For the member of an archive that begins with `start`. */
+member_kind member_kind_of(siftkv_slice start);
+
 #endif

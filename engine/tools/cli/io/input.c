@@ -58,6 +58,15 @@ void input_warn(const input *source, bool *warned, const char *format, ...)
     note("warning: %s: line %" PRIu64 ": %s", source->bytes.name, source->line_number, cause);
 }
 
+phrase input_pipe_advice(const input *source, const char *command)
+{
+    const codec *packing = source->bytes.codec; /* each has a command of its name */
+    phrase advice;
+    snprintf(advice.text, sizeof advice.text, "pipe it through %s%s%s",
+             packing != NULL ? packing->name : "", packing != NULL ? " -dc | " : "", command);
+    return advice;
+}
+
 bool input_holds(const input *source, siftkv_slice bytes)
 {
     return (uintptr_t)bytes.data - (uintptr_t)source->buffer < INPUT_BUFFER_SIZE;
@@ -198,10 +207,13 @@ static outcome refuse_if_not_text(const input *source, const piece *first)
         return FAIL_AT(source, "this is a %s archive inside another; unpack it first", inner->name);
     }
     const char *encoding = wide_encoding(first);
-    return encoding == NULL
-               ? DONE
-               : FAIL_AT(source, "this is %s text; pipe it through iconv -f %s -t UTF-8", encoding,
-                         encoding);
+    if (encoding == NULL) {
+        return DONE;
+    }
+    char command[sizeof "iconv -f UTF-16LE -t UTF-8"];
+    snprintf(command, sizeof command, "iconv -f %s -t UTF-8", encoding);
+    return FAIL_AT(source, "this is %s text; %s", encoding,
+                   input_pipe_advice(source, command).text);
 }
 
 static void put_back(input *source, const piece *line)
@@ -219,7 +231,8 @@ static outcome settle_line_end(input *source, piece *first)
         return DONE;
     }
     if (!source->cr_may_end_lines) {
-        return FAIL_AT(source, "lines end in CR alone; pipe it through tr '\\r' '\\n'");
+        return FAIL_AT(source, "lines end in CR alone; %s",
+                       input_pipe_advice(source, CR_TO_LF).text);
     }
     source->cr_ends_lines = true;
     put_back(source, first);
@@ -271,6 +284,11 @@ outcome input_peek(input *source, piece *next)
         put_back(source, next);
     }
     return result;
+}
+
+outcome input_finish_line(input *source)
+{
+    return source->inside_line ? input_skip_lines(source, 1) : DONE;
 }
 
 outcome input_skip_lines(input *source, uint64_t count)

@@ -60,6 +60,9 @@ outcome input_peek(input *source, piece *next);
 
 outcome input_skip_lines(input *source, uint64_t count);
 
+/* Drops what is left of a line that has come in part. */
+outcome input_finish_line(input *source);
+
 /* Whether `bytes` lie in the buffer, and so last until before_refill. */
 bool input_holds(const input *source, siftkv_slice bytes);
 
@@ -74,5 +77,9 @@ PRINTF_LIKE(2) void input_complain(const input *source, const char *format, ...)
 
 /* The same as a warning, unless `*warned`, which it sets: one is enough for a file. */
 PRINTF_LIKE(3) void input_warn(const input *source, bool *warned, const char *format, ...);
+
+/* "pipe it through" and the command, which follows one that unpacks the input if that is needed. */
+phrase input_pipe_advice(const input *source, const char *command);
+#define CR_TO_LF "tr '\\r' '\\n'"
 
 #endif

@@ -6,10 +6,14 @@
 #include "io/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Not stdio, which forgets why a write failed and costs more for a line than a lookup does. */
@@ -45,6 +49,63 @@ outcome output_flush(void)
     }
     used = 0;
     return output_state();
+}
+
+/* A pipe takes up to PIPE_BUF bytes in one piece or not at all, whatever signals come. Returns
+ * where the next such piece ends: after whole records, unless the next alone is larger. */
+static size_t end_of_piece(size_t start, const size_t *ends, size_t count)
+{
+    size_t fitting = 0;
+    while (fitting < count && ends[fitting] - start <= PIPE_BUF) {
+        fitting++;
+    }
+    return fitting > 0 ? ends[fitting - 1] : start + PIPE_BUF;
+}
+
+/* After a stop, writing goes on only while it need not wait, or briefly to finish a record. */
+static bool may_write(bool inside_record)
+{
+    const int patience_ms = 500;
+    struct pollfd target = {.fd = STDOUT_FILENO, .events = POLLOUT};
+    return !failed && (!stop_requested() || poll(&target, 1, inside_record ? patience_ms : 0) > 0);
+}
+
+/* Unlike flock, this lock is a process's own even on a descriptor that it has inherited. If it is
+ * not taken, as after a stop, the records that fit PIPE_BUF still stay whole. */
+static void lock_output(short type)
+{
+    fcntl(STDOUT_FILENO, stop_requested() ? F_SETLK : F_SETLKW, &(struct flock){.l_type = type});
+}
+
+size_t output_records(const char *text, const size_t *ends, size_t count, bool among_others)
+{
+    struct stat target = {0};
+    fstat(STDOUT_FILENO, &target);
+    const bool is_pipe = S_ISFIFO(target.st_mode) || S_ISSOCK(target.st_mode);
+    if (used > 0 && output_flush() == FAILED) {
+        return 0; /* records must not come without their header */
+    }
+    progress_make_way();
+    if (among_others && is_pipe) {
+        lock_output(F_WRLCK);
+    }
+    size_t whole = 0;
+    for (size_t done = 0; whole < count && may_write(done > (whole > 0 ? ends[whole - 1] : 0));) {
+        const size_t end =
+            is_pipe ? end_of_piece(done, ends + whole, count - whole) : ends[count - 1];
+        const ssize_t size = write(STDOUT_FILENO, text + done, end - done);
+        if (size < 0 && errno != EINTR) {
+            give_up();
+        }
+        done += size > 0 ? (size_t)size : 0;
+        while (whole < count && ends[whole] <= done) {
+            whole++;
+        }
+    }
+    if (among_others && is_pipe) {
+        lock_output(F_UNLCK);
+    }
+    return whole;
 }
 
 static char *room_for(size_t size)

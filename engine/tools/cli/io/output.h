@@ -23,4 +23,10 @@ outcome output_state(void);
 /* Hands all that was printed to the operating system, and returns output_state(). */
 outcome output_flush(void);
 
+/* Writes records at once, after all that was printed. Record i is the bytes of `text` up to
+ * `ends[i]`. Returns how many were written whole, which is fewer than `count` only after a failure
+ * or a stop. A stop tears none, unless it is larger than a pipe takes at once and the reader has
+ * stalled. With `among_others`, none is mixed with those of processes that do the same. */
+size_t output_records(const char *text, const size_t *ends, size_t count, bool among_others);
+
 #endif

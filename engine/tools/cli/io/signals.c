@@ -6,10 +6,14 @@
 #include <unistd.h>
 
 static atomic_int caught;
+static atomic_bool stops_at_once;
 
 static void remember(int number)
 {
     atomic_store_explicit(&caught, number, memory_order_relaxed);
+    if (stops_at_once) {
+        signals_deliver(); /* the signal is blocked until this handler returns, and then ends us */
+    }
 }
 
 static void catch_unless_ignored(int number)
@@ -44,6 +48,14 @@ static void fail_at_once(int number)
 void signals_report_bus_error(void)
 {
     signal(SIGBUS, fail_at_once);
+}
+
+void signals_stop_at_once(bool wanted)
+{
+    stops_at_once = wanted;
+    if (wanted) {
+        signals_deliver();
+    }
 }
 
 bool stop_requested(void)

@@ -12,6 +12,10 @@ void signals_catch(void);
  * with a message and the status of a failure, but at once: use it only while nothing is written. */
 void signals_report_bus_error(void);
 
+/* While `wanted`, a stop ends the process at once. This is for a call that may wait, cannot be
+ * cancelled, and leaves nothing to clean up. */
+void signals_stop_at_once(bool wanted);
+
 /* Input, output and progress ask this themselves; a long loop that uses none of them must too. */
 bool stop_requested(void);
 

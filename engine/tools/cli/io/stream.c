@@ -48,6 +48,7 @@ outcome stream_open(stream *source, const char *path)
         return FAIL("%s is the output too", source->name);
     }
     source->total_bytes = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
+    source->is_pipe = !S_ISREG(file.st_mode);
     source->typed = isatty(source->descriptor);
     return DONE;
 }
@@ -157,6 +158,35 @@ static outcome recognize(stream *source, const codec **found)
     }
 }
 
+/* `next` is the kind of the member that follows the latest one, if `has_next`. */
+static outcome check_nothing_is_missing(const stream *source, bool has_next, member_kind next)
+{
+    if (source->member == MEMBER_BGZIP_DATA && next != MEMBER_BGZIP_DATA &&
+        next != MEMBER_BGZIP_END) {
+        return FAIL("%s: the bgzip archive is cut short: it lacks the empty block that ends one; "
+                    "if it is known to be whole, pipe it through gzip -dc",
+                    source->name);
+    }
+    if (source->member == MEMBER_PZSTD_SIZE && (!has_next || next != MEMBER_PLAIN)) {
+        return FAIL("%s: the pzstd archive is cut short: it lacks a frame that it announces",
+                    source->name);
+    }
+    return DONE;
+}
+
+static outcome note_member_kind(stream *source)
+{
+    member_kind next;
+    while ((next = member_kind_of(unused(source))) == MEMBER_UNDECIDED && !source->ended) {
+        RETURN_IF_FAILED(read_more(source));
+    }
+    /* A member that ends undecided is cut short itself, which its decoder will find. */
+    RETURN_IF_FAILED(next == MEMBER_UNDECIDED ? DONE
+                                              : check_nothing_is_missing(source, true, next));
+    source->member = next;
+    return DONE;
+}
+
 /* Archives may be joined, and padded with zeros. NOTHING if no member follows. */
 static outcome open_member(stream *source)
 {
@@ -164,6 +194,7 @@ static outcome open_member(stream *source)
         if (source->start < source->end) {
             source->start++;
         } else if (source->ended) {
+            RETURN_IF_FAILED(check_nothing_is_missing(source, false, MEMBER_PLAIN));
             return NOTHING;
         } else {
             RETURN_IF_FAILED(read_more(source));
@@ -176,6 +207,7 @@ static outcome open_member(stream *source)
                     "joined to a plain file",
                     source->name, source->codec->name);
     }
+    RETURN_IF_FAILED(note_member_kind(source));
     source->codec = next;
     source->decoder = next->open();
     return source->decoder != NULL ? DONE : FAIL("out of memory");

@@ -8,7 +8,9 @@
 enum { STREAM_BUFFER_SIZE = 256 * 1024 };
 
 typedef struct {
-    const char *name; /* for messages */
+    const char *name;   /* for messages */
+    const codec *codec; /* after the first read; NULL for plain bytes */
+    bool is_pipe;       /* or anything else that is not a regular file */
 
     /* The rest is private. */
     int descriptor; /* -1 for memory */
@@ -16,7 +18,7 @@ typedef struct {
     char *buffer;
     size_t start, end; /* of the bytes that were read and are not yet used */
     uint64_t bytes_read, total_bytes;
-    const codec *codec; /* NULL for plain bytes */
+    member_kind member; /* the latest */
     void *decoder;      /* NULL between the members of an archive */
     bool started, ended, typed;
 } stream;
