@@ -20,7 +20,7 @@ if(SIFTKV_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
                   OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
   add_test(NAME python_sanitized WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-           COMMAND ${Python_EXECUTABLE} -B -m unittest test_model test_api test_safety
+           COMMAND ${Python_EXECUTABLE} -B -m unittest test_model test_api test_safety test_shared
                    with_packages.test_columns)
   set_tests_properties(python_sanitized PROPERTIES TIMEOUT 600 ENVIRONMENT
     "LD_PRELOAD=${runtime};ASAN_OPTIONS=detect_leaks=0;PYTHONMALLOC=malloc;PYTHONPATH=${package}")

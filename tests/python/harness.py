@@ -1,5 +1,7 @@
 """What the tests share: a folder for each, and a way to run a program of its own."""
 
+import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +13,10 @@ import siftkv
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# Such a test runs on the wheel. With AddressSanitizer, a child can inherit a locked allocator.
+forks_beside_threads = unittest.skipIf("libasan" in os.environ.get("LD_PRELOAD", ""),
+                                       "a fork beside busy threads")
+
 
 def numbered(count):
     return (b"%08d" % number for number in range(count))
@@ -21,6 +27,11 @@ class StoreTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
+
+    def enterContext(self, manager):  # unittest has this only from Python 3.11
+        stack = contextlib.ExitStack()
+        self.addCleanup(stack.close)
+        return stack.enter_context(manager)
 
     def open(self, name="db", **options):
         db = siftkv.open(self.folder / name, **options)

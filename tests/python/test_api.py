@@ -7,13 +7,14 @@ import math
 import mmap
 import os
 import pickle
+import re
 import time
 from collections.abc import Mapping, MutableMapping
 from datetime import datetime, timedelta, timezone
 from unittest import mock
 
 import siftkv
-from harness import StoreTest, numbered
+from harness import ROOT, StoreTest, numbered
 
 
 class ArgumentsTest(StoreTest):
@@ -85,7 +86,8 @@ class ArgumentsTest(StoreTest):
         for name, value in [("access", "fast"), ("filtering", "cuckoo"), ("compression", "zip"),
                             ("cache_bytes", -1), ("hash_seed", 2**64), ("write_buffer_bytes", 3),
                             ("filter_bits_per_key", 99), ("prefix_size", 70000), ("ttl", -1),
-                            ("ttl", math.nan)]:
+                            ("ttl", math.nan), ("wait", -1), ("wait", math.nan),
+                            ("filter_budget_bytes", -1)]:
             self.assertRaisesRegex(siftkv.InvalidError, name, self.open, **{name: value})
         self.assertEqual(list(self.folder.iterdir()), [])
 
@@ -137,13 +139,18 @@ class StoreApiTest(StoreTest):
         before = time.time()
         db["default"] = ""
         db.add("added")
+        db.get_or_put("got", "")
         db.put("own", "", ttl=timedelta(minutes=1))
+        db.add("own added", ttl=20)
+        db.add_many(["own", "own many"], ttl=40)
+        db.get_or_put("own got", "", ttl=50)
         db.load(["loaded"], ttl=30.5)
         with db.batch() as batch:
             batch.put("batched", "", ttl=10)
         after = time.time()
         for key, ttl in {"default": 100, "added": 100, "own": 60, "loaded": 30.5,
-                         "batched": 10}.items():
+                         "batched": 10, "got": 100, "own added": 20, "own many": 40,
+                         "own got": 50}.items():
             self.assertTrue(before - 0.02 <= db.expiry(key) - ttl <= after + 0.02, key)
         db.put("x/dated", "1", expires_at=datetime(2100, 1, 1, tzinfo=timezone.utc))
         db.put("x/lasting", "2", ttl=math.inf)
@@ -154,6 +161,64 @@ class StoreApiTest(StoreTest):
         for wrong in ({"ttl": 0}, {"ttl": -1}, {"expires_at": 0}, {"expires_at": math.nan},
                       {"ttl": 1, "expires_at": 1}):
             self.assertRaises(siftkv.InvalidError, db.put, "k", "v", **wrong)
+
+    def test_get_or_put_gives_the_value_that_was_there(self):
+        db = self.open()
+        self.assertIsNone(db.get_or_put("k", ""))
+        self.assertEqual(db.get_or_put("k", "other", ttl=5), b"")
+        self.assertEqual((db["k"], db.expiry("k")), (b"", None))
+        db.put("expired", "old", expires_at=1)
+        self.assertIsNone(db.get_or_put("expired", "new", expires_at=4102444800))
+        self.assertEqual((db.get_or_put("expired", ""), db.expiry("expired")), (b"new", 4102444800))
+        self.assertRaises(TypeError, db.get_or_put, "k", None)
+
+    def test_events_tell_what_the_store_did(self):
+        db, before = self.open(), time.time()
+        for key in "ab":
+            db[key] = "v"
+            db.flush()
+        db.compact()
+        events = db.events()
+        self.assertEqual([each.number for each in events], list(range(1, len(events) + 1)))
+        self.assertEqual({each.kind for each in events}, {"flush", "compaction"})
+        for event in events:
+            self.assertTrue(before - 0.02 <= event.time <= time.time() + 0.02)
+            self.assertTrue(0 < event.duration < time.time() - before and " " in event.message)
+        self.assertEqual(db.events(after=1), events[1:])
+        self.assertEqual((db.stats()["writes"], db.stats()["flushes"]), (2, 2))
+        self.assertRaises(siftkv.InvalidError, db.events, -1)
+
+    def test_stats_and_kinds_of_events_are_those_of_the_header(self):
+        header = re.sub(r"/\*.*?\*/", "", (ROOT / "engine/include/siftkv/siftkv.h").read_text(),
+                        flags=re.DOTALL)
+        fields = re.search(r"struct_size;([^{]*)} siftkv_stats;", header)[1]
+        self.assertEqual(list(self.open().stats()), re.findall(r"(\w+)[,;]", fields))
+        self.assertEqual([kind.upper() for kind in siftkv._reports.EVENT_KINDS],
+                         re.findall(r"SIFTKV_EVENT_(\w+)", header))
+
+    def test_health_raises_the_failure_that_ended_writing(self):
+        self.run_program("""
+            import resource, siftkv, unittest
+            db, raises = siftkv.open("db"), unittest.TestCase().assertRaisesRegex
+            assert db.health() is None
+            resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+            for call in (lambda: db.put("k", bytes(1 << 20)), db.health):
+                raises(siftkv.NoSpaceError, "db/", call)
+            assert "failure" in [event.kind for event in db.events()]
+            raises(siftkv.NoSpaceError, "db/", db.close, quickly=True)
+            """)
+
+    def test_a_quick_close_keeps_all_and_compacts_nothing(self):
+        run_counts = []
+        for quickly in (True, False):
+            for number in range(3):
+                with self.open(str(quickly)) as db:
+                    db.add_many(b"%s%d" % (key, number) for key in numbered(60000))
+                    db.close(quickly=quickly)
+            reader = self.open(str(quickly), read_only=True)
+            self.assertEqual(len(reader), 180000)
+            run_counts.append(reader.stats()["run_count"])
+        self.assertGreater(*run_counts)
 
     def test_a_batch_is_written_only_on_a_clean_exit(self):
         db = self.open()

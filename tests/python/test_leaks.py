@@ -45,6 +45,8 @@ class LeakTest(StoreTest):
             for call in [
                 lambda: store.put(key, text), lambda: store.put(array, key, ttl=99),
                 lambda: store.put(key, 5), lambda: store.put(big, key), lambda: store.add(text),
+                lambda: store.get_or_put(text, key), lambda: store.get_or_put(big, key),
+                lambda: (store.health(), store.events()), lambda: closed.close(quickly=keys),
                 lambda: store.add_many(keys, keys), lambda: store.add_many(keys, [key]),
                 lambda: store.add_many([*keys, 5]), lambda: store.add_many(key),
                 lambda: (key in store, text in store, array in store, absent in store),

@@ -1,21 +1,21 @@
 """What the C library forbids, a Python program may try. It gets an exception at worst."""
 
 import contextlib
-import os
 import threading
-import unittest
 
 import siftkv
-from harness import StoreTest, numbered
+from harness import StoreTest, forks_beside_threads, numbered
 
 READS = [len, bool, iter, lambda db: "k" in db, lambda db: db["k"], lambda db: db.get("k"),
          lambda db: db.has_many(["k"]), lambda db: db.get_many(["k"]), lambda db: db.expiry("k"),
          lambda db: list(db.items()), lambda db: db.stats(), lambda db: db.files(),
-         lambda db: db.explain("k"), lambda db: db.preload(), lambda db: db.use_filters(True)]
+         lambda db: db.explain("k"), lambda db: db.preload(), lambda db: db.use_filters(True),
+         lambda db: db.health()]
 WRITES = [lambda db: db.put("k", "v"), lambda db: db.add("k"), lambda db: db.delete("m"),
           lambda db: db.delete_range(prefix="m"), lambda db: db.load(["k"]),
           lambda db: db.snapshot().get("k"), siftkv.Store.sync, siftkv.Store.flush,
-          siftkv.Store.compact, siftkv.Store.refresh, siftkv.Store.wait_idle]
+          siftkv.Store.compact, siftkv.Store.refresh, siftkv.Store.wait_idle,
+          lambda db: db.get_or_put("k", "v"), siftkv.Store.events]
 
 
 def in_threads(tasks):
@@ -313,8 +313,7 @@ class InterruptTest(StoreTest):
 
 
 class ProcessTest(StoreTest):
-    # It runs on the wheel. With AddressSanitizer, a child can inherit a locked allocator.
-    @unittest.skipIf("libasan" in os.environ.get("LD_PRELOAD", ""), "a fork beside busy threads")
+    @forks_beside_threads
     def test_a_child_reads_but_cannot_write_or_harm(self):
         self.run_program("""
             import os, siftkv, sys, threading

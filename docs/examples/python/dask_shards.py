@@ -12,6 +12,7 @@ names the task that brought it first, by its input, and a task keeps the lines t
 """
 
 import hashlib
+import math
 import operator
 import sys
 from pathlib import Path
@@ -36,7 +37,7 @@ def split(path: Path, shard_count: int) -> list[Records]:
 def write_new(records: Records, source: Path, shard: str, store: Path, output: Path) -> int:
     origin = hashlib.sha256(b"".join([bytes(source), *records])).digest()[:8]
     store.parent.mkdir(parents=True, exist_ok=True)
-    with siftkv.open(store) as db:
+    with siftkv.open(store, wait=math.inf) as db:  # a worker's threads take turns
         if (held := db.setdefault("shard", shard).decode()) != shard:
             raise ValueError(f"{store} is shard {held}, not {shard}: the workers have changed")
         db.add_many(records, [origin] * len(records))

@@ -4,6 +4,7 @@ import random
 import struct
 import sys
 import threading
+import time
 
 import numpy
 import pandas
@@ -67,6 +68,12 @@ class NumPyTest(ColumnTest):
         self.db.add_many(numpy.array([-5, 7], "i8"))
         self.assertEqual(self.db.has_column(numpy.array([7, 6, -5], "i1")).tolist(),
                          [True, False, True])
+
+    def test_new_rows_get_the_ttl(self):
+        self.db.add("old")
+        self.db.add_column(numpy.array(["old", "new"]), ttl=100)
+        self.assertIsNone(self.db.expiry("old"))
+        self.assertAlmostEqual(self.db.expiry("new"), time.time() + 100, delta=50)
 
     def test_rows_may_lie_anywhere(self):
         numbers = numpy.arange(-30, 30)

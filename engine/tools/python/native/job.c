@@ -7,7 +7,7 @@ struct job {
     struct lease *lease;
     job_fn work;
     pthread_t worker;
-    atomic_bool is_stopped;
+    atomic_bool is_stopped, is_waiting;
     _Atomic uint64_t done, total;
     siftkv_status status;
     char *output; /* after a failure, the message */
@@ -19,9 +19,21 @@ static _Thread_local struct job *own_job;
 
 bool job_goes_on(void *Py_UNUSED(context), uint64_t done, uint64_t total)
 {
+    if (!own_job) { /* so the library is waiting for another process */
+        return !cancels_wait;
+    }
+    own_job->is_waiting = total == 0;
     own_job->total = total;
     own_job->done = done;
-    return !own_job->is_stopped && !own_job->lease->is_closed;
+    return !own_job->is_stopped && (own_job->work == CLOSING_JOB || !own_job->lease->is_closed);
+}
+
+static siftkv_status work_under_lock(const struct job *job, FILE *output)
+{
+    void *const object = lock_lease(job->lease);
+    const siftkv_status status = object ? job->work(object, job->path, output) : CLOSED;
+    unlock_lease(job->lease);
+    return status;
 }
 
 static void *do_work(void *context)
@@ -31,9 +43,8 @@ static void *do_work(void *context)
     if (!output) {
         return NULL;
     }
-    void *const object = lock_lease(job->lease);
-    const siftkv_status status = object ? job->work(object, job->path, output) : CLOSED;
-    unlock_lease(job->lease);
+    const siftkv_status status =
+        job->work == CLOSING_JOB ? close_object(job->lease) : work_under_lock(job, output);
     if (status < 0) {
         rewind(output);
         (void)fprintf(output, "%s%c", siftkv_last_error(), '\0');
@@ -107,6 +118,7 @@ PyObject *run_job(struct lease *lease, job_fn work, const char *path, PyObject *
     if (pthread_create(&job->worker, NULL, do_work, job) != 0) {
         raise_failure(lease->state, SIFTKV_IO_ERROR, "cannot start a thread");
     } else if (wait_for(job, progress)) {
+        was_interrupted = job->is_stopped && job->is_waiting;
         result = result_of(job);
         free(job->output);
     } else if (!job->is_stopped) {

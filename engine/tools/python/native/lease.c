@@ -30,38 +30,76 @@ struct call begin_call(struct lease *lease)
     return call;
 }
 
+_Thread_local bool cancels_wait, was_interrupted;
+
+bool needs_try(struct call *call)
+{
+    cancels_wait = false;
+    if (call->has_tried && call->status == SIFTKV_CANCELLED) {
+        unlock_lease(call->lease);
+        PyEval_RestoreThread(call->thread);
+        const bool has_raised = PyErr_CheckSignals() < 0;
+        *call = begin_call(call->lease);
+        call->has_raised = has_raised;
+    }
+    was_interrupted = call->has_raised;
+    cancels_wait = call->object && !call->has_tried && !call->has_raised;
+    call->has_tried = true;
+    return cancels_wait;
+}
+
 bool end_call(const struct call *call)
 {
     unlock_lease(call->lease);
     PyEval_RestoreThread(call->thread);
     return call->status >= 0 ||
-           raise_failure(call->lease->state, call->status, siftkv_last_error());
+           (!call->has_raised &&
+            raise_failure(call->lease->state, call->status, siftkv_last_error()));
 }
 
 /* ---- Closing ---- */
 
-static siftkv_status close_object(struct lease *lease)
+static siftkv_status close_handle(siftkv *db, bool is_quick)
 {
+    cancels_wait = was_interrupted;
+    const siftkv_status status = is_quick ? siftkv_close_quickly(db) : siftkv_close(db);
+    cancels_wait = false;
+    if (status == SIFTKV_CANCELLED) { /* raising this would hide the exception that caused it */
+        (void)fputs("siftkv: a close was interrupted, so the last writes may not be synced\n",
+                    stderr);
+        return SIFTKV_OK;
+    }
+    return status == SIFTKV_BUSY ? SIFTKV_OK : status; /* only after a fork: see below */
+}
+
+siftkv_status close_object(struct lease *lease)
+{
+    pthread_rwlock_wrlock(&lease->lock);
     void *const object = lease->object;
     lease->object = NULL;
+    siftkv_status status = SIFTKV_OK;
     if (lease->kind == LEASE_CURSOR) {
         siftkv_cursor_close(object);
     } else if (lease->kind == LEASE_LOADER) {
         siftkv_loader_close(object);
     } else if (lease->kind == LEASE_HANDLE) {
-        const siftkv_status status = siftkv_close(object);
-        return status == SIFTKV_BUSY ? SIFTKV_OK : status; /* only after a fork: see below */
+        status = close_handle(object, lease->closes_quickly);
     }
+    pthread_rwlock_unlock(&lease->lock);
+    return status;
+}
+
+static siftkv_status wait_for_calls(struct lease *lease)
+{
+    pthread_rwlock_wrlock(&lease->lock);
+    pthread_rwlock_unlock(&lease->lock);
     return SIFTKV_OK;
 }
 
-/* Waits for the calls under way, and then takes the step, if there is one. */
-static siftkv_status when_idle(struct lease *lease, siftkv_status (*step)(struct lease *))
+static siftkv_status without_gil(siftkv_status (*step)(struct lease *), struct lease *lease)
 {
     PyThreadState *const thread = Py_IsInitialized() ? PyEval_SaveThread() : NULL;
-    pthread_rwlock_wrlock(&lease->lock);
-    const siftkv_status status = step ? step(lease) : SIFTKV_OK;
-    pthread_rwlock_unlock(&lease->lock);
+    const siftkv_status status = step(lease);
     if (thread) {
         PyEval_RestoreThread(thread);
     }
@@ -87,11 +125,13 @@ void drop_lease(struct lease *lease)
     }
 }
 
-static siftkv_status close_tree(struct lease *lease)
+static siftkv_status close_tree(struct lease *lease);
+
+void close_children(struct lease *lease)
 {
     lease->is_closed = true;
     if (lease->first_child) {
-        (void)when_idle(lease, NULL); /* a call may be making one of them */
+        (void)without_gil(wait_for_calls, lease); /* a call may be making one of them */
     }
     while (lease->first_child) {
         struct lease *const child = lease->first_child;
@@ -103,7 +143,12 @@ static siftkv_status close_tree(struct lease *lease)
         }
         drop_lease(child);
     }
-    const siftkv_status status = when_idle(lease, close_object);
+}
+
+static siftkv_status close_tree(struct lease *lease)
+{
+    close_children(lease);
+    const siftkv_status status = without_gil(close_object, lease);
     leave_tree(lease);
     return status;
 }

@@ -26,6 +26,8 @@ struct lease {
     void *object; /* the library's; set during a call on the parent, and NULL once closed */
     pthread_rwlock_t lock;
     atomic_bool is_closed; /* set when closing starts */
+    atomic_bool closes_quickly;
+    bool is_shared_store;
     size_t reference_count;
     struct lease *first_child, *next_sibling, **link; /* `link` is the pointer to this lease */
 };
@@ -36,6 +38,10 @@ bool start_module_lease(struct state *state);
 /* Closes the children and then the lease itself, each once the calls on it have ended. It may be
  * repeated, from any thread. Raises and returns false if the library reports a failure. */
 bool close_lease(struct lease *lease);
+
+/* Its two steps, for a caller that takes the second on another thread, without the GIL. */
+void close_children(struct lease *lease);
+siftkv_status close_object(struct lease *lease);
 
 void drop_lease(struct lease *lease);
 
@@ -57,9 +63,26 @@ struct call {
     siftkv_status status;
     struct lease *lease;
     PyThreadState *thread;
+    bool has_tried;
+    bool has_raised; /* a signal's handler did, between two tries */
 };
 
 struct call begin_call(struct lease *lease);
+
+/* For a call that may wait for another process, in place of `if (call.object)`:
+ *
+ *     while (needs_try(&call)) { ... }
+ *
+ * Rule 2 keeps signal handlers out of the library's callbacks. So every 50 ms the wait is
+ * cancelled, which leaves the store as it was, the handlers run, and the call is made again. */
+bool needs_try(struct call *call);
+
+/* Whether this thread is in a call whose wait is to be cancelled. */
+extern _Thread_local bool cancels_wait;
+
+/* Whether an exception ended this thread's last such call while it waited. The close that follows
+ * would wait for the same process, so it gives up at once, and one Ctrl-C ends the program. */
+extern _Thread_local bool was_interrupted;
 
 /* Raises and returns false if the status is a failure. */
 bool end_call(const struct call *call);

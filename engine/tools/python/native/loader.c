@@ -109,7 +109,7 @@ static PyObject *open_loader(PyObject *store, siftkv_load_mode mode)
         return NULL;
     }
     struct call call = begin_call(lease_of(store));
-    if (call.object) {
+    while (needs_try(&call)) {
         siftkv_loader *loader = NULL;
         call.status = siftkv_loader_open(call.object, mode, &loader);
         lease_of(holder)->object = loader;

@@ -16,20 +16,35 @@ struct task {
     bool *mask;
 };
 
+static siftkv_status act(const struct task *task, enum action action, siftkv *db,
+                         const struct row_reader *reader)
+{
+    bool *const answers = task->mask + (reader->row - reader->key_count);
+    switch (action) {
+    case LOOK_UP:
+        return siftkv_has_many(db, reader->keys, reader->key_count, answers);
+    case ADD:
+        return put_absent(db, reader->keys, NULL, reader->key_count, task->expires_at_ms, answers);
+    default:
+        return SIFTKV_OK;
+    }
+}
+
 static bool do_batch(const struct task *task, enum action action, struct row_reader *reader)
 {
-    bool *const answers = task->mask + reader->row;
-    const bool is_read = reader_needs_gil(reader);
-    if (is_read && !read_batch(reader)) {
+    const bool needs_gil = reader_needs_gil(reader);
+    if (needs_gil) {
+        read_batch(reader);
+    }
+    if (reader->fault != ROW_OK) {
         return check_rows(task->lease->state, reader);
     }
     struct call call = begin_call(task->lease);
-    if (call.object) {
-        call.status = !(is_read || read_batch(reader)) || action == CHECK ? SIFTKV_OK
-                      : action == LOOK_UP
-                          ? siftkv_has_many(call.object, reader->keys, reader->key_count, answers)
-                          : siftkv_put_many_if_absent(call.object, reader->keys, NULL,
-                                                      reader->key_count, answers);
+    if (!needs_gil) {
+        read_batch(reader);
+    }
+    while (needs_try(&call)) {
+        call.status = reader->fault == ROW_OK ? act(task, action, call.object, reader) : SIFTKV_OK;
     }
     return end_call(&call) && check_rows(task->lease->state, reader);
 }

@@ -3,10 +3,12 @@
 #define SIFTKV_PYTHON_METHODS_H
 
 #include <Python.h>
+#include <siftkv/siftkv.h>
 
 /* handle.c */
 PyObject *module_open(PyObject *module, PyObject *arguments);
 PyObject *handle_snapshot(PyObject *self, PyObject *type);
+PyObject *handle_close(PyObject *self, PyObject *arguments, PyObject *keywords);
 PyObject *handle_is_closed(PyObject *self, void *unused);
 
 /* lookups.c */
@@ -20,8 +22,11 @@ PyObject *handle_get_many(PyObject *self, PyObject *iterable);
 PyObject *handle_count(PyObject *self, PyObject *arguments);
 
 /* writes.c */
+siftkv_status put_absent(siftkv *db, const siftkv_slice *keys, const siftkv_slice *values,
+                         size_t count, uint64_t expires_at_ms, bool *inserted);
 PyObject *handle_put(PyObject *self, PyObject *arguments);
 PyObject *handle_add_many(PyObject *self, PyObject *arguments);
+PyObject *handle_get_or_put(PyObject *self, PyObject *arguments);
 PyObject *handle_write(PyObject *self, PyObject *operations);
 PyObject *handle_delete_range(PyObject *self, PyObject *arguments);
 
@@ -44,6 +49,7 @@ PyObject *handle_sync(PyObject *self, PyObject *unused);
 PyObject *handle_flush(PyObject *self, PyObject *unused);
 PyObject *handle_wait_idle(PyObject *self, PyObject *unused);
 PyObject *handle_refresh(PyObject *self, PyObject *unused);
+PyObject *handle_health(PyObject *self, PyObject *unused);
 PyObject *handle_preload(PyObject *self, PyObject *unused);
 PyObject *handle_use_filters(PyObject *self, PyObject *use);
 PyObject *handle_compact(PyObject *self, PyObject *progress);
@@ -52,6 +58,7 @@ PyObject *handle_backup(PyObject *self, PyObject *arguments);
 /* reports.c */
 PyObject *handle_stats(PyObject *self, PyObject *unused);
 PyObject *handle_files(PyObject *self, PyObject *unused);
+PyObject *handle_events(PyObject *self, PyObject *after);
 PyObject *handle_explain(PyObject *self, PyObject *key);
 PyObject *module_examine(PyObject *module, PyObject *arguments);
 

@@ -26,9 +26,13 @@ static PyMethodDef handle_methods[] = {
      "use_filters($self, use, /)\n--\n\nSet whether lookups ask the filters. No answer changes."},
     {"stats", handle_stats, METH_NOARGS,
      "stats($self, /)\n--\n\nThe counters and sizes of siftkv_stats, by name."},
-    {"close", holder_close, METH_NOARGS,
-     "close($self, /)\n--\n\nClose this and its scans and snapshots, once other threads' calls "
-     "have ended.\nA writer syncs first. Closing again does nothing."},
+    {"health", handle_health, METH_NOARGS,
+     "health($self, /)\n--\n\nRaise the failure for which the store refuses writes, if there is "
+     "one. It does no I/O."},
+    {"close", (PyCFunction)(void (*)(void))handle_close, METH_VARARGS | METH_KEYWORDS,
+     "close($self, /, *, quickly=False)\n--\n\nClose this and its scans and snapshots, once other "
+     "threads' calls have ended.\nA writer syncs first, and unless `quickly` does a share of the "
+     "compaction that is due.\nClosing again does nothing."},
     {"_snapshot", handle_snapshot, METH_O, NULL},
     {"_has_column", handle_has_column, METH_VARARGS, NULL},
     {"_add_column", handle_add_column, METH_VARARGS, NULL},
@@ -36,6 +40,7 @@ static PyMethodDef handle_methods[] = {
     {"_scan", handle_scan, METH_VARARGS, NULL},
     {"_put", handle_put, METH_VARARGS, NULL},
     {"_add_many", handle_add_many, METH_VARARGS, NULL},
+    {"_get_or_put", handle_get_or_put, METH_VARARGS, NULL},
     {"_write", handle_write, METH_O, NULL},
     {"_delete_range", handle_delete_range, METH_VARARGS, NULL},
     {"_load", handle_load, METH_VARARGS, NULL},
@@ -46,6 +51,7 @@ static PyMethodDef handle_methods[] = {
     {"_compact", handle_compact, METH_O, NULL},
     {"_backup", handle_backup, METH_VARARGS, NULL},
     {"_files", handle_files, METH_NOARGS, NULL},
+    {"_events", handle_events, METH_O, NULL},
     {"_explain", handle_explain, METH_O, NULL},
     {0}};
 

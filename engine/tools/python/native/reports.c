@@ -15,12 +15,14 @@ PyObject *handle_stats(PyObject *self, PyObject *Py_UNUSED(unused))
         return NULL;
     }
 #define FIELD(name) #name, (unsigned long long)stats.name
-    return Py_BuildValue("{sKsKsKsKsK sKsKsKsKsK sKsKsKsKsK}", FIELD(lookups), FIELD(filter_probes),
-                         FIELD(filter_rejections), FIELD(false_positives), FIELD(block_reads),
-                         FIELD(bytes_written), FIELD(entry_count), FIELD(file_count),
-                         FIELD(run_count), FIELD(disk_bytes), FIELD(filter_bytes),
-                         FIELD(index_bytes), FIELD(memtable_bytes), FIELD(cache_bytes),
-                         FIELD(cache_hits));
+    return Py_BuildValue("{sKsKsKsKsK sKsKsKsKsK sKsKsKsKsK sKsKsKsKsK sKsKsKsK}", FIELD(lookups),
+                         FIELD(filter_probes), FIELD(filter_rejections), FIELD(false_positives),
+                         FIELD(block_reads), FIELD(bytes_written), FIELD(entry_count),
+                         FIELD(file_count), FIELD(run_count), FIELD(disk_bytes),
+                         FIELD(filter_bytes), FIELD(index_bytes), FIELD(memtable_bytes),
+                         FIELD(cache_bytes), FIELD(cache_hits), FIELD(writes), FIELD(syncs),
+                         FIELD(flushes), FIELD(compaction_steps), FIELD(stalls), FIELD(stall_ns),
+                         FIELD(compaction_due_bytes), FIELD(room_bytes), FIELD(loaded_bytes));
 #undef FIELD
 }
 
@@ -56,8 +58,14 @@ static void write_step(void *output, const siftkv_step *step)
                   step->run, step->file ? step->file : "", '\0');
 }
 
-/* Explains the key, or with NULL lists the files. */
-static PyObject *describe(PyObject *self, const siftkv_slice *key)
+static void write_event(void *output, const siftkv_event *event)
+{
+    (void)fprintf(output, "%" PRIu64 " %" PRIu64 " %d %" PRIu64 " %s%c", event->number,
+                  event->time_ms, (int)event->kind, event->duration_ns, event->message, '\0');
+}
+
+/* Explains the key, or lists the events after a number, or given neither lists the files. */
+static PyObject *describe(PyObject *self, const siftkv_slice *key, const uint64_t *after)
 {
     char *text = NULL;
     size_t size = 0;
@@ -67,8 +75,9 @@ static PyObject *describe(PyObject *self, const siftkv_slice *key)
     }
     struct call call = begin_call(lease_of(self));
     if (call.object) {
-        call.status = key ? siftkv_explain(call.object, *key, write_step, output)
-                          : siftkv_list_files(call.object, write_file, output);
+        call.status = key     ? siftkv_explain(call.object, *key, write_step, output)
+                      : after ? siftkv_list_events(call.object, *after, write_event, output)
+                              : siftkv_list_files(call.object, write_file, output);
     }
     const bool has_failed = ferror(output);
     const bool is_whole = fclose(output) == 0 && !has_failed;
@@ -82,14 +91,20 @@ static PyObject *describe(PyObject *self, const siftkv_slice *key)
 
 PyObject *handle_files(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    return describe(self, NULL);
+    return describe(self, NULL, NULL);
+}
+
+PyObject *handle_events(PyObject *self, PyObject *after)
+{
+    const uint64_t number = PyLong_AsUnsignedLongLong(after);
+    return PyErr_Occurred() ? NULL : describe(self, NULL, &number);
 }
 
 PyObject *handle_explain(PyObject *self, PyObject *key)
 {
     siftkv_slice slice;
     PyObject *const owner = to_slice(key, &slice);
-    PyObject *const records = owner ? describe(self, &slice) : NULL;
+    PyObject *const records = owner ? describe(self, &slice, NULL) : NULL;
     Py_XDECREF(owner);
     return records;
 }

@@ -229,13 +229,13 @@ static inline bool has_room(const struct row_reader *reader)
            charge + SIFTKV_MAX_KEY_SIZE <= SIFTKV_MAX_BATCH_SIZE;
 }
 
-bool read_batch(struct row_reader *reader)
+void read_batch(struct row_reader *reader)
 {
     reader->key_count = reader->copied_size = 0;
     reader->keys = reader->keys ? reader->keys : calloc(reader->batch_limit, sizeof *reader->keys);
     if (!reader->keys) {
         reader->fault = ROW_NO_MEMORY;
-        return false;
+        return;
     }
     while (reader->row < reader->column->row_count && has_room(reader)) {
         const struct chunk *const chunk = &reader->column->chunks[reader->chunk_index];
@@ -246,7 +246,7 @@ bool read_batch(struct row_reader *reader)
         }
         reader->fault = read_row(reader, chunk, reader->chunk_row);
         if (reader->fault != ROW_OK) {
-            return false;
+            return;
         }
         reader->chunk_row++;
         reader->row++;
@@ -256,7 +256,6 @@ bool read_batch(struct row_reader *reader)
         reader->keys[i].data = reader->copies + offset;
         offset += reader->keys[i].size;
     }
-    return true;
 }
 
 static bool raise_for_row(const struct state *state, siftkv_status status, size_t row,

@@ -41,8 +41,8 @@ static inline bool reader_needs_gil(const struct row_reader *reader)
 }
 
 /* Replaces the batch with the next rows: up to the limit, and no more than one write can take.
- * False after a fault. */
-bool read_batch(struct row_reader *reader);
+ * It stops at a fault, and then the batch means nothing. */
+void read_batch(struct row_reader *reader);
 
 /* With the GIL. Raises the reader's fault and returns false, if it has one. */
 bool check_rows(const struct state *state, const struct row_reader *reader);

@@ -5,7 +5,7 @@
 static PyObject *perform(PyObject *self, siftkv_status (*action)(siftkv *))
 {
     struct call call = begin_call(lease_of(self));
-    if (call.object) {
+    while (needs_try(&call)) {
         call.status = action(call.object);
     }
     return none_if(end_call(&call));
@@ -29,6 +29,11 @@ PyObject *handle_wait_idle(PyObject *self, PyObject *Py_UNUSED(unused))
 PyObject *handle_refresh(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     return perform(self, siftkv_refresh);
+}
+
+PyObject *handle_health(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return perform(self, siftkv_health);
 }
 
 PyObject *handle_preload(PyObject *self, PyObject *Py_UNUSED(unused))

@@ -23,7 +23,7 @@ PyObject *handle_put(PyObject *self, PyObject *arguments)
     PyObject *result = NULL;
     if (value_owner) {
         struct call call = begin_call(lease_of(self));
-        if (call.object) {
+        while (needs_try(&call)) {
             call.status = put(call.object, key, value, expires_at_ms);
         }
         result = none_if(end_call(&call));
@@ -33,9 +33,38 @@ PyObject *handle_put(PyObject *self, PyObject *arguments)
     return result;
 }
 
+PyObject *handle_get_or_put(PyObject *self, PyObject *arguments)
+{
+    siftkv_slice key = {0}, value = {0};
+    unsigned long long expires_at_ms = 0; /* which this call of the library must be given */
+    if (!PyArg_ParseTuple(arguments, "O&O&K", parse_bound, &key, parse_bound, &value,
+                          &expires_at_ms)) {
+        return NULL;
+    }
+    siftkv_buffer held = {0};
+    struct call call = begin_call(lease_of(self));
+    while (needs_try(&call)) {
+        call.status = siftkv_get_or_put(call.object, key, value, expires_at_ms, &held);
+    }
+    const bool has_answer = end_call(&call);
+    PyObject *const result = call.status == SIFTKV_EXISTS
+                                 ? from_slice((siftkv_slice){held.data, held.size})
+                                 : none_if(has_answer);
+    siftkv_buffer_free(&held);
+    return result;
+}
+
+siftkv_status put_absent(siftkv *db, const siftkv_slice *keys, const siftkv_slice *values,
+                         size_t count, uint64_t expires_at_ms, bool *inserted)
+{
+    return expires_at_ms
+               ? siftkv_put_many_if_absent_until(db, keys, values, count, expires_at_ms, inserted)
+               : siftkv_put_many_if_absent(db, keys, values, count, inserted);
+}
+
 /* `values` may be NULL. */
 static PyObject *add_many(PyObject *self, const struct byte_strings *keys,
-                          const struct byte_strings *values)
+                          const struct byte_strings *values, uint64_t expires_at_ms)
 {
     if (values && values->count != keys->count) {
         raise_failure(state_of(self), SIFTKV_INVALID, "there must be as many values as keys");
@@ -46,9 +75,9 @@ static PyObject *add_many(PyObject *self, const struct byte_strings *keys,
         return PyErr_NoMemory();
     }
     struct call call = begin_call(lease_of(self));
-    if (call.object) {
-        call.status = siftkv_put_many_if_absent(
-            call.object, keys->slices, values ? values->slices : NULL, keys->count, inserted);
+    while (needs_try(&call)) {
+        call.status = put_absent(call.object, keys->slices, values ? values->slices : NULL,
+                                 keys->count, expires_at_ms, inserted);
     }
     PyObject *const list = end_call(&call) ? from_flags(inserted, keys->count) : NULL;
     PyMem_Free(inserted);
@@ -59,10 +88,11 @@ PyObject *handle_add_many(PyObject *self, PyObject *arguments)
 {
     PyObject *key_objects = NULL, *value_objects = NULL, *result = NULL;
     struct byte_strings keys = {0}, values = {0};
-    if (PyArg_ParseTuple(arguments, "OO", &key_objects, &value_objects) &&
+    unsigned long long expires_at_ms = 0;
+    if (PyArg_ParseTuple(arguments, "OOK", &key_objects, &value_objects, &expires_at_ms) &&
         append_strings(&keys, key_objects) &&
         (value_objects == Py_None || append_strings(&values, value_objects))) {
-        result = add_many(self, &keys, value_objects == Py_None ? NULL : &values);
+        result = add_many(self, &keys, value_objects == Py_None ? NULL : &values, expires_at_ms);
     }
     free_strings(&keys);
     free_strings(&values);
@@ -99,7 +129,7 @@ static bool write_batch(PyObject *self, siftkv_batch *batch, PyObject *operation
         return false;
     }
     struct call call = begin_call(lease_of(self));
-    if (call.object) {
+    while (needs_try(&call)) {
         call.status = siftkv_write(call.object, batch);
     }
     return end_call(&call);
@@ -123,7 +153,7 @@ PyObject *handle_delete_range(PyObject *self, PyObject *arguments)
         return NULL;
     }
     struct call call = begin_call(lease_of(self));
-    if (call.object) {
+    while (needs_try(&call)) {
         call.status = siftkv_delete_range(call.object, bound_or_null(&from), bound_or_null(&to));
     }
     return none_if(end_call(&call));

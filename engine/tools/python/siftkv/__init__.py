@@ -14,13 +14,13 @@ from ._errors import (BusyError, ClosedError, ConflictError, CorruptError, DiskE
                       NoStoreError, ReadOnlyError, TooBigError)
 from ._native import Scan, probe_path, version
 from ._reader import Snapshot
-from ._reports import File, Finding, Step
+from ._reports import Event, File, Finding, Step
 from ._store import PREFIX_NONE, Store, open
 
 __version__ = version
 __all__ = [
-    "open", "verify", "repair", "Store", "Snapshot", "Batch", "Scan", "File", "Finding", "Step",
-    "PREFIX_NONE", "probe_path", "Error", "BusyError", "ClosedError", "ConflictError",
+    "open", "verify", "repair", "Store", "Snapshot", "Batch", "Scan", "Event", "File", "Finding",
+    "Step", "PREFIX_NONE", "probe_path", "Error", "BusyError", "ClosedError", "ConflictError",
     "CorruptError", "DiskError", "InvalidError", "LockedError", "NewerFormatError", "NoMemoryError",
     "NoSpaceError", "NoStoreError", "ReadOnlyError", "TooBigError",
 ]

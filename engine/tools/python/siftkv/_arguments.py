@@ -16,8 +16,12 @@ def milliseconds(seconds: float) -> int:
     return NEVER if seconds * 1000 >= NEVER else round(max(seconds * 1000, 1))
 
 
+def in_seconds(duration: Duration) -> float:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
 def ttl_ms(ttl: Duration) -> int:
-    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    seconds = in_seconds(ttl)
     if not seconds > 0:
         raise InvalidError(f"ttl is {ttl}; it must be above 0, or math.inf for no expiry")
     return milliseconds(seconds)

@@ -23,7 +23,7 @@ class ClosedError(Error, ValueError):
 
 
 class LockedError(Error):
-    """The store already has a writer."""
+    """The store already has a writer, and they do not both share it."""
 
 
 class ReadOnlyError(Error):

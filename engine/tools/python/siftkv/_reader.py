@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ._arguments import bounds
 from ._columns import mask_of
@@ -87,6 +87,10 @@ class Snapshot(Reader):
     """A store as it was at one moment. It keeps that moment's memory and files until closed."""
 
     __slots__ = ()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a snapshot cannot be pickled, since no other handle can open its moment; "
+                        "use its backup()")
 
     def has_column(self, column: object) -> "Mask":
         """As Store.has_column."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 FILTERINGS = {"none": 64, "bloom": 65, "fuse": 66}
 OUTCOMES = ("out_of_range", "rejected", "false_positive", "absent", "deleted", "found")
 FINDING_KINDS = ("damage", "rebuilt", "set_aside", "may_be_lost", "may_have_returned")
+EVENT_KINDS = ("recovery", "flush", "compaction", "stall", "no_room", "failure")
 
 
 class File(NamedTuple):
@@ -45,6 +46,16 @@ class Finding(NamedTuple):
     message: str
 
 
+class Event(NamedTuple):
+    """Something that a store did or suffered. `kind` is a siftkv_event_kind, such as "stall"."""
+
+    number: int
+    time: float  # when it ended, as time.time() counts
+    kind: str
+    duration: float  # in seconds
+    message: str
+
+
 def split(records: bytes, most_splits: int = -1) -> list[list[str]]:
     return [record.split(" ", most_splits) for record in os.fsdecode(records).split("\0")[:-1]]
 
@@ -59,6 +70,11 @@ def read_files(records: bytes) -> list[File]:
 def read_steps(records: bytes) -> list[Step]:
     return [Step(OUTCOMES[int(outcome)], in_memtable == "1", int(run), file or None)
             for outcome, in_memtable, run, file in split(records)]
+
+
+def read_events(records: bytes) -> list[Event]:
+    return [Event(int(number), int(ms) / 1e3, EVENT_KINDS[int(kind)], int(ns) / 1e9, message)
+            for number, ms, kind, ns, message in split(records, 4)]
 
 
 def read_findings(records: bytes) -> list[Finding]:

@@ -3,17 +3,18 @@
 import contextlib
 import operator
 import os
-from collections.abc import Iterable, Mapping, MutableMapping
+import time
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from . import _damage, _native
-from ._arguments import bounds, expiry_ms, ttl_ms
+from ._arguments import NEVER, bounds, expiry_ms, in_seconds, ttl_ms
 from ._batch import Batch
 from ._columns import mask_of
-from ._errors import ConflictError, InvalidError
+from ._errors import ClosedError, ConflictError, InvalidError, LockedError
 from ._native import to_bytes
 from ._reader import Reader, Snapshot
-from ._reports import FILTERINGS
+from ._reports import FILTERINGS, Event, read_events
 from ._types import Data, Duration, Path, Progress, Time
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 PREFIX_NONE = 2**64 - 1
 MISSING: Any = object()
+WAIT_SLICE_MS = 50  # between two looks for Ctrl-C
 
 Default = TypeVar("Default")
 
@@ -28,11 +30,20 @@ Default = TypeVar("Default")
 class Store(Reader, MutableMapping[Any, bytes]):
     """An open store, made by siftkv.open. Any number of threads may share it."""
 
-    __slots__ = ("path",)
+    __slots__ = ("path", "_options")
     path: str
+    _options: dict[str, Any]  # as open was given them
 
     def __repr__(self) -> str:
         return f"<{'closed ' if self.closed else ''}siftkv.Store {self.path!r}>"
+
+    def __reduce__(self) -> tuple[Callable[..., "Store"], tuple[str, dict[str, Any]]]:
+        if self.closed:
+            raise ClosedError(f"{self.path}: a closed store cannot be pickled")
+        if not (self._options["shared"] or self._options["read_only"]):
+            raise TypeError(f"{self.path}: an exclusive writer cannot be pickled, since its lock "
+                            "would keep the copy out; open it with shared=True or read_only=True")
+        return reopen, (self.path, self._options)
 
     def __setitem__(self, key: Data, value: Data) -> None:
         self._put(key, value, 0)
@@ -54,13 +65,18 @@ class Store(Reader, MutableMapping[Any, bytes]):
         """Remove the key, if it is there. Unlike `del`, this needs no lookup."""
         self._write(((False, to_bytes(key), None, 0),))
 
-    def add(self, key: Data, value: Data = b"") -> bool:
-        """Store the value unless the key is there. True, for one thread only, if it was new."""
-        return self._add_many((key,), (value,))[0]
+    def add(self, key: Data, value: Data = b"", *, ttl: Duration | None = None,
+            expires_at: Time | None = None) -> bool:
+        """As put, unless the key is there. True, for one caller only, if it was new.
 
-    def add_many(self, keys: Iterable[Data], values: Iterable[Data] | None = None) -> list[bool]:
+        A key that is there keeps its value and its expiry.
+        """
+        return self._add_many((key,), (value,), expiry_ms(ttl, expires_at))[0]
+
+    def add_many(self, keys: Iterable[Data], values: Iterable[Data] | None = None, *,
+                 ttl: Duration | None = None, expires_at: Time | None = None) -> list[bool]:
         """As add for each key, in one atomic write. Of equal keys only the first can be new."""
-        return self._add_many(keys, values)
+        return self._add_many(keys, values, expiry_ms(ttl, expires_at))
 
     def has_column(self, column: object) -> "Mask":
         """A NumPy array of bool that says of each row whether it is stored, all at one moment.
@@ -71,19 +87,25 @@ class Store(Reader, MutableMapping[Any, bytes]):
         with self.snapshot() as snapshot:
             return snapshot.has_column(column)
 
-    def add_column(self, column: object) -> "Mask":
+    def add_column(self, column: object, *, ttl: Duration | None = None,
+                   expires_at: Time | None = None) -> "Mask":
         """As add_many, for a column as has_column takes it. The mask says which rows were new.
 
         A row that is no key, such as a null, raises before anything is added.
         """
-        return mask_of(column, self._add_column, 0)
+        return mask_of(column, self._add_column, expiry_ms(ttl, expires_at))
+
+    def get_or_put(self, key: Data, value: Data, *, ttl: Duration | None = None,
+                   expires_at: Time | None = None) -> bytes | None:
+        """As add, but it returns None if it stored the value, or else the one that was there."""
+        expiry = expiry_ms(ttl, expires_at) or expiry_ms(self._options["ttl"] or None, None)
+        return self._get_or_put(to_bytes(key), to_bytes(value), expiry or NEVER)
 
     def setdefault(self, key: Data, default: Data = b"") -> bytes:
         """Store `default` unless the key is there, atomically, and return the key's value."""
-        while (value := self.get(key)) is None:
-            if self.add(key, default):
-                return to_bytes(default)
-        return value
+        if (value := self.get(key)) is None:  # a lookup takes no lock
+            value = self.get_or_put(key, default)
+        return to_bytes(default) if value is None else value
 
     @overload
     def pop(self, key: Data) -> bytes: ...
@@ -92,7 +114,7 @@ class Store(Reader, MutableMapping[Any, bytes]):
     def pop(self, key: Data, default: Default) -> bytes | Default: ...
 
     def pop(self, key: Data, default: object = MISSING) -> object:
-        """Remove the key and return its value. Of racing threads only one gets it."""
+        """Remove the key and return its value. Of racing callers only one gets it."""
         while (value := self.get(key)) is not None:
             with contextlib.suppress(ConflictError):
                 with self.batch() as batch:
@@ -104,7 +126,7 @@ class Store(Reader, MutableMapping[Any, bytes]):
         return default
 
     def popitem(self) -> tuple[bytes, bytes]:
-        """Remove the lowest key and return its pair. Of racing threads only one gets it."""
+        """Remove the lowest key and return its pair. Of racing callers only one gets it."""
         while (key := next(iter(self), None)) is not None:
             if (value := self.pop(key, None)) is not None:
                 return key, value
@@ -116,7 +138,7 @@ class Store(Reader, MutableMapping[Any, bytes]):
 
     def delete_range(self, *, prefix: Data | None = None, start: Data | None = None,
                      stop: Data | None = None) -> None:
-        """Delete what scan would yield, as one synced write that reads no sorted file.
+        """Delete what scan would yield, as one synced write, however many keys go.
 
         No bound, or an empty one, is refused, so that an unset variable cannot wipe the store.
         """
@@ -167,6 +189,10 @@ class Store(Reader, MutableMapping[Any, bytes]):
         """Rewrite the store as one run, under the present options."""
         self._compact(progress)
 
+    def events(self, after: int = 0) -> list[Event]:
+        """This handle's latest events whose numbers are above `after`, oldest first."""
+        return read_events(self._events(unsigned("after", after)))
+
     def verify(self, *, progress: Progress | None = None) -> None:
         """As siftkv.verify, for this store's path."""
         _damage.verify(self.path, progress=progress)
@@ -184,9 +210,26 @@ def unsigned(name: str, given: int) -> int:
     return operator.index(given)
 
 
-def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
-         sync_writes: bool = False, ttl: Duration | None = None, cache_bytes: int = 32 << 20,
-         write_buffer_bytes: int = 32 << 20, access: Literal["pread", "mmap", "direct"] = "pread",
+def open_when_free(path: Path, wait: Duration, *options: float) -> Store:
+    if not in_seconds(wait) >= 0:
+        raise InvalidError(f"wait is {wait}; it must be 0 or more, or math.inf for no limit")
+    deadline = time.monotonic() + in_seconds(wait)
+    while (left_ms := (deadline - time.monotonic()) * 1000) > 0:
+        with contextlib.suppress(LockedError):
+            return _native.open(Store, os.fsencode(path), int(min(left_ms + 1, WAIT_SLICE_MS)),
+                                *options)
+    return _native.open(Store, os.fsencode(path), 0, *options)
+
+
+def reopen(path: str, options: dict[str, Any]) -> Store:
+    """Where the path leads nowhere, a new and empty store would call every key new."""
+    return open(path, must_exist=True, **options)
+
+
+def open(path: Path, *, read_only: bool = False, must_exist: bool = False, shared: bool = False,
+         wait: Duration = 0, sync_writes: bool = False, ttl: Duration | None = None,
+         cache_bytes: int = 32 << 20, write_buffer_bytes: int | None = None,
+         filter_budget_bytes: int = 0, access: Literal["pread", "mmap", "direct"] = "pread",
          filtering: Literal["none", "bloom", "fuse"] | None = None, filter_bits_per_key: float = 0,
          prefix_size: int = 0, compression: Literal["none", "lz4"] | None = None,
          hash_seed: int = 0) -> Store:
@@ -194,10 +237,13 @@ def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
 
     read_only            write and lock nothing; see Store.refresh
     must_exist           raise NoStoreError instead of creating a store
+    shared               write beside other processes that give it too, and on after a fork
+    wait                 seconds to wait for the lock before raising LockedError
     sync_writes          every write survives power loss once it returns
     ttl                  seconds that a write lives if it names no expiry; None or 0 is for ever
     cache_bytes          memory for blocks that are read often; 0 is none
-    write_buffer_bytes   a writer has up to two; with the cache they come to 96 MiB
+    write_buffer_bytes   a writer has up to two; 32 MiB, or 4 MiB when shared
+    filter_budget_bytes  the most memory for filters and indexes; 0 is no limit
     access               with "mmap" hits are faster, but a failing disk raises SIGBUS
     hash_seed            for repeatable runs, at creation only; 0 is random
 
@@ -208,13 +254,18 @@ def open(path: Path, *, read_only: bool = False, must_exist: bool = False,
     prefix_size          filters also hold the prefixes of this size; PREFIX_NONE ends that
     compression          "none" at first
     """
-    store = _native.open(
-        Store, os.fsencode(path), read_only, must_exist, sync_writes,
+    options = {name: each for name, each in locals().items() if name not in ("path", "must_exist")}
+    if write_buffer_bytes is None:
+        write_buffer_bytes = 0 if shared else 32 << 20  # 0 leaves it to the library
+    store = open_when_free(
+        path, wait, shared, read_only, must_exist, sync_writes,
         choice("access", access, {"pread": 0, "mmap": 1, "direct": 2}),
         unsigned("write_buffer_bytes", write_buffer_bytes),
         choice("filtering", filtering, FILTERINGS),
         choice("compression", compression, {"none": 1, "lz4": 2}),
         filter_bits_per_key, unsigned("hash_seed", hash_seed), ttl_ms(ttl) if ttl else 0,
-        unsigned("cache_bytes", cache_bytes), unsigned("prefix_size", prefix_size))
+        unsigned("cache_bytes", cache_bytes), unsigned("prefix_size", prefix_size),
+        unsigned("filter_budget_bytes", filter_budget_bytes))
     store.path = os.path.realpath(os.fsdecode(path))
+    store._options = options
     return store
