@@ -5,7 +5,7 @@ if(NOT TARGET siftkv::siftkv) # on their own, with an installed siftkv
   find_package(siftkv REQUIRED)
 endif()
 
-foreach(example seen_set chunk_index breached blocklist)
+foreach(example seen_set chunk_index breached blocklist workers)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE siftkv::siftkv)
   if(COMMAND siftkv_strict_warnings)

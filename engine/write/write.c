@@ -140,18 +140,17 @@ static inline bool log_can_take(const struct log_file *log, struct write_needs n
                                 (!needs.has_expiry || log->info.takes_expiry));
 }
 
-/* The first reason why a write was held back, and since when. */
+/* What a write has been held back by, and since when. */
 struct stall {
     const char *cause;
     uint64_t start_ns;
 };
 
+/* Of several causes the last counts: a flush comes first, but is the shortest. */
 static void stall_for(struct store *store, struct stall *stall, const char *cause)
 {
-    if (!stall->cause) {
-        *stall = (struct stall){cause, siftkv_steady_ns()};
-        store->control->is_stalled = true;
-    }
+    *stall = (struct stall){cause, stall->cause ? stall->start_ns : siftkv_steady_ns()};
+    store->control->is_stalled = true;
 }
 
 static siftkv_status note_refusal(struct store *store, siftkv_status status)

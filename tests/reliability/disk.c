@@ -273,11 +273,12 @@ static int sync_file(struct file_system *fs, int file)
     disk *self = enter(fs);
     uint64_t covered = opened->target->serial;
     leave(self, 0);
+    bool was_dead = disk_process_is_dead(self);
     int error = ask_hook(fs, is_directory ? CALL_SYNC_DIRECTORY : CALL_SYNC_FILE, opened->name);
     enter(fs);
     if (!error) {
         node_sync(opened->target, covered);
-    } else if (error != EINTR && !disk_process_is_dead(self)) {
+    } else if (error != EINTR && !was_dead) {
         node_drop_unsynced_writes(opened->target);
     }
     return leave(self, -error);

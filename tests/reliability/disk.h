@@ -71,7 +71,8 @@ size_t disk_act_as(disk *self, size_t process);
 
 /* Kills the acting process, even from a hook: its locks go, and what it still does to shared memory
  * is seen by no other. Every call that it makes fails and changes nothing, so the test can let it
- * run to its end and close its handle. Then a new process may take its number. */
+ * run to its end and close its handle. A sync in which it is killed has failed,
+ * and nobody is told. Afterwards a new process may take its number. */
 void disk_kill_process(disk *self);
 bool disk_process_is_dead(const disk *self);
 void disk_replace_process(disk *self);

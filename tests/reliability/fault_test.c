@@ -10,6 +10,7 @@
 enum { REQUIRED_FAULT_COUNT = 10000 };
 
 static size_t fault_counts[FAULT_KIND_COUNT], fault_count;
+static uint64_t flags; /* of the workloads that `explore` makes */
 
 /* Whatever failed, nothing acknowledged is lost, even if the power goes next, and once the fault
  * has passed the store takes writes again. */
@@ -76,6 +77,7 @@ static void explore(const char *setup, const char *script)
         for (fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++) {
             for (int lasting = 0; lasting < 2; lasting++) {
                 workload prepared = workload_new(test_seed() + workload_count++);
+                prepared.options.flags = flags;
                 workload_run(&prepared, setup);
                 workload_run(&prepared, "kill");
                 fail_every_call(&prepared, script, (fault_plan){kind, 0, lasting});
@@ -207,6 +209,16 @@ static void random_workloads_survive_every_fault(void **state)
     } while (fault_count < REQUIRED_FAULT_COUNT * test_rounds());
 }
 
+static void several_writers_survive_every_fault(void **state)
+{
+    (void)state;
+    flags = SIFTKV_SHARED;
+    explore("", "open put sync batch reopen put close");
+    explore("open batch*3 close", "open batch*3 sync reopen*2 insert flush-step read close");
+    explore("open any*10", "open any*10 close");
+    flags = 0;
+}
+
 static void a_failed_read_is_not_taken_for_damage(void **state)
 {
     (void)state;
@@ -232,6 +244,7 @@ int main(void)
         cmocka_unit_test(a_failed_refresh_keeps_the_old_view),
         cmocka_unit_test(a_failed_read_is_not_taken_for_damage),
         cmocka_unit_test(random_workloads_survive_every_fault),
+        cmocka_unit_test(several_writers_survive_every_fault),
     };
     int failed = RUN_TESTS(tests);
     for (fault_kind kind = 0; kind < FAULT_KIND_COUNT; kind++) {

@@ -20,6 +20,7 @@ enum {
 static hash_set distinct_states, checked_cases;
 static size_t crash_point_count, second_crash_count;
 static bool parent_is_unlistable;
+static uint64_t flags; /* of the workloads that `explore` makes */
 
 /* A crash is caught inside a call of the store, so it is checked once that call has returned. */
 typedef struct {
@@ -166,6 +167,7 @@ static void explore(const char *setup, const char *script, size_t seed_count)
     for (size_t i = 0; i < seed_count * test_rounds(); i++) {
         describe_case("\"%s\", then \"%s\", workload %zu", setup, script, i);
         workload running = workload_new(test_seed() + workload_count++);
+        running.options.flags = flags;
         workload_run(&running, setup);
         workload_run(&running, "kill");
         crash_everywhere(&running, script, false);
@@ -352,6 +354,15 @@ static void a_sync_does_not_vouch_for_a_write_that_came_after_it_began(void **st
     workload_free(&running);
 }
 
+static void several_writers_keep_the_promises_of_one(void **state)
+{
+    (void)state;
+    flags = SIFTKV_SHARED;
+    explore("", "open put*3 sync batch*3 flush-step put reopen delete-range put close", 2);
+    explore("open batch*3", "open any*40 close", 2);
+    flags = 0;
+}
+
 static void random_workloads_lose_nothing(void **state)
 {
     (void)state;
@@ -381,6 +392,7 @@ int main(void)
         cmocka_unit_test(recovery_after_process_death_survives_a_power_cut),
         cmocka_unit_test(a_sync_does_not_vouch_for_a_write_that_came_after_it_began),
         cmocka_unit_test(random_workloads_lose_nothing),
+        cmocka_unit_test(several_writers_keep_the_promises_of_one),
     };
     int failed = RUN_TESTS(tests);
     print_message("%zu crash points; %zu states were crashed again in recovery\n",

@@ -19,6 +19,7 @@ typedef struct team team;
 
 typedef struct {
     team *team;
+    siftkv *db; /* the team's, or a shared handle of its own */
     size_t index;
     pthread_t thread;
     atomic_int thread_id;
@@ -30,6 +31,7 @@ typedef struct {
 struct team {
     disk *disk;
     siftkv *db;
+    siftkv_options options;
     bool sync_writes;
     bool counts; /* each batch also adds one to a shared counter, by an expectation */
     atomic_uint swept_serial;
@@ -58,9 +60,9 @@ static siftkv_status write_serial(const writer *self, uint32_t serial)
         MUST(siftkv_batch_put(batch, key_at(key), value));
     }
     if (self->team->counts) {
-        add_increment(self->team->db, batch);
+        add_increment(self->db, batch);
     }
-    siftkv_status status = siftkv_write(self->team->db, batch);
+    siftkv_status status = siftkv_write(self->db, batch);
     siftkv_batch_free(batch);
     return status;
 }
@@ -77,7 +79,7 @@ static void *run_writer(void *context)
         } while (self->status == SIFTKV_CONFLICT);
         bool syncs = !all->sync_writes && serial % 3 == 0;
         if (self->status == SIFTKV_OK && syncs) {
-            self->status = siftkv_sync(all->db);
+            self->status = siftkv_sync(self->db);
         }
         if (self->status == SIFTKV_OK && (syncs || all->sync_writes)) {
             self->synced_serial = serial;
@@ -87,17 +89,27 @@ static void *run_writer(void *context)
     return NULL;
 }
 
-static void open_team(team *all, bool sync_writes, uint32_t last_serial)
+static siftkv *open_handle(const team *all)
 {
-    alarm(SECONDS_BEFORE_A_HANG);
-    *all = (team){.disk = disk_new(), .sync_writes = sync_writes, .last_serial = last_serial};
-    siftkv_options options = SIFTKV_OPTIONS_INIT;
-    options.write_buffer_bytes = 1024;
-    options.sync_writes = sync_writes;
     struct environment where = {.fs = disk_file_system(all->disk),
                                 .background_threads = true,
                                 .clock = disk_clock(all->disk)};
-    MUST(siftkv_open_in(where, STORE_PATH, &options, &all->db));
+    siftkv *db = NULL;
+    MUST(siftkv_open_in(where, STORE_PATH, &all->options, &db));
+    return db;
+}
+
+static void open_team(team *all, uint64_t flags, bool sync_writes, uint32_t last_serial)
+{
+    alarm(SECONDS_BEFORE_A_HANG);
+    *all = (team){.disk = disk_new(),
+                  .options = SIFTKV_OPTIONS_INIT,
+                  .sync_writes = sync_writes,
+                  .last_serial = last_serial};
+    all->options.write_buffer_bytes = 1024;
+    all->options.sync_writes = sync_writes;
+    all->options.flags = flags;
+    all->db = open_handle(all);
 }
 
 static void start_writers(team *all)
@@ -106,6 +118,7 @@ static void start_writers(team *all)
     for (size_t i = 0; i < WRITER_COUNT; i++) {
         writer *each = &all->writers[i];
         each->team = all;
+        each->db = all->options.flags == SIFTKV_SHARED ? open_handle(all) : all->db;
         each->index = i;
         REQUIRE(pthread_create(&each->thread, NULL, run_writer, each) == 0, "no thread");
     }
@@ -116,6 +129,7 @@ static void join_writers(team *all, siftkv_status expected)
     for (size_t i = 0; i < WRITER_COUNT; i++) {
         pthread_join(all->writers[i].thread, NULL);
         EXPECT(expected, all->writers[i].status);
+        MUST(all->writers[i].db == all->db ? SIFTKV_OK : siftkv_close(all->writers[i].db));
     }
 }
 
@@ -163,10 +177,10 @@ static void shared_syncs_cover_every_writer_that_they_acknowledge(void **state)
 {
     (void)state;
     uint64_t random = test_seed();
-    for (size_t round = 0; round < 2 * test_rounds(); round++) {
+    for (size_t round = 0; round < 4 * test_rounds(); round++) {
         describe_case("power cuts beside three writers, round %zu", round);
         team all;
-        open_team(&all, round % 2 == 0, 60);
+        open_team(&all, round % 4 < 2 ? 0 : SIFTKV_SHARED, round % 2 == 0, 60);
         disk_set_hook(all.disk, yield_before_each_change, NULL);
         start_writers(&all);
         do {
@@ -206,10 +220,10 @@ static void increments_and_range_deletes_survive_power_cuts_side_by_side(void **
 {
     (void)state;
     uint64_t random = test_seed();
-    for (size_t round = 0; round < 2 * test_rounds(); round++) {
+    for (size_t round = 0; round < 4 * test_rounds(); round++) {
         describe_case("power cuts beside expectations and range deletes, round %zu", round);
         team all;
-        open_team(&all, round % 2 == 0, 40);
+        open_team(&all, round % 4 < 2 ? 0 : SIFTKV_SHARED, round % 2 == 0, 40);
         all.counts = true;
         disk_set_hook(all.disk, yield_before_each_change, NULL);
         start_writers(&all);
@@ -279,7 +293,7 @@ static void stall_writers_and_fail(disk_call call, siftkv_status expected)
 {
     team all;
     gate held = {.call = call, .closed = PTHREAD_MUTEX_INITIALIZER};
-    open_team(&all, false, UINT32_MAX / VALUE_CAPACITY);
+    open_team(&all, 0, false, UINT32_MAX / VALUE_CAPACITY);
     pthread_mutex_lock(&held.closed);
     disk_set_hook(all.disk, wait_at_gate, &held);
     start_writers(&all);
@@ -351,7 +365,7 @@ static void verify_finds_nothing_beside_a_busy_writer(void **state)
     (void)state;
     describe_case("verify beside three writers");
     team all;
-    open_team(&all, false, (uint32_t)(150 * test_rounds()));
+    open_team(&all, 0, false, (uint32_t)(150 * test_rounds()));
     disk_set_hook(all.disk, yield_before_each_change, NULL);
     start_writers(&all);
     do {

@@ -33,7 +33,7 @@ static uint64_t new_version_that_may_expire(workload *self)
 /* Reads with no fault in the way, to learn which of the allowed states the handle is in. */
 static void settle(workload *self, siftkv *db)
 {
-    if (self->promise.returned + 1 < self->promise.count) {
+    if (self->promise.returned + 1 < self->promise.count && !disk_process_is_dead(self->disk)) {
         faults_pause(true);
         contents found = read_contents(db);
         faults_pause(false);
@@ -43,6 +43,9 @@ static void settle(workload *self, siftkv *db)
 
 static siftkv_status finish_write(workload *self, siftkv_status status, bool synced)
 {
+    if (disk_process_is_dead(self->disk)) { /* nobody was told what became of it */
+        return status;
+    }
     if (status < 0) {
         /* A failure that leaves the handle writable has changed nothing. */
         self->refusal = siftkv_health(self->db);
@@ -58,14 +61,14 @@ static siftkv_status finish_write(workload *self, siftkv_status status, bool syn
     return status;
 }
 
-static siftkv_status finish_blind_write(workload *self, siftkv_status status)
+static siftkv_status finish_plain_write(workload *self, siftkv_status status)
 {
     return finish_write(self, status, self->options.sync_writes);
 }
 
 static siftkv_status finish_sync(workload *self, siftkv_status status)
 {
-    if (status == SIFTKV_OK) {
+    if (status == SIFTKV_OK && !disk_process_is_dead(self->disk)) {
         promise_synced(&self->promise);
     }
     return status;
@@ -79,7 +82,7 @@ static siftkv_status put_version(workload *self, size_t key, uint64_t version)
     promise_begin_write(&self->promise)->versions[key] = version;
     siftkv_slice value = value_of(key, version, storage);
     uint64_t expiry_ms = expiry_of(version);
-    return finish_blind_write(self,
+    return finish_plain_write(self,
                               expiry_ms == SIFTKV_NEVER
                                   ? siftkv_put(self->db, key_at(key), value)
                                   : siftkv_put_until(self->db, key_at(key), value, expiry_ms));
@@ -105,7 +108,7 @@ static siftkv_status delete_key(workload *self)
 {
     size_t key = pick_present_key(self);
     promise_begin_write(&self->promise)->versions[key] = 0;
-    return finish_blind_write(self, siftkv_delete(self->db, key_at(key)));
+    return finish_plain_write(self, siftkv_delete(self->db, key_at(key)));
 }
 
 /* Overwrites a key with an entry that the next tick ends. */
@@ -215,7 +218,7 @@ static siftkv_status write_batch(workload *self)
     }
     if (status == SIFTKV_OK && !contents_equal(&after, promise_present(&self->promise))) {
         *promise_begin_write(&self->promise) = after;
-        status = finish_blind_write(self, siftkv_write(self->db, batch));
+        status = finish_plain_write(self, siftkv_write(self->db, batch));
     }
     siftkv_batch_free(batch);
     return status;
@@ -315,6 +318,7 @@ static siftkv_status begin_load(workload *self, siftkv_load_mode mode)
 {
     drop_load(self);
     self->loaded = (contents){0};
+    self->loading_process = self->process;
     self->load_replaces = mode == SIFTKV_LOAD_REPLACE;
     siftkv_status status = siftkv_loader_open(self->db, mode, &self->loader);
     return status < 0 ? status : fill_load(self);
@@ -358,7 +362,8 @@ static siftkv_status back_up(workload *self, siftkv *db, const contents *view)
         struct file_system *fs = disk_file_system(self->disk);
         made->backup_fills_directory = true;
         faults_pause(true);
-        REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, made->backup_path, 0777) == 0,
+        REQUIRE(fs->make_directory(fs, WORKING_DIRECTORY, made->backup_path, 0777) == 0 ||
+                    disk_process_is_dead(self->disk),
                 "no directory");
         faults_pause(false);
     }
@@ -469,40 +474,146 @@ static siftkv_status repair(workload *self)
 
 /* ---- Opening and closing ---- */
 
-static siftkv_status open_store(workload *self)
+static size_t process_count(const workload *self)
+{
+    return self->options.flags == SIFTKV_SHARED ? MAX_PROCESS_COUNT : 1;
+}
+
+static void act_as(workload *self, size_t process)
+{
+    self->handles[self->process] = self->db;
+    self->refusals[self->process] = self->refusal;
+    self->process = process;
+    self->db = self->handles[process];
+    self->refusal = self->refusals[process];
+    disk_act_as(self->disk, process);
+}
+
+/* Another process that has the store open, or else the one that is acting. */
+static size_t find_another(const workload *self)
+{
+    for (size_t i = 1; i < MAX_PROCESS_COUNT; i++) {
+        if (self->handles[(self->process + i) % MAX_PROCESS_COUNT]) {
+            return (self->process + i) % MAX_PROCESS_COUNT;
+        }
+    }
+    return self->process;
+}
+
+static siftkv_status open_handle(workload *self)
 {
     struct environment where = {.fs = disk_file_system(self->disk),
                                 .background_threads = self->background_threads,
                                 .clock = disk_clock(self->disk)};
     siftkv_status status = siftkv_open_in(where, STORE_PATH, &self->options, &self->db);
     REQUIRE((status == SIFTKV_OK) == (self->db != NULL), "the handle disagrees with the status");
-    if (status == SIFTKV_OK) {
+    if (status == SIFTKV_OK && !disk_process_is_dead(self->disk)) {
         settle(self, self->db);
         self->promise.store_exists = true;
         self->refusal = SIFTKV_OK;
     }
     /* What a writer has recovered is durable, or it could not answer EXISTS for it. */
-    return finish_sync(self, status);
+    return find_another(self) == self->process ? finish_sync(self, status) : status;
 }
 
-static siftkv_status close_store(workload *self)
+static siftkv_status close_handle(workload *self)
 {
-    drop_load(self);
+    if (self->loading_process == self->process) {
+        drop_load(self);
+    }
     MUST(siftkv_close(self->reader));
     self->reader = NULL;
     if (!self->db) {
         return SIFTKV_OK;
     }
+    siftkv_stats stats = SIFTKV_STATS_INIT;
+    faults_pause(true);
+    bool syncs = find_another(self) == self->process ||
+                 (siftkv_read_stats(self->db, &stats) == SIFTKV_OK && stats.writes > 0);
+    faults_pause(false);
     siftkv_status status = siftkv_close(self->db);
     self->db = NULL;
     REQUIRE(status < 0 || self->refusal == SIFTKV_OK, "close hid an earlier failure");
-    return finish_sync(self, status);
+    return syncs ? finish_sync(self, status) : status;
+}
+
+void workload_read_as_another(workload *self)
+{
+    size_t other = find_another(self);
+    if (other != self->process) {
+        disk_act_as(self->disk, other);
+        contents found = read_contents(self->handles[other]);
+        promise allowed = self->promise;
+        REQUIRE(promise_settle(&allowed, &found), "a lookup beside a writer sees a wrong state");
+        disk_act_as(self->disk, self->process);
+    }
+}
+
+void workload_kill_caller(workload *self)
+{
+    disk_kill_process(self->disk);
+    self->tolerated = SIFTKV_IO_ERROR;
+}
+
+/* If the acting process is dead, frees what it had, and learns what became of its last write. */
+static siftkv_status bury(workload *self, siftkv_status status)
+{
+    if (!disk_process_is_dead(self->disk)) {
+        return status;
+    }
+    size_t dead = self->process;
+    (void)close_handle(self);
+    disk_replace_process(self->disk);
+    self->tolerated = SIFTKV_OK;
+    workload_read_as_another(self);
+    act_as(self, find_another(self));
+    if (self->db) {
+        /* These may come upon what it has left before any write does. */
+        MUST(pick(self, 2) ? flush_step(self) : SIFTKV_OK);
+        MUST(pick(self, 2) ? compaction_step(self) : SIFTKV_OK);
+        if (pick(self, 2)) {
+            MUST(siftkv_sync(self->db));
+            promise synced = self->promise;
+            disk *cut = disk_after_power_cut(self->disk, NULL);
+            promise_check(&synced, cut);
+            disk_free(cut);
+        }
+        MUST(siftkv_put_many_if_absent(self->db, NULL, NULL, 0, NULL));
+        settle(self, self->db);
+        self->promise.count = self->promise.returned + 1;
+        workload_read_as_another(self);
+    }
+    act_as(self, dead);
+    MUST(open_handle(self));
+    return SIFTKV_OK;
+}
+
+static siftkv_status for_each_process(workload *self, siftkv_status (*run)(workload *self))
+{
+    siftkv_status worst = SIFTKV_OK;
+    for (size_t process = 0; process < process_count(self); process++) {
+        act_as(self, process);
+        siftkv_status status = bury(self, run(self));
+        status = status == SIFTKV_OK && run == close_handle ? run(self) : status; /* a successor */
+        worst = worst < 0 ? worst : status;
+    }
+    return worst;
+}
+
+static siftkv_status open_store(workload *self)
+{
+    return for_each_process(self, open_handle);
+}
+
+static siftkv_status close_store(workload *self)
+{
+    return for_each_process(self, close_handle);
 }
 
 static siftkv_status reopen(workload *self)
 {
-    siftkv_status closed = close_store(self);
-    siftkv_status opened = open_store(self);
+    siftkv_status closed = close_handle(self);
+    siftkv_status opened = disk_process_is_dead(self->disk) ? closed : open_handle(self);
     return opened < 0 ? opened : closed;
 }
 
@@ -595,10 +706,14 @@ static const step *random_step(workload *self)
 
 static void run_step(workload *self, const step *chosen)
 {
+    if (process_count(self) > 1) {
+        bool loads = self->loader && strstr("load-replacing fill commit drop", chosen->word);
+        act_as(self, loads ? self->loading_process : pick(self, MAX_PROCESS_COUNT));
+    }
     if (chosen->needs_writer && !self->db) {
         return;
     }
-    siftkv_status status = chosen->run(self);
+    siftkv_status status = bury(self, chosen->run(self));
     if (status < 0) {
         REQUIRE(status == self->tolerated, "%s gave %s", chosen->word, siftkv_status_name(status));
         REQUIRE(siftkv_last_error()[0] != '\0', "%s failed without a message", chosen->word);

@@ -8,6 +8,8 @@
 
 #include "tests/reliability/promise.h"
 
+enum { MAX_PROCESS_COUNT = 3 };
+
 typedef struct workload workload;
 struct workload {
     disk *disk; /* owned */
@@ -31,6 +33,12 @@ struct workload {
     bool load_replaces;
     siftkv_status refusal; /* what the writer has given a write since it was opened */
     uint64_t random;
+
+    /* With SIFTKV_SHARED, each word is carried out by a process that the seed picks, and `db` and
+     * `refusal` are that one's. Only "open" and "close" are for all of them. */
+    size_t process, loading_process;
+    siftkv *handles[MAX_PROCESS_COUNT];
+    siftkv_status refusals[MAX_PROCESS_COUNT];
     uint32_t write_count, backup_count;
 };
 
@@ -44,6 +52,12 @@ void workload_choose_format(workload *self, bool uses_format_2);
 workload workload_resumed(const workload *self, disk *where);
 workload workload_after_process_death(const workload *self);
 workload workload_after_power_cut(const workload *self, uint64_t *random);
+
+/* For a hook: checks that another process, which has to take no lock, sees a state that it may. */
+void workload_read_as_another(workload *self);
+
+/* For a hook: kills the process that is making the call. The others go on with the script. */
+void workload_kill_caller(workload *self);
 
 /* Words that need an open handle do nothing without one, as after a failed open. */
 void workload_run(workload *self, const char *script);

@@ -31,6 +31,7 @@ add_store_test(range)
 add_store_test(reclaim)
 add_store_test(room)
 add_store_test(scale LABELS release)
+add_store_test(service)
 add_store_test(sharing)
 # ThreadSanitizer cannot follow a fork, so it gets the one test without any.
 add_test(NAME store_sharing_threads COMMAND store_sharing "threads_*")

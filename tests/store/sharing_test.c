@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -500,6 +500,52 @@ static void a_stopped_writer_holds_up_no_lookup_and_its_death_no_write(void **st
     check(has_recovered);
 }
 
+static int64_t write_half_and_die(struct file_system *fs, int file, const void *data, size_t size,
+                                  uint64_t offset)
+{
+    (void)siftkv_posix_file_system()->write(fs, file, data, size / 2, offset);
+    _exit(EXIT_SUCCESS);
+}
+
+static void write_as_process_1(void *context)
+{
+    fixture *const f = context;
+    check_equal(getpid(), 1);
+    const uint64_t count = count_keys(f->db);
+    put_keys(f->db, ordered_key, count, count + 1, VALUE_SIZE);
+    f->disk.fs.write = write_half_and_die;
+    put_keys(f->db, ordered_key, 1000, 1001, VALUE_SIZE);
+    check(false);
+}
+
+/* The first child in a new namespace is process 1. */
+static void write_in_a_container(void *context)
+{
+    check_equal(unshare(CLONE_NEWPID), 0);
+    run_in_child(write_as_process_1, context);
+}
+
+static void note_whether_namespaces_work(void *context)
+{
+    *(bool *)context = unshare(CLONE_NEWPID) == 0;
+}
+
+static void writers_with_the_same_process_id_take_over_from_each_other(void **state)
+{
+    bool *const is_allowed = shared_memory(sizeof *is_allowed);
+    run_in_child(note_whether_namespaces_work, is_allowed);
+    if (!*is_allowed) {
+        skip();
+    }
+    fixture *const f = sharing(state);
+    open_store(f);
+    for (size_t i = 0; i < 3; i++) {
+        run_in_child(write_in_a_container, f);
+    }
+    check_ok(siftkv_flush(f->db));
+    check_equal(count_keys(f->db), 3);
+}
+
 static bool stop_at_the_end(void *context, uint64_t done, uint64_t total)
 {
     (void)context;
@@ -683,6 +729,7 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(forked_children_go_on_after_their_parent_has_closed),
         STORE_TEST(threads_of_two_handles_win_each_key_once),
         STORE_TEST(a_stopped_writer_holds_up_no_lookup_and_its_death_no_write),
+        STORE_TEST(writers_with_the_same_process_id_take_over_from_each_other),
         TIMED_TEST(unfinished_tables_stay_while_their_process_lives),
         TIMED_TEST(a_process_that_makes_no_calls_lets_go_of_retired_files),
         STORE_TEST(a_loader_stays_with_the_parent),
