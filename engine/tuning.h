@@ -18,6 +18,9 @@ enum {
     TARGET_TABLE_COUNT = 128,
     /* Nor does it end below this, so that a small store needs few descriptors under any options. */
     SMALLEST_TABLE_LIMIT = 16 << 20,
+    PIECE_BLOCK_COUNT = 128, /* the fewest in a piece of an index: see sst/top_index.h */
+    /* A store whose filters and indexes come to no more than this loads each at its first use. */
+    SMALL_STORE_LOADED_BYTES = 2 << 20,
     /* What the extra filter bits of one small run may add to the store's average. */
     FILTER_ALLOWANCE_PERCENT = 4,
 

@@ -32,6 +32,17 @@ void siftkv_blocked_add_hashes(const blocked_shape *shape, uint8_t *blocks, cons
     }
 }
 
+void siftkv_blocked_fold(const uint8_t *restrict blocks, size_t first, size_t count, size_t fold,
+                         uint8_t *restrict folded)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *const to = folded + (first + i) / fold * BLOCKED_BLOCK_BYTES;
+        for (size_t byte = 0; byte < BLOCKED_BLOCK_BYTES; byte++) {
+            to[byte] |= blocks[i * BLOCKED_BLOCK_BYTES + byte];
+        }
+    }
+}
+
 /* The chance that `bit_count` given bits of a block are all set, by inclusion and exclusion over
  * those that are clear. The keys in a block are Poisson distributed, and that is why the textbook
  * formula is too hopeful here: crowded blocks lose more than sparse ones gain. */

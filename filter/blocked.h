@@ -71,6 +71,12 @@ static inline bool blocked_test_portable(const uint8_t *block, uint32_t pattern,
 void siftkv_blocked_add_hashes(const blocked_shape *shape, uint8_t *blocks, const uint64_t *hashes,
                                size_t count);
 
+/* Makes a filter smaller by ORing each `fold` neighbouring blocks into one. A key's bits are then
+ * in block `number / fold`, so it still passes. This adds `count` blocks, from number `first` on,
+ * to the `folded` filter, which starts as zeros. */
+void siftkv_blocked_fold(const uint8_t *blocks, size_t first, size_t count, size_t fold,
+                         uint8_t *folded);
+
 /* The expected share of absent keys that pass a filter with this many bits for each stored key. */
 double siftkv_blocked_rate(double bits_per_key, uint32_t probe_count);
 

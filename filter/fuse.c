@@ -41,6 +41,27 @@ double siftkv_fuse_rate(const fuse_shape *shape)
     return ldexp(1, -(int)shape->fingerprint_bits);
 }
 
+void siftkv_fuse_narrow(const fuse_shape *shape, const uint8_t *bytes, size_t start, size_t size,
+                        uint32_t kept_bits, uint8_t *narrowed)
+{
+    const fuse_shape wide = *shape; /* a copy, which the stores below cannot seem to change */
+    const uint64_t first = 8 * start / wide.fingerprint_bits;
+    const uint64_t end = 8 * (start + size) / wide.fingerprint_bits;
+    const uint64_t mask = (UINT64_C(1) << kept_bits) - 1;
+    uint64_t at = first * kept_bits / 8;
+    uint64_t pending = 0;
+    uint32_t pending_bits = 0;
+    for (uint64_t slot = first; slot < end && slot < slot_count_of(&wide); slot++) {
+        pending |= (fuse_load(&wide, bytes, (uint32_t)(slot - first)) & mask) << pending_bits;
+        pending_bits += kept_bits;
+        const uint64_t little = htole64(pending);
+        memcpy(narrowed + at, &little, sizeof little);
+        at += pending_bits / 8;
+        pending >>= pending_bits / 8 * 8;
+        pending_bits %= 8;
+    }
+}
+
 bool siftkv_fuse_choose_shape(size_t count, double bits_per_key, uint64_t salt, fuse_shape *shape)
 {
     if (count < 2 || count > UINT32_MAX) {

@@ -105,6 +105,13 @@ uint64_t siftkv_fuse_size(const fuse_shape *shape);
 /* The expected share of absent keys that pass. */
 double siftkv_fuse_rate(const fuse_shape *shape);
 
+/* Makes a filter smaller by keeping only the low `kept_bits` of each slot. XOR works on each bit
+ * alone, so the result is the filter of that width. This takes `size` bytes from offset `start` on,
+ * which must be a multiple of fingerprint_bits, and writes their part of the `narrowed` filter. It
+ * reads FUSE_SLACK_BYTES beyond them. */
+void siftkv_fuse_narrow(const fuse_shape *shape, const uint8_t *bytes, size_t start, size_t size,
+                        uint32_t kept_bits, uint8_t *narrowed);
+
 /* Picks the shape for `count` hashes that has the widest fingerprint within `bits_per_key`. Returns
  * false where a blocked Bloom filter of as many bits would err no more often, as it does for a few
  * hundred keys or a few bits a key, and for more keys than 32 bits can give slots to. */

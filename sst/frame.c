@@ -6,8 +6,7 @@ enum { SIZE_BYTES = 4, CHECK_OFFSET = 5, CHECK_BYTES = 3, MAGIC_SIZE = 8, VERSIO
 _Static_assert(CHECK_OFFSET + CHECK_BYTES == FRAME_HEADER_SIZE, "size, kind and check");
 _Static_assert(MAGIC_SIZE + VERSION_BYTES == LABEL_SIZE, "magic and version");
 
-/* XXH3-64 of many bytes, on the widest vectors that the CPU has. */
-static inline uint64_t checksum(const void *data, size_t size)
+uint64_t siftkv_checksum(const void *data, size_t size)
 {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2")) {
@@ -52,7 +51,7 @@ void siftkv_frame_seal(uint8_t *bytes, frame_kind kind, size_t payload_size, uin
 {
     uint8_t *const payload = bytes + FRAME_HEADER_SIZE;
     const uint64_t place = write_header(bytes, kind, payload_size, identity, offset);
-    store_fixed(payload + payload_size, checksum(payload, payload_size) ^ place,
+    store_fixed(payload + payload_size, siftkv_checksum(payload, payload_size) ^ place,
                 FRAME_CHECKSUM_SIZE);
 }
 
@@ -105,12 +104,38 @@ siftkv_status siftkv_frame_check(const struct source *source, uint64_t offset, c
     const uint64_t place = hash_place(bytes, source->identity, offset);
     if (load_fixed(bytes, SIZE_BYTES) != payload_size || !header_is_sound(bytes, place) ||
         load_fixed(payload + payload_size, FRAME_CHECKSUM_SIZE) !=
-            (checksum(payload, payload_size) ^ place)) {
+            (siftkv_checksum(payload, payload_size) ^ place)) {
         return FAIL_DAMAGED(source, offset, "the checksum does not match");
     }
     *checked =
         (struct frame){bytes[SIZE_BYTES], {payload, payload_size}, offset, offset + size, true};
     return SIFTKV_OK;
+}
+
+siftkv_status siftkv_frame_stream(const struct source *source, uint64_t offset, frame_kind kind,
+                                  size_t payload_size, uint8_t *chunk, size_t chunk_size,
+                                  chunk_fn take, void *context)
+{
+    uint8_t expected[FRAME_OVERHEAD];
+    uint8_t stored[FRAME_OVERHEAD];
+    const uint64_t place = write_header(expected, kind, payload_size, source->identity, offset);
+    const uint64_t payload_offset = offset + FRAME_HEADER_SIZE;
+    TRY(source->read(source, offset, FRAME_HEADER_SIZE, stored));
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
+    for (size_t start = 0; start < payload_size; start += chunk_size) {
+        const size_t size = MIN(chunk_size, payload_size - start);
+        TRY(source->read(source, payload_offset + start, size, chunk));
+        XXH3_64bits_update(&state, chunk, size);
+        take(context, chunk, start, size);
+    }
+    TRY(source->read(source, payload_offset + payload_size, FRAME_CHECKSUM_SIZE,
+                     stored + FRAME_HEADER_SIZE));
+    store_fixed(expected + FRAME_HEADER_SIZE, XXH3_64bits_digest(&state) ^ place,
+                FRAME_CHECKSUM_SIZE);
+    return memcmp(stored, expected, FRAME_OVERHEAD) == 0
+               ? SIFTKV_OK
+               : FAIL_DAMAGED(source, offset, "the checksum does not match");
 }
 
 /* Saying which costs less than a message, and salvage asks at every byte. */

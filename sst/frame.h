@@ -27,7 +27,7 @@ typedef enum {
     FRAME_BLOCK = 1,
     FRAME_LZ4_BLOCK = 2,
     FRAME_INDEX = 3,
-    FRAME_PADDING = 4,
+    FRAME_PADDING = 4, /* in a large table it holds the top index */
     FRAME_FILTER = 5,
     FRAME_FOOTER = 6,
     FRAME_TAIL = 7,
@@ -44,6 +44,9 @@ struct frame {
 };
 
 uint64_t siftkv_file_identity(uint64_t store_id, uint64_t file_number);
+
+/* XXH3-64 of many bytes, on the widest vectors that the CPU has. */
+uint64_t siftkv_checksum(const void *data, size_t size);
 uint64_t siftkv_checksum_avx2(const void *data, size_t size);
 
 /* Fills in the header and the checksum around the payload at `bytes + FRAME_HEADER_SIZE`. */
@@ -64,6 +67,13 @@ siftkv_status siftkv_frame_end(struct encoder *out, size_t start, frame_kind kin
 /* Checks `size` bytes that were read from `offset` and should be exactly one frame. */
 siftkv_status siftkv_frame_check(const struct source *source, uint64_t offset, const uint8_t *bytes,
                                  uint64_t size, struct frame *checked);
+
+/* Reads a frame's payload into `chunk`, `chunk_size` bytes at a time, and calls back for each.
+ * Only SIFTKV_OK says that they were sound, so nothing made of them may be used before that. */
+typedef void (*chunk_fn)(void *context, const uint8_t *chunk, size_t start, size_t size);
+siftkv_status siftkv_frame_stream(const struct source *source, uint64_t offset, frame_kind kind,
+                                  size_t payload_size, uint8_t *chunk, size_t chunk_size,
+                                  chunk_fn take, void *context);
 
 /* Reads and checks the frame at `offset`. The payload lies in the window. */
 siftkv_status siftkv_frame_read(struct window *window, const struct source *source, uint64_t offset,

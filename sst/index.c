@@ -2,7 +2,7 @@
 
 /* ---- Searching ---- */
 
-/* A group was packed in this process from checked bytes, so nothing in it needs checking. */
+/* A group was checked when it was read, so nothing in it needs checking again. */
 static inline uint64_t take_varint(const uint8_t **at)
 {
     uint64_t number = *(*at)++;
@@ -16,25 +16,17 @@ static inline uint64_t take_varint(const uint8_t **at)
     return number;
 }
 
-/* Stands on one block of a group. */
-struct walk {
-    const uint8_t *at, *end;
-    struct block_place place;
-    size_t shared_size; /* these two are its separator, unless it is the first */
-    siftkv_slice rest;
-};
-
-static inline struct walk start_walk(const struct table_index *index, size_t group)
+static inline struct group_walk start_walk(const struct table_index *index, size_t group)
 {
-    struct walk walk = {.at = index->groups + index->group_starts[group],
-                        .end = index->groups + index->group_starts[group + 1],
-                        .place.number = group * GROUP_BLOCK_COUNT};
+    struct group_walk walk = {.at = index->groups + index->group_starts[group],
+                              .end = index->groups + index->group_starts[group + 1],
+                              .place.number = group * GROUP_BLOCK_COUNT};
     walk.place.offset = take_varint(&walk.at);
     walk.place.size = take_varint(&walk.at);
     return walk;
 }
 
-static inline void pass_separator(struct walk *walk)
+static inline void pass_separator(struct group_walk *walk)
 {
     walk->shared_size = take_varint(&walk->at);
     walk->rest.size = take_varint(&walk->at);
@@ -42,14 +34,14 @@ static inline void pass_separator(struct walk *walk)
     walk->at += walk->rest.size;
 }
 
-static inline void pass_size(struct walk *walk)
+static inline void pass_size(struct group_walk *walk)
 {
     walk->place.number++;
     walk->place.offset += walk->place.size;
     walk->place.size = take_varint(&walk->at);
 }
 
-static inline void walk_on(struct walk *walk)
+static inline void walk_on(struct group_walk *walk)
 {
     pass_separator(walk);
     pass_size(walk);
@@ -58,13 +50,12 @@ static inline void walk_on(struct walk *walk)
 /* No separator is rebuilt. It is enough to know how far the key matched the last one. A separator
  * that shares more than that with the last is below the key as that was, and one that shares less
  * is above. Only one that parts at the same byte needs a look, and mostly at that byte alone. */
-struct block_place siftkv_index_find_in_group(const struct table_index *index, size_t group,
-                                              siftkv_slice key)
+__attribute__((always_inline)) static inline struct block_place
+find_in_group(struct group_walk walk, siftkv_slice sought, size_t matched_size)
 {
-    const uint8_t *const suffix = (const uint8_t *)slice_after(key, index->prefix.size).data;
-    const size_t suffix_size = key.size - index->prefix.size;
-    struct walk walk = start_walk(index, group);
-    for (size_t matched_size = 0; walk.at < walk.end; pass_size(&walk)) {
+    const uint8_t *const suffix = sought.data;
+    const size_t suffix_size = sought.size;
+    for (; walk.at < walk.end; pass_size(&walk)) {
         pass_separator(&walk);
         if (walk.shared_size > matched_size) {
             continue;
@@ -84,54 +75,66 @@ struct block_place siftkv_index_find_in_group(const struct table_index *index, s
     return walk.place;
 }
 
+struct block_place siftkv_index_find_in_group(const struct table_index *index, size_t group,
+                                              siftkv_slice key)
+{
+    return find_in_group(start_walk(index, group), slice_after(key, index->prefix.size), 0);
+}
+
+struct block_place siftkv_group_find(const struct group_walk *first, siftkv_slice key,
+                                     size_t matched_size)
+{
+    return find_in_group(*first, key, matched_size);
+}
+
 struct block_place siftkv_index_find(const struct table_index *index, siftkv_slice key)
 {
     if (UNLIKELY(!starts_with(key, index->prefix))) {
-        return siftkv_index_block(
-            index, compare_keys(key, index->prefix) < 0 ? 0 : index->block_count - 1);
+        const size_t number = compare_keys(key, index->prefix) < 0 ? 0 : index->block_count - 1;
+        struct group_walk walk = start_walk(index, number / GROUP_BLOCK_COUNT);
+        return siftkv_group_walk_to(&walk, number);
     }
     return siftkv_index_find_in_group(index, index_find_group(index, key), key);
 }
 
-struct block_place siftkv_index_block(const struct table_index *index, size_t number)
-{
-    struct walk walk = start_walk(index, number / GROUP_BLOCK_COUNT);
-    while (walk.place.number < number) {
-        walk_on(&walk);
-    }
-    return walk.place;
-}
-
-static siftkv_slice leader_of(const struct table_index *index, size_t group)
-{
-    return group == 0 ? slice_after(index->smallest, index->prefix.size)
-                      : fence_suffix(&index->leaders, group - 1);
-}
-
-siftkv_status siftkv_index_separator(const struct table_index *index, size_t number,
-                                     siftkv_buffer *separator)
+struct index_group siftkv_index_group(const struct table_index *index, size_t number)
 {
     const size_t group = number / GROUP_BLOCK_COUNT;
-    const siftkv_slice leader = leader_of(index, group);
-    TRY(siftkv_buffer_assign(separator, index->prefix));
-    TRY(buffer_append(separator, leader.data, leader.size));
-    for (struct walk walk = start_walk(index, group); walk.place.number < number;) {
+    struct group_walk first = start_walk(index, group);
+    first.rest = group == 0 ? slice_after(index->smallest, index->prefix.size)
+                            : fence_suffix(&index->leaders, group - 1);
+    return (struct index_group){first, index->prefix};
+}
+
+struct block_place siftkv_group_walk_to(struct group_walk *walk, size_t number)
+{
+    while (walk->place.number < number) {
+        walk_on(walk);
+    }
+    return walk->place;
+}
+
+siftkv_status siftkv_group_separator(const struct index_group *group, size_t number,
+                                     siftkv_buffer *separator)
+{
+    struct group_walk walk = group->first;
+    TRY(siftkv_buffer_assign(separator, group->prefix));
+    TRY(buffer_append(separator, walk.rest.data, walk.rest.size));
+    while (walk.place.number < number) {
         walk_on(&walk);
-        separator->size = index->prefix.size + walk.shared_size;
+        separator->size = group->prefix.size + walk.shared_size;
         TRY(buffer_append(separator, walk.rest.data, walk.rest.size));
     }
     return SIFTKV_OK;
 }
 
-bool siftkv_index_separator_starts(const struct table_index *index, size_t number, siftkv_slice key)
+bool siftkv_group_separator_starts(const struct index_group *group, size_t number, siftkv_slice key)
 {
-    if (!starts_with(key, index->prefix)) {
+    if (!starts_with(key, group->prefix)) {
         return false;
     }
-    const siftkv_slice suffix = slice_after(key, index->prefix.size);
-    const size_t group = number / GROUP_BLOCK_COUNT;
-    struct walk walk = start_walk(index, group);
-    walk.rest = leader_of(index, group);
+    const siftkv_slice suffix = slice_after(key, group->prefix.size);
+    struct group_walk walk = group->first;
     size_t matched_size = shared_prefix_size(walk.rest, suffix);
     while (walk.place.number < number) {
         walk_on(&walk);
@@ -249,7 +252,7 @@ static siftkv_status pack(struct packer *packer, const struct table_info *info,
 }
 
 static siftkv_status assemble(const struct packer *packer, const struct table_info *info,
-                              struct table_index **made)
+                              struct loaded **made)
 {
     const size_t group_count = count_groups(info->block_count);
     const size_t size = memory_size(group_count, packer->leader_bytes, packer->groups.size);
@@ -257,10 +260,10 @@ static siftkv_status assemble(const struct packer *packer, const struct table_in
     if (!index) {
         return FAIL_NO_MEMORY();
     }
-    *index = (struct table_index){.prefix = packer->prefix,
+    *index = (struct table_index){.base = {.memory_size = size, .counted_bytes = size},
+                                  .prefix = packer->prefix,
                                   .smallest = info->smallest,
-                                  .block_count = info->block_count,
-                                  .memory_size = size};
+                                  .block_count = info->block_count};
     siftkv_fences_start(&index->leaders, index + 1, group_count - 1, (siftkv_slice){0});
     for (struct decoder in = decoder_of(buffer_slice(&packer->leaders)); in.left > 0;) {
         siftkv_fences_add(&index->leaders, decode_string(&in, SIFTKV_MAX_KEY_SIZE));
@@ -271,12 +274,12 @@ static siftkv_status assemble(const struct packer *packer, const struct table_in
     index->groups =
         copy_bytes(index->group_starts, packer->group_starts.data, packer->group_starts.size);
     copy_bytes(index->groups, packer->groups.data, packer->groups.size);
-    *made = index;
+    *made = &index->base;
     return SIFTKV_OK;
 }
 
 siftkv_status siftkv_index_load(const struct table_info *info, const struct source *source,
-                                struct table_index **loaded)
+                                struct loaded **loaded)
 {
     struct packer packer = {.prefix = table_shared_prefix(info), .bytes_left = suffix_bytes(info)};
     siftkv_status status = pack(&packer, info, source);
@@ -289,11 +292,4 @@ siftkv_status siftkv_index_load(const struct table_info *info, const struct sour
     siftkv_buffer_free(&packer.group_starts);
     siftkv_buffer_free(&packer.groups);
     return status;
-}
-
-void siftkv_index_free(struct table_index *index)
-{
-    if (index) {
-        siftkv_release_pages(index, index->memory_size);
-    }
 }

@@ -20,12 +20,12 @@
 enum { GROUP_BLOCK_COUNT = 8 };
 
 struct table_index {
+    struct loaded base;
     struct fences leaders;  /* the rank of a key's suffix is the number of its group */
     uint32_t *group_starts; /* in `groups`, and the end of the last */
     uint8_t *groups;
     siftkv_slice prefix, smallest;
     size_t block_count;
-    size_t memory_size;
 };
 
 /* A block's frame in its file. */
@@ -40,18 +40,16 @@ static inline bool block_is_huge(struct block_place place)
     return place.size > LARGEST_SHARED_BLOCK;
 }
 
-/* Reads and checks the index. `info` must outlive it. Free accepts NULL. */
+/* Reads and checks the index. `info` must outlive it. */
 siftkv_status siftkv_index_load(const struct table_info *info, const struct source *source,
-                                struct table_index **loaded);
-void siftkv_index_free(struct table_index *index);
+                                struct loaded **loaded);
 
 /* The memory that the index takes once it is loaded, if its fences are separators of the average
  * size. */
 size_t siftkv_index_bytes(const struct table_info *info);
 
-/* The one block that could hold the key, and the block of a number. */
+/* The one block that could hold the key. */
 struct block_place siftkv_index_find(const struct table_index *index, siftkv_slice key);
-struct block_place siftkv_index_block(const struct table_index *index, size_t number);
 
 /* The two halves of siftkv_index_find, for a key within the table's range. */
 static inline size_t index_find_group(const struct table_index *index, siftkv_slice key)
@@ -82,11 +80,38 @@ PREFETCHER index_prefetch_group(const struct table_index *index, size_t group)
     __builtin_prefetch(index->groups + index->group_starts[group + 1] - 1);
 }
 
-/* The separator of the first block is the table's smallest key. The second of these tells whether
+/* ---- Within one group. A piece of the index on disk is read as a large group: see top_index.h
+ * ---- */
+
+/* Stands on one block of a group, whose bytes must have been checked. */
+struct group_walk {
+    const uint8_t *at, *end;
+    struct block_place place;
+    size_t shared_size; /* these two are its separator */
+    siftkv_slice rest;
+};
+
+struct index_group {
+    struct group_walk first;
+    siftkv_slice prefix; /* what the separators leave out */
+};
+
+/* The group of the block with that number. */
+struct index_group siftkv_index_group(const struct table_index *index, size_t number);
+
+/* Walks on to a block of the group, which must not be an earlier one. */
+struct block_place siftkv_group_walk_to(struct group_walk *walk, size_t number);
+
+/* The block of a piece that could hold the key. The key shares `matched_size` bytes with the
+ * separator that the first packed one is a difference from. */
+struct block_place siftkv_group_find(const struct group_walk *first, siftkv_slice key,
+                                     size_t matched_size);
+
+/* The separator of the table's first block is its smallest key. The second of these tells whether
  * `key` starts with a block's separator. */
-siftkv_status siftkv_index_separator(const struct table_index *index, size_t number,
+siftkv_status siftkv_group_separator(const struct index_group *group, size_t number,
                                      siftkv_buffer *separator);
-bool siftkv_index_separator_starts(const struct table_index *index, size_t number,
+bool siftkv_group_separator_starts(const struct index_group *group, size_t number,
                                    siftkv_slice key);
 
 #endif

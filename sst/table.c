@@ -1,46 +1,6 @@
 #include "sst/table.h"
 
-siftkv_status siftkv_table_filter(struct table *table, const uint8_t **bytes)
-{
-    return siftkv_table_filter_load(&table->filter, &table->info, table->source, bytes);
-}
-
-siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *may_hold)
-{
-    const uint8_t *bytes = NULL;
-    TRY(siftkv_table_filter(table, &bytes));
-    *may_hold = !bytes || siftkv_table_filter_test(&table->info, bytes, hash);
-    return SIFTKV_OK;
-}
-
-/* Threads that race to load each do the work and the first one's copy is kept, so none waits. */
-OUT_OF_LINE static siftkv_status load_index(struct table *table, const struct table_index **index)
-{
-    struct table_index *ours = NULL;
-    struct table_index *theirs = NULL;
-    TRY(siftkv_index_load(&table->info, table->source, &ours));
-    if (!atomic_compare_exchange_strong(&table->index, &theirs, ours)) {
-        siftkv_index_free(ours);
-    }
-    *index = table->index;
-    return SIFTKV_OK;
-}
-
-siftkv_status siftkv_table_index(struct table *table, const struct table_index **index)
-{
-    *index = atomic_load_explicit(&table->index, memory_order_acquire);
-    return *index ? SIFTKV_OK : load_index(table, index);
-}
-
-void siftkv_table_unload(struct table *table)
-{
-    siftkv_table_filter_unload(&table->filter, &table->info);
-    siftkv_index_free(atomic_exchange(&table->index, NULL));
-    struct block_cache *const cache = atomic_exchange(&table->cache, NULL);
-    if (cache) {
-        siftkv_cache_forget(cache, table->source, table->info.block_count);
-    }
-}
+/* ---- Finding a block ---- */
 
 struct block_place siftkv_table_locate(const struct table *table, const struct table_index *index,
                                        siftkv_slice key, const struct block_cache *cache)
@@ -58,6 +18,98 @@ struct block_place siftkv_table_locate(const struct table *table, const struct t
     }
     return siftkv_index_find_in_group(index, group, key);
 }
+
+/* A scan that goes on to the next piece pays no rent, since it reads each piece once in any case.
+ */
+static siftkv_status hold_piece(struct table *table, const struct top_index *top, size_t number,
+                                struct index_piece *piece)
+{
+    if (piece->top == top && piece->number == number) {
+        return SIFTKV_OK;
+    }
+    if (piece->top != top) {
+        piece->window.bytes.size = 0; /* it may be on another file */
+    }
+    if (piece->top != top || piece->number + 1 != number) {
+        siftkv_pay_rent(&table->index_rent);
+    }
+    return siftkv_piece_read(piece, top, &table->info, table->source, number);
+}
+
+siftkv_status siftkv_table_place_of_key(struct table *table, siftkv_slice key,
+                                        const struct block_cache *cache, struct index_piece *piece,
+                                        struct block_place *place)
+{
+    const struct table_index *index = NULL;
+    TRY(siftkv_table_index(table, LOAD_IF_EARNED, &index));
+    if (index) {
+        *place = siftkv_table_locate(table, index, key, cache);
+        return SIFTKV_OK;
+    }
+    const struct top_index *top = NULL;
+    TRY(siftkv_table_top_index(table, &top));
+    TRY(hold_piece(table, top, siftkv_top_index_find(top, key), piece));
+    *place = siftkv_piece_find(piece, key);
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_table_group_of_block(struct table *table, size_t number,
+                                          struct index_piece *piece, struct index_group *group)
+{
+    const struct table_index *index = NULL;
+    TRY(siftkv_table_index(table, LOAD_IF_EARNED, &index));
+    if (index) {
+        *group = siftkv_index_group(index, number);
+        return SIFTKV_OK;
+    }
+    const struct top_index *top = NULL;
+    TRY(siftkv_table_top_index(table, &top));
+    TRY(hold_piece(table, top, number / top->piece_block_count, piece));
+    *group = piece->group;
+    return SIFTKV_OK;
+}
+
+siftkv_status siftkv_table_place_of_block(struct table *table, size_t number,
+                                          struct index_piece *piece, struct block_place *place)
+{
+    struct index_group group;
+    TRY(siftkv_table_group_of_block(table, number, piece, &group));
+    struct group_walk *walk = &group.first;
+    if (piece->top && walk->end == piece->last_walk.end) {
+        if (piece->last_walk.place.number > number) {
+            piece->last_walk = *walk;
+        }
+        walk = &piece->last_walk;
+    }
+    *place = siftkv_group_walk_to(walk, number);
+    return SIFTKV_OK;
+}
+
+static siftkv_status search_index(struct table *table, siftkv_slice key, uint64_t lone_size,
+                                  const struct block_cache *cache, struct index_piece *piece,
+                                  struct block_place *place)
+{
+    TRY(siftkv_table_place_of_key(table, key, cache, piece, place));
+    if (place->size <= lone_size) {
+        return SIFTKV_OK;
+    }
+    struct index_group group;
+    TRY(siftkv_table_group_of_block(table, place->number, piece, &group));
+    return siftkv_group_separator_starts(&group, place->number, key) ? SIFTKV_OK : SIFTKV_NOT_FOUND;
+}
+
+OUT_OF_LINE siftkv_status siftkv_table_search_index(struct table *table, siftkv_slice key,
+                                                    uint64_t lone_size,
+                                                    const struct block_cache *cache,
+                                                    struct block_place *place)
+{
+    struct index_piece piece = {0};
+    const siftkv_status status = search_index(table, key, lone_size, cache, &piece, place);
+    siftkv_buffer_free(&piece.window.bytes);
+    return status;
+}
+
+/* ---- Reading blocks ---- */
 
 static void unpin(struct table_reader *reader)
 {
@@ -142,14 +194,13 @@ siftkv_status siftkv_table_find(struct table *table, siftkv_slice key, struct ta
                                 struct entry *found)
 {
     reader->pinned = search.pinned;
-    const struct table_index *index = NULL;
-    TRY(siftkv_table_index(table, &index));
-    if (search.place.size == 0) {
+    const struct table_index *const index = table_loaded_index(table);
+    if (search.place.size == 0 && index) {
         search.place = siftkv_table_locate(table, index, key, reader->cache.cache);
     }
-    if (UNLIKELY(block_is_huge(search.place)) &&
-        !siftkv_index_separator_starts(index, search.place.number, key)) {
-        return SIFTKV_NOT_FOUND;
+    if (UNLIKELY(search.place.size == 0 || block_is_huge(search.place))) {
+        TRY(siftkv_table_search_index(table, key, LARGEST_SHARED_BLOCK, reader->cache.cache,
+                                      &search.place));
     }
     if (search.frame || !open_cached(table, search.place, reader)) {
         TRY(read_for_search(table, search, reader, room));

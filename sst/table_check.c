@@ -6,9 +6,9 @@
 struct checker {
     struct table *table;
     const struct table_index *index;
-    const uint8_t *filter;
+    const struct loaded_filter *filter;
     struct table_reader reader;
-    siftkv_buffer last_key, expected_footer, stored_footer;
+    siftkv_buffer last_key, expected_footer, stored_footer, expected_top;
     uint64_t entry_count, tombstone_count;
     struct expiry_summary expiry;
 };
@@ -17,15 +17,14 @@ static bool filter_admits(const struct checker *check, siftkv_slice key)
 {
     const struct table_info *const info = &check->table->info;
     const bool has_prefix = info->prefix_size > 0 && info->prefix_size <= key.size;
-    return siftkv_table_filter_test(info, check->filter,
-                                    hash_key(key.data, key.size, info->hash_seed)) &&
+    return siftkv_filter_test(info, check->filter, hash_key(key.data, key.size, info->hash_seed)) &&
            (!has_prefix ||
-            siftkv_table_filter_test(info, check->filter,
-                                     hash_prefix(key, info->prefix_size, info->hash_seed)));
+            siftkv_filter_test(info, check->filter,
+                               hash_prefix(key, info->prefix_size, info->hash_seed)));
 }
 
-static const char *find_fault(const struct checker *check, struct block_place place,
-                              siftkv_slice key)
+static const char *find_fault(const struct checker *check, const struct index_group *group,
+                              struct block_place place, siftkv_slice key)
 {
     if (check->entry_count == 0 && !keys_equal(key, check->table->info.smallest)) {
         return "the first key is not the one recorded";
@@ -38,7 +37,7 @@ static const char *find_fault(const struct checker *check, struct block_place pl
     }
     const struct block_reader *const block = &check->reader.block;
     if (block_is_huge(place) &&
-        (block->at > 0 || !siftkv_index_separator_starts(check->index, place.number, key))) {
+        (block->at > 0 || !siftkv_group_separator_starts(group, place.number, key))) {
         return "a huge block is not one entry that starts with its separator";
     }
     return check->filter && !filter_admits(check, key) ? "the filter rejects a stored key" : NULL;
@@ -47,13 +46,15 @@ static const char *find_fault(const struct checker *check, struct block_place pl
 static siftkv_status check_block(struct checker *check, size_t number)
 {
     struct block_reader *const block = &check->reader.block;
-    const struct block_place place = siftkv_index_block(check->index, number);
+    const struct index_group group = siftkv_index_group(check->index, number);
+    struct group_walk walk = group.first;
+    const struct block_place place = siftkv_group_walk_to(&walk, number);
     TRY(siftkv_table_open_block(check->table, place, false, &check->reader));
     TRY(siftkv_block_check_restarts(block));
     struct entry found;
     siftkv_status status = SIFTKV_OK;
     while ((status = siftkv_block_next(block, &found)) == SIFTKV_OK) {
-        const char *const fault = find_fault(check, place, found.key);
+        const char *const fault = find_fault(check, &group, place, found.key);
         if (fault) {
             return FAIL_DAMAGED(block->source, block->offset, fault);
         }
@@ -70,11 +71,21 @@ static siftkv_status check_last_frames(const struct table *table, struct window 
 {
     struct source source = *table->source;
     struct frame found = {.end = table->info.index_offset + table->info.index_size};
-    if (table_has_filter(&table->info)) {
+    if (table_has_filter(&table->info) || table_has_stub(&table->info)) {
         TRY(siftkv_frame_read(window, &source, found.end, &found));
         if (found.kind != FRAME_PADDING || found.end != table->info.filter_offset) {
             return FAIL_DAMAGED(&source, found.offset, "the padding is malformed");
         }
+    }
+    if (table_has_stub(&table->info)) {
+        TRY(siftkv_frame_read(window, &source, found.end, &found));
+        uint8_t ones[BLOCKED_BLOCK_BYTES];
+        memset(ones, UINT8_MAX, sizeof ones);
+        if (found.kind != FRAME_FILTER ||
+            !keys_equal(found.payload, (siftkv_slice){ones, sizeof ones})) {
+            return FAIL_DAMAGED(&source, found.offset, "the stub of a filter is malformed");
+        }
+    } else if (table_has_filter(&table->info)) {
         found.end += table_filter_bytes(&table->info) + FRAME_OVERHEAD;
     }
     source.identity = NO_IDENTITY;
@@ -105,12 +116,32 @@ static siftkv_status check_footer(struct checker *check)
     return check_last_frames(table, &check->reader.bytes);
 }
 
+/* A top index follows from the index alone, so it is made again and compared. */
+static siftkv_status check_top_index(struct checker *check)
+{
+    struct table *const table = check->table;
+    const struct top_index *top = NULL;
+    struct frame index;
+    TRY(siftkv_table_top_index(table, &top));
+    TRY(siftkv_frame_read(&check->reader.bytes, table->source, table->info.index_offset, &index));
+    const siftkv_status status = siftkv_top_index_encode(
+        &check->expected_top, index.payload, table->info.block_count, top->piece_block_count);
+    const siftkv_slice stored = {top->frame + FRAME_HEADER_SIZE,
+                                 table_top_index_size(&table->info) - FRAME_OVERHEAD};
+    if (status == SIFTKV_CORRUPT ||
+        (status == SIFTKV_OK && !starts_with(stored, buffer_slice(&check->expected_top)))) {
+        return FAIL_DAMAGED(table->source, index.end, "the top index is not that of the index");
+    }
+    return status;
+}
+
 static siftkv_status check_all(struct checker *check)
 {
     const struct table_info *const info = &check->table->info;
     TRY(check_footer(check));
-    TRY(siftkv_table_index(check->table, &check->index));
-    TRY(siftkv_table_filter(check->table, &check->filter));
+    TRY(siftkv_table_index(check->table, LOAD_NOW, &check->index));
+    TRY(table_top_index_size(info) > 0 ? check_top_index(check) : SIFTKV_OK);
+    TRY(siftkv_table_filter(check->table, LOAD_NOW, &check->filter));
     for (size_t number = 0; number < info->block_count; number++) {
         TRY(check_block(check, number));
     }
@@ -126,14 +157,18 @@ static siftkv_status check_all(struct checker *check)
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_table_check(struct table *table)
+siftkv_status siftkv_table_check(const struct table *table)
 {
-    struct checker check = {.table = table};
+    /* A copy that no budget limits and no other thread sees. */
+    struct table whole = {.source = table->source, .info = table->info};
+    struct checker check = {.table = &whole};
     const siftkv_status status = check_all(&check);
     siftkv_table_reader_free(&check.reader);
     siftkv_buffer_free(&check.last_key);
     siftkv_buffer_free(&check.expected_footer);
     siftkv_buffer_free(&check.stored_footer);
+    siftkv_buffer_free(&check.expected_top);
+    siftkv_table_unload(&whole);
     return status;
 }
 

@@ -4,8 +4,6 @@
 #ifndef SIFTKV_SST_TABLE_FILTER_H
 #define SIFTKV_SST_TABLE_FILTER_H
 
-#include <stdatomic.h>
-
 #include "filter/hash.h"
 #include "sst/table_info.h"
 
@@ -15,27 +13,54 @@ static inline uint64_t hash_prefix(siftkv_slice key, size_t prefix_size, uint64_
     return hash_key(key.data, prefix_size, ~seed);
 }
 
-/* The checked payload once it is loaded, under the name of its kind. So the fast miss learns both
- * that a filter is ready and what it is from one load. Start it as {0}. */
-struct table_filter {
-    _Atomic(uint8_t *) bloom, fuse;
+/* A filter can be loaded smaller than it was written. It then passes more absent keys, and still
+ * every stored one. At a *shrinkage* of n, a Bloom filter has each n + 1 blocks folded into one,
+ * and a fuse filter has n bits fewer in each slot. */
+enum { WHOLE_FILTER = 0, NO_FILTER = 32 };
+
+struct loaded_filter {
+    struct loaded base;
+    uint32_t shrinkage;
+    /* The frame's header is read into the end of the line before, and its checksum after. */
+    _Alignas(CACHE_LINE_SIZE) uint8_t bytes[];
 };
 
-/* Loads the filter if it is not yet in memory. `*bytes` is NULL if the table has none. */
-siftkv_status siftkv_table_filter_load(struct table_filter *filter, const struct table_info *info,
-                                       const struct source *source, const uint8_t **bytes);
-void siftkv_table_filter_unload(struct table_filter *filter, const struct table_info *info);
+/* The filter's bytes at a shrinkage, or 0 if the table has no such filter. */
+size_t siftkv_filter_size(const struct table_info *info, uint32_t shrinkage);
+
+/* Reads and checks a filter whose size is not 0. */
+siftkv_status siftkv_filter_load(const struct table_info *info, const struct source *source,
+                                 uint32_t shrinkage, struct loaded **loaded);
+
+/* Where a key's bits are in a Bloom filter, and the shape of a fuse filter, as they were loaded. */
+static inline blocked_spot filter_bloom_spot(const struct table_info *info,
+                                             const struct loaded_filter *filter, uint64_t hash)
+{
+    blocked_spot spot = blocked_locate(&info->bloom, hash);
+    if (filter->shrinkage != WHOLE_FILTER) {
+        spot.offset =
+            spot.offset / BLOCKED_BLOCK_BYTES / (filter->shrinkage + 1) * BLOCKED_BLOCK_BYTES;
+    }
+    return spot;
+}
+
+static inline fuse_shape filter_fuse_shape(const struct table_info *info, uint32_t shrinkage)
+{
+    fuse_shape shape = info->fuse;
+    shape.fingerprint_bits -= shrinkage;
+    return shape;
+}
 
 /* False is certain. */
-bool siftkv_table_filter_test(const struct table_info *info, const uint8_t *bytes, uint64_t hash);
+bool siftkv_filter_test(const struct table_info *info, const struct loaded_filter *filter,
+                        uint64_t hash);
 
 /* The expected share of absent keys that pass; 1 without a filter. */
-double siftkv_table_filter_rate(const struct table_info *info);
+double siftkv_filter_rate(const struct table_info *info);
 
 /* Builds the filter of these hashes, describes it in `info`, and appends its frame, which will lie
  * at `info->filter_offset`. A table that a fuse does not suit gets a Bloom filter. */
-siftkv_status siftkv_table_filter_write(struct table_info *info, const uint64_t *hashes,
-                                        size_t count, double bits_per_key, bool prefers_fuse,
-                                        struct sink *sink);
+siftkv_status siftkv_filter_write(struct table_info *info, const uint64_t *hashes, size_t count,
+                                  double bits_per_key, bool prefers_fuse, struct sink *sink);
 
 #endif

@@ -6,6 +6,8 @@ enum { TAIL_SIZE = FRAME_OVERHEAD + LABEL_SIZE + sizeof(uint64_t) };
 enum { NO_BLOOM = 0, BLOCKED_BLOOM = 1, HASH_XXH3_64 = 1 };
 enum { FIELD_EXPIRY = 1, FIELD_PREFIXES = 2, FIELD_FUSE = 3 };
 
+static const blocked_shape stub = {.block_count = 1, .salt = 1, .probe_count = 1};
+
 static void encode_fields(struct encoder *out, const struct table_info *info)
 {
     const struct expiry_summary *const expiry = &info->expiry;
@@ -42,13 +44,14 @@ void siftkv_table_info_encode(struct encoder *out, const struct table_info *info
     encode_varint(out, info->separator_bytes);
     encode_string(out, info->smallest);
     encode_string(out, info->largest);
-    encode_varint(out, table_has_bloom(info) ? BLOCKED_BLOOM : NO_BLOOM);
-    if (table_has_bloom(info)) {
+    const blocked_shape *const bloom = table_has_stub(info) ? &stub : &info->bloom;
+    encode_varint(out, bloom->block_count > 0 ? BLOCKED_BLOOM : NO_BLOOM);
+    if (bloom->block_count > 0) {
         encode_varint(out, HASH_XXH3_64);
         encode_varint(out, info->filter_offset);
-        encode_varint(out, info->bloom.block_count);
-        encode_varint(out, info->bloom.probe_count);
-        encode_fixed(out, info->bloom.salt, sizeof(uint64_t));
+        encode_varint(out, bloom->block_count);
+        encode_varint(out, bloom->probe_count);
+        encode_fixed(out, bloom->salt, sizeof(uint64_t));
     }
     if (info->format >= FORMAT_2) {
         encode_fields(out, info);
@@ -137,6 +140,10 @@ siftkv_status siftkv_table_info_decode(struct decoder *in, const struct source *
     }
     if (!in->failed && table_has_filter(info)) {
         in->failed = info->filter_offset + table_filter_bytes(info) + FRAME_OVERHEAD > file_size;
+    }
+    if (table_top_index_size(info) > 0 && info->bloom.block_count == stub.block_count &&
+        info->bloom.salt == stub.salt && info->bloom.probe_count == stub.probe_count) {
+        info->bloom = (blocked_shape){0};
     }
     in->failed |= info->prefix_size > 0 && !table_has_filter(info);
     return SIFTKV_OK;

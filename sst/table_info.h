@@ -18,7 +18,7 @@ struct table_info {
     uint64_t index_offset; /* the blocks end here */
     uint64_t index_size;   /* of the frame */
     uint64_t separator_bytes;
-    uint64_t filter_offset; /* of the frame */
+    uint64_t filter_offset; /* of the frame, or of a stub; 0 for neither */
     blocked_shape bloom;    /* of these two, the kinds that it does not have are all zero */
     fuse_shape fuse;
     size_t prefix_size; /* the filter also holds the keys' prefixes of this size, unless it is 0 */
@@ -49,9 +49,38 @@ static inline uint64_t table_filter_bytes(const struct table_info *info)
                                 : info->bloom.block_count * BLOCKED_BLOCK_BYTES;
 }
 
+/* The size of the frame between the index and the filter if that holds a top index, or else 0. Mere
+ * padding is smaller than any top index. */
+static inline uint64_t table_top_index_size(const struct table_info *info)
+{
+    const uint64_t start = info->index_offset + info->index_size;
+    return info->filter_offset >= start + FRAME_OVERHEAD + BLOCKED_BLOCK_BYTES
+               ? info->filter_offset - start
+               : 0;
+}
+
+/* siftkv 1.0 and 1.1 accept that frame only before a filter. So a table that has a top index and no
+ * filter gets a stub for their sake: one Bloom block of ones, which passes every key. */
+static inline bool table_has_stub(const struct table_info *info)
+{
+    return info->filter_offset > 0 && !table_has_filter(info);
+}
+
 static inline siftkv_slice table_shared_prefix(const struct table_info *info)
 {
     return (siftkv_slice){info->smallest.data, shared_prefix_size(info->smallest, info->largest)};
+}
+
+/* The start of each filter and index in memory, which is one allocation of pages. */
+struct loaded {
+    size_t memory_size;
+    size_t counted_bytes;        /* what it adds to loaded_bytes */
+    struct loaded *next_evicted; /* see table.h */
+};
+
+static inline void loaded_free(struct loaded *loaded)
+{
+    siftkv_release_pages(loaded, loaded ? loaded->memory_size : 0);
 }
 
 /* In the format that `info` names. */

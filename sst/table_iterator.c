@@ -41,13 +41,27 @@ static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv
     return SIFTKV_OK;
 }
 
+static siftkv_status find_separator(struct table_iterator *iterator, siftkv_buffer *separator)
+{
+    struct table *const table = iterator->table;
+    const size_t number = iterator->place.number;
+    struct index_group group;
+    begin_visit(table->budget);
+    siftkv_status status = siftkv_table_group_of_block(table, number, &iterator->piece, &group);
+    if (status == SIFTKV_OK) {
+        status = siftkv_group_separator(&group, number, separator);
+    }
+    end_visit(table->budget);
+    return status;
+}
+
 /* The one key of a huge block starts with the separator, so it lies from there to the end of that
  * prefix. A seek for any other key, or for the separator itself, needs no read to know on which
  * side of it that lies. */
 static siftkv_status approach_huge_block(struct table_iterator *iterator, const siftkv_slice *key)
 {
     siftkv_buffer *const bound = &iterator->placeholder_key;
-    TRY(siftkv_index_separator(iterator->index, iterator->place.number, bound));
+    TRY(find_separator(iterator, bound));
     if (key && key->size > bound->size && starts_with(*key, buffer_slice(bound))) {
         return read_and_seek(iterator, key);
     }
@@ -74,8 +88,18 @@ static void release_if_huge(struct table_reader *reader)
     }
 }
 
-static siftkv_status seek_in_block(struct table_iterator *iterator, const siftkv_slice *key)
+/* Seeks in the block that could hold the key or, without a key, in the block of that number. */
+static siftkv_status seek_in_block(struct table_iterator *iterator, const siftkv_slice *key,
+                                   size_t number)
 {
+    struct table *const table = iterator->table;
+    begin_visit(table->budget);
+    const siftkv_status status =
+        key ? siftkv_table_place_of_key(table, *key, iterator->reader.cache.cache, &iterator->piece,
+                                        &iterator->place)
+            : siftkv_table_place_of_block(table, number, &iterator->piece, &iterator->place);
+    end_visit(table->budget);
+    TRY(status);
     release_if_huge(&iterator->reader);
     return UNLIKELY(block_is_huge(iterator->place)) ? approach_huge_block(iterator, key)
                                                     : read_and_seek(iterator, key);
@@ -83,12 +107,10 @@ static siftkv_status seek_in_block(struct table_iterator *iterator, const siftkv
 
 siftkv_status siftkv_table_go_on(struct table_iterator *iterator, siftkv_status status)
 {
-    const size_t last = iterator->way == FORWARD ? iterator->index->block_count - 1 : 0;
+    const size_t last = iterator->way == FORWARD ? iterator->table->info.block_count - 1 : 0;
     while (status == SIFTKV_END && iterator->place.number != last) {
-        iterator->place =
-            siftkv_index_block(iterator->index, iterator->place.number + (size_t)iterator->way);
         iterator->passed_count++;
-        status = seek_in_block(iterator, NULL);
+        status = seek_in_block(iterator, NULL, iterator->place.number + (size_t)iterator->way);
     }
     if (status == SIFTKV_END) {
         release_if_huge(&iterator->reader);
@@ -103,16 +125,13 @@ siftkv_status siftkv_table_seek(struct table_iterator *iterator, struct table *t
         iterator->table = table;
         iterator->reader.bytes.bytes.size = 0; /* the window was on another file */
     }
-    TRY(siftkv_table_index(table, &iterator->index));
-    const struct table_index *const index = iterator->index;
     if (key && way == BACKWARD && compare_keys(*key, table->info.largest) > 0) {
         key = NULL; /* so that a huge last block is not read to find that out */
     }
     iterator->way = way;
     iterator->passed_count = 0;
-    iterator->place = key ? siftkv_table_locate(table, index, *key, iterator->reader.cache.cache)
-                          : siftkv_index_block(index, way == FORWARD ? 0 : index->block_count - 1);
-    return siftkv_table_go_on(iterator, seek_in_block(iterator, key));
+    const size_t first = way == FORWARD ? 0 : table->info.block_count - 1;
+    return siftkv_table_go_on(iterator, seek_in_block(iterator, key, first));
 }
 
 siftkv_status siftkv_table_pass_placeholder(struct table_iterator *iterator)
@@ -137,6 +156,7 @@ void siftkv_table_iterator_close(struct iterator *self)
     struct table_iterator *const iterator = (struct table_iterator *)self;
     note_scan(iterator);
     siftkv_table_reader_free(&iterator->reader);
+    siftkv_buffer_free(&iterator->piece.window.bytes);
     siftkv_buffer_free(&iterator->placeholder_key);
     siftkv_release(iterator);
 }

@@ -11,7 +11,7 @@ struct table_iterator {
     struct iterator base;
     struct entry found;
     struct table *table;
-    const struct table_index *index;
+    struct index_piece piece;
     struct block_place place;
     size_t passed_count; /* of blocks, since the seek */
     size_t entered_at;   /* where a short scan began in this cached block; otherwise SIZE_MAX */

@@ -1,6 +1,7 @@
 #include "sst/table_writer.h"
 
 #include "sst/table_filter.h"
+#include "sst/top_index.h"
 
 /* Linux caches an aligned write of this size as one huge page, which later reads find faster. */
 enum { SEND_SIZE = 2 << 20 };
@@ -148,17 +149,38 @@ static siftkv_status add_frame(struct table_writer *writer, frame_kind kind, con
     return siftkv_frame_end(&out, start, kind, identity_of(writer), offset);
 }
 
+/* The padding puts the filter's payload at a multiple of 64, and a top index comes before its
+ * zeros. */
+static siftkv_status add_padding(struct table_writer *writer, size_t piece_block_count)
+{
+    const uint64_t offset = table_writer_size(writer);
+    struct encoder out = {.buffer = &writer->pending};
+    const size_t start = siftkv_frame_begin(&out);
+    if (piece_block_count > 0) {
+        TRY(siftkv_top_index_encode(&writer->pending, buffer_slice(&writer->index),
+                                    writer->info.block_count, piece_block_count));
+    }
+    static const uint8_t zeros[BLOCKED_BLOCK_BYTES];
+    const uint64_t unpadded = table_writer_size(writer) + FRAME_OVERHEAD;
+    encode_bytes(&out, zeros, round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded);
+    return siftkv_frame_end(&out, start, FRAME_PADDING, identity_of(writer), offset);
+}
+
+static siftkv_status add_stub(struct table_writer *writer)
+{
+    uint8_t ones[BLOCKED_BLOCK_BYTES];
+    memset(ones, UINT8_MAX, sizeof ones);
+    writer->info.filter_offset = table_writer_size(writer);
+    return add_frame(writer, FRAME_FILTER, ones, sizeof ones);
+}
+
 static siftkv_status write_filter(struct table_writer *writer)
 {
     struct table_info *const info = &writer->info;
-    static const uint8_t zeros[BLOCKED_BLOCK_BYTES];
-    const uint64_t unpadded = table_writer_size(writer) + FRAME_OVERHEAD + FRAME_HEADER_SIZE;
-    TRY(add_frame(writer, FRAME_PADDING, zeros,
-                  round_up(unpadded, BLOCKED_BLOCK_BYTES) - unpadded));
     TRY(send_pending(writer, writer->pending.size));
     info->filter_offset = writer->sent_size;
     info->prefix_size = writer->style.prefix_size;
-    TRY(siftkv_table_filter_write(
+    TRY(siftkv_filter_write(
         info, (const void *)writer->hashes.data, writer->hashes.size / sizeof(uint64_t),
         writer->style.filter_bits_per_key, writer->style.prefers_fuse, writer->sink));
     writer->sent_size += table_filter_bytes(info) + FRAME_OVERHEAD;
@@ -174,8 +196,12 @@ siftkv_status siftkv_table_writer_finish(struct table_writer *writer)
     info->index_offset = table_writer_size(writer);
     info->index_size = writer->index.size + FRAME_OVERHEAD;
     TRY(add_frame(writer, FRAME_INDEX, writer->index.data, writer->index.size));
-    if (writer->style.filter_bits_per_key > 0) {
-        TRY(write_filter(writer));
+    const bool has_filter = writer->style.filter_bits_per_key > 0;
+    const size_t piece_block_count =
+        siftkv_choose_piece_block_count(info->block_count, writer->style.piece_block_count);
+    if (has_filter || piece_block_count > 0) {
+        TRY(add_padding(writer, piece_block_count));
+        TRY(has_filter ? write_filter(writer) : add_stub(writer));
     }
     siftkv_expiry_set_marks(&info->expiry, &writer->expiry_sample);
     info->format = info->expiry.count > 0 || info->prefix_size > 0 || table_has_fuse(info)

@@ -1,4 +1,4 @@
-/* Writes sorted entries as a table: blocks, index, filter, footer. */
+/* Writes sorted entries as a table: blocks, index, top index, filter, footer. */
 #ifndef SIFTKV_SST_TABLE_WRITER_H
 #define SIFTKV_SST_TABLE_WRITER_H
 
@@ -11,7 +11,8 @@ struct table_style {
     size_t block_size;          /* at most MAX_BLOCK_TARGET_SIZE; a larger entry gets its own */
     double filter_bits_per_key; /* 0 for no filter */
     bool prefers_fuse;
-    size_t prefix_size; /* of the prefixes that the filter holds too, or 0 */
+    size_t prefix_size;       /* of the prefixes that the filter holds too, or 0 */
+    size_t piece_block_count; /* the fewest in a piece of the index, or 0 for no top index */
     bool lz4;
     bool ends_blocks_early; /* good for lookups, bad for compression */
 };

@@ -58,6 +58,7 @@ struct run_policy siftkv_run_policy(const struct store *store, const struct view
                   .filter_bits_per_key = settings->has_filters ? bits_per_key : 0,
                   .prefers_fuse = settings->has_fuse && end == view->run_count,
                   .prefix_size = settings->prefix_size,
+                  .piece_block_count = PIECE_BLOCK_COUNT,
                   .lz4 = settings->has_lz4,
                   .ends_blocks_early = !settings->has_lz4},
         .limits = siftkv_table_limits(store, whole_store),

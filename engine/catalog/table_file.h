@@ -10,6 +10,15 @@
 #include "engine/os/threads.h"
 #include "sst/table.h"
 
+/* What catalog/budget.c works with while it divides the budget. */
+struct budget_claim {
+    const struct view *view;         /* the last that listed the table; only ever compared */
+    double traffic;                  /* the part of all misses that come to the table */
+    struct table_share share, offer; /* what it has been given, and the best next step */
+    size_t added_bytes;              /* these two are of that step */
+    double saving_per_byte;
+};
+
 struct table_file {
     struct table contents;
     struct file disk;
@@ -17,12 +26,12 @@ struct table_file {
     bool is_scratch;           /* never synced, so no manifest may list it */
     atomic_bool is_own;        /* this handle flushed or loaded it */
     atomic_bool was_committed; /* so only the commit that drops it may unlink it */
+    struct budget_claim claim;
 
     /* What compaction/weigh.c has found out, under the compaction lock. */
     bool is_weighed;
-    _Atomic uint64_t
-        hidden_bytes;           /* by how much merging it into the older runs would shrink them */
-    uint64_t small_entry_bytes; /* the average of the entries that share blocks; 0 until known */
+    _Atomic uint64_t hidden_bytes; /* how much merging it into the older runs would free */
+
     reference_count references;
     uint8_t keys[]; /* the smallest, then the largest, then a zero byte */
 };

@@ -6,16 +6,32 @@
 enum { LARGE_BLOCK = 2 * BLOCK_SIZE };
 enum { SAMPLED_BLOCK_COUNT = 64 };
 
+/* The block that could hold the key or, if only the top index is in memory, all those of its piece.
+ */
+static struct block_place find_blocks(const struct table *table, siftkv_slice key)
+{
+    const struct table_index *const index = table_loaded_index(table);
+    const struct top_index *const top = table_loaded(table, LOADED_TOP_INDEX);
+    if (index) {
+        return siftkv_index_find(index, key);
+    }
+    return top ? siftkv_top_index_span(top, &table->info, siftkv_top_index_find(top, key))
+               : (struct block_place){0};
+}
+
 uint64_t siftkv_part_bytes(const struct part *part, estimate which)
 {
     const struct table *const table = &part->file->contents;
-    const struct table_index *const index =
-        atomic_load_explicit(&table->index, memory_order_acquire);
-    if (part_is_whole(part) || !index) {
+    if (part_is_whole(part)) {
         return part->file->size;
     }
-    const struct block_place first = siftkv_index_find(index, part->from);
-    const struct block_place last = siftkv_index_find(index, part->to);
+    begin_visit(table->budget);
+    const struct block_place first = find_blocks(table, part->from);
+    const struct block_place last = find_blocks(table, part->to);
+    end_visit(table->budget);
+    if (first.size == 0 || last.size == 0) {
+        return part->file->size;
+    }
     uint64_t start = first.offset;
     uint64_t end = last.offset + last.size;
     if (which == AT_LEAST) {
@@ -57,24 +73,6 @@ uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end,
     return bytes;
 }
 
-static uint64_t small_entry_bytes(struct table_file *table, const struct table_index *index)
-{
-    const struct table_info *const info = &table->contents.info;
-    if (table->small_entry_bytes == 0) {
-        uint64_t bytes = info->index_offset;
-        uint64_t count = info->entry_count;
-        for (size_t number = 0; number < info->block_count; number++) {
-            const uint64_t size = siftkv_index_block(index, number).size;
-            if (size > LARGE_BLOCK) {
-                bytes -= size;
-                count--;
-            }
-        }
-        table->small_entry_bytes = bytes / MAX(count, 1) + 1;
-    }
-    return table->small_entry_bytes;
-}
-
 /* The size of the key's entry in the table, or 0, as far as the filter and the index can tell. */
 static siftkv_status guess_entry_bytes(struct table_file *table, siftkv_slice key, uint64_t hash,
                                        uint64_t *bytes)
@@ -84,15 +82,15 @@ static siftkv_status guess_entry_bytes(struct table_file *table, siftkv_slice ke
     if (!may_hold) {
         return SIFTKV_OK;
     }
-    const struct table_index *index = NULL;
-    TRY(siftkv_table_index(&table->contents, &index));
-    const struct block_place place = siftkv_index_find(index, key);
-    if (place.size <= LARGE_BLOCK) {
-        *bytes = small_entry_bytes(table, index);
-    } else if (siftkv_index_separator_starts(index, place.number, key)) {
-        *bytes = place.size;
+    const struct table_info *const info = &table->contents.info;
+    struct block_place place;
+    const siftkv_status status =
+        siftkv_table_search_index(&table->contents, key, LARGE_BLOCK, NULL, &place);
+    if (status == SIFTKV_OK) {
+        *bytes = place.size > LARGE_BLOCK ? place.size
+                                          : place.size * info->block_count / info->entry_count + 1;
     }
-    return SIFTKV_OK;
+    return status == SIFTKV_NOT_FOUND ? SIFTKV_OK : status;
 }
 
 /* Adds how much larger the version is that the entry hides. Its own size is weighed anyway. */
@@ -111,15 +109,16 @@ static siftkv_status weigh_entry(const struct view *view, size_t run_index,
 }
 
 static siftkv_status weigh_sample(const struct view *view, size_t run_index,
-                                  struct table_file *table, struct table_reader *reader)
+                                  struct table_file *table, struct index_piece *piece,
+                                  struct table_reader *reader)
 {
-    const struct table_index *index = NULL;
-    TRY(siftkv_table_index(&table->contents, &index));
     const uint64_t block_count = table->contents.info.block_count;
     const uint64_t sample_count = MIN(block_count, (uint64_t)SAMPLED_BLOCK_COUNT);
     uint64_t hidden_bytes = 0;
     for (uint64_t i = 0; i < sample_count; i++) {
-        const struct block_place place = siftkv_index_block(index, i * block_count / sample_count);
+        struct block_place place;
+        TRY(siftkv_table_place_of_block(&table->contents, i * block_count / sample_count, piece,
+                                        &place));
         if (place.size > LARGE_BLOCK) {
             continue;
         }
@@ -153,7 +152,18 @@ static bool may_hide_much(const struct view *view, size_t run_index, const struc
 
 static bool is_unmeasured_cut(const struct part *part)
 {
-    return !part_is_whole(part) && !part->file->contents.index;
+    const struct table *const table = &part->file->contents;
+    const bool has_top = table_top_index_size(&table->info) > 0;
+    return !part_is_whole(part) && !table_loaded(table, has_top ? LOADED_TOP_INDEX : LOADED_INDEX);
+}
+
+/* The top index is never evicted, and the index is more exact. */
+static void load_indexes(struct table *table)
+{
+    if (table_top_index_size(&table->info) > 0) {
+        (void)siftkv_table_top_index(table, &(const struct top_index *){NULL});
+    }
+    (void)siftkv_table_index(table, LOAD_NOW, &(const struct table_index *){NULL});
 }
 
 bool siftkv_has_unweighed_tables(const struct view *view)
@@ -170,11 +180,15 @@ void siftkv_weigh_tables(const struct view *view)
 {
     for (struct walk at = {.view = view}; next_part(&at);) {
         if (is_unmeasured_cut(at.part)) {
-            (void)siftkv_table_index(&at.table->contents, &(const struct table_index *){NULL});
+            load_indexes(&at.table->contents);
         }
         if (may_hide_much(view, at.run_index, at.part)) {
             struct table_reader reader = {0};
-            (void)weigh_sample(view, at.run_index, at.table, &reader);
+            struct index_piece piece = {0};
+            begin_visit(at.table->contents.budget);
+            (void)weigh_sample(view, at.run_index, at.table, &piece, &reader);
+            end_visit(at.table->contents.budget);
+            siftkv_buffer_free(&piece.window.bytes);
             siftkv_table_reader_free(&reader);
         }
         at.table->is_weighed = true;

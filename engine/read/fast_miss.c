@@ -34,8 +34,7 @@ OUT_OF_LINE static siftkv_status hand_over(const siftkv *db, struct reader_slot 
     struct table_search search = {0};
     if (table_has_passed(lookup)) {
         const struct table *const table = *lookup->tables;
-        const struct table_index *const index =
-            atomic_load_explicit(&table->index, memory_order_acquire);
+        const struct table_index *const index = table_loaded_index(table);
         if (index) {
             search.place = siftkv_table_locate(table, index, lookup->key, db->store->cache);
         }

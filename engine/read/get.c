@@ -7,6 +7,9 @@
  *                         then that table's index, then the one block that the index names,
  *                         from the cache or else from the file
  *
+ * A large filter is not in memory until lookups have shown a need for it (sst/table_memory.c), and
+ * they go without it until then.
+ *
  * Read it from the last function up. */
 #include "engine/read/get.h"
 
@@ -71,12 +74,16 @@ siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct looku
 {
     for (; !lookup->is_answered && *lookup->tables; lookup->tables++) {
         struct table *const table = *lookup->tables;
-        if (lookup->filter_has_passed || !reading->uses_filters ||
-            !table_has_filter(&table->info)) {
+        const struct loaded_filter *filter = NULL;
+        if (!lookup->filter_has_passed && reading->uses_filters) {
+            TRY(siftkv_table_filter(table, reading->loads, &filter));
+        }
+        if (!filter) {
             return SIFTKV_OK;
         }
-        TRY(siftkv_table_may_hold(table, lookup->hash, &lookup->filter_has_passed));
-        if (lookup->filter_has_passed) {
+        reading->last_filter = filter;
+        if (siftkv_filter_test(&table->info, filter, lookup->hash)) {
+            lookup->filter_has_passed = true;
             return SIFTKV_OK;
         }
         count_up(&reading->counters->filter_rejections, 1);
@@ -101,6 +108,9 @@ siftkv_status siftkv_search_table(struct reading *reading, struct lookup *lookup
         status = answer(reading, lookup, &newest);
     } else if (status == SIFTKV_NOT_FOUND) {
         count_up(&reading->counters->false_positives, lookup->filter_has_passed);
+        if (reading->uses_filters && !lookup->filter_has_passed) {
+            siftkv_pay_rent(&(*lookup->tables)->filter_rent);
+        }
         trace_wasted_search(reading, lookup);
         lookup->tables++;
         status = SIFTKV_OK;

@@ -27,9 +27,11 @@ struct reading {
     struct call_time time;
     uint64_t latest_passed_ms; /* of the expiries that it found to have passed, or 0 */
     bool uses_filters;
+    load_time loads; /* filters */
     struct cache_access cache;
     trace_fn trace; /* may be NULL */
     void *trace_context;
+    const struct loaded_filter *last_filter; /* for the trace: the table's that get.c asked last */
 };
 
 static inline struct reading reading_of(const siftkv *db, struct moment moment,

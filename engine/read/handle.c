@@ -36,12 +36,14 @@ siftkv_status siftkv_refresh(siftkv *db)
     return db->store->options.read_only ? siftkv_read_files(db->store) : siftkv_catch_up(db);
 }
 
-static siftkv_status preload_table(struct table_file *loaded)
+static siftkv_status preload_table(struct table *table)
 {
-    const uint8_t *blocks = NULL;
+    const struct loaded_filter *filter = NULL;
     const struct table_index *index = NULL;
-    TRY(siftkv_table_filter(&loaded->contents, &blocks));
-    return siftkv_table_index(&loaded->contents, &index);
+    const struct top_index *top = NULL;
+    TRY(siftkv_table_filter(table, LOAD_NOW, &filter));
+    TRY(siftkv_table_index(table, LOAD_NOW, &index));
+    return index ? SIFTKV_OK : siftkv_table_top_index(table, &top);
 }
 
 siftkv_status siftkv_preload(siftkv *db)
@@ -51,7 +53,7 @@ siftkv_status siftkv_preload(siftkv *db)
     db->store->is_preloaded = true;
     siftkv_status status = SIFTKV_OK;
     for (struct walk at = {.view = moment.view}; status == SIFTKV_OK && next_table(&at);) {
-        status = preload_table(at.table);
+        status = preload_table(&at.table->contents);
     }
     siftkv_view_release(moment.view);
     return status;

@@ -17,6 +17,7 @@ static void add_counters(const struct store *store, siftkv_stats *stats)
         stats->cache_hits += slot->cache_hits;
     }
     stats->cache_bytes = siftkv_cache_bytes(store->cache);
+    stats->loaded_bytes = store->budget.loaded_bytes;
     stats->bytes_written = store->home.bytes_written;
     stats->writes = store->counters.writes;
     stats->syncs = store->counters.syncs;
@@ -24,6 +25,11 @@ static void add_counters(const struct store *store, siftkv_stats *stats)
     stats->compaction_steps = store->counters.compaction_steps;
     stats->stalls = store->counters.stalls;
     stats->stall_ns = store->counters.stall_ns;
+}
+
+static uint64_t index_bytes(const struct table_info *info)
+{
+    return siftkv_index_bytes(info) + table_top_index_size(info);
 }
 
 static void add_sizes(const struct moment *moment, siftkv_stats *stats)
@@ -36,7 +42,7 @@ static void add_sizes(const struct moment *moment, siftkv_stats *stats)
     stats->disk_bytes = tables.bytes;
     stats->filter_bytes = tables.filter_bytes;
     for (struct walk at = {.view = view}; next_table(&at);) {
-        stats->index_bytes += siftkv_index_bytes(&at.table->contents.info);
+        stats->index_bytes += index_bytes(&at.table->contents.info);
     }
     for (size_t i = 0; i < view->log_count; i++) {
         const struct memtable *const entries = &view->logs[i]->entries;
@@ -83,10 +89,10 @@ static siftkv_file_info describe_table(const struct table_file *table, const cha
         .deletion_count = info->tombstone_count,
         .disk_bytes = table->size,
         .filter_bytes = table_filter_bytes(info),
-        .index_bytes = siftkv_index_bytes(info),
+        .index_bytes = index_bytes(info),
         .probe_count = table_has_fuse(info) ? FUSE_ARITY : info->bloom.probe_count,
         .filter_bits_per_key = bits_per_key,
-        .expected_rate = siftkv_table_filter_rate(info),
+        .expected_rate = siftkv_filter_rate(info),
         .filtering = table_filtering(info),
         .prefix_size = info->prefix_size,
         .expiring_count = info->expiry.count,
@@ -113,7 +119,8 @@ struct explanation {
     const struct view *view;
     siftkv_slice key;
     size_t told_run_count; /* from the newest */
-    bool uses_filters, is_settled;
+    struct reading reading;
+    bool is_settled;
     siftkv_step_fn report;
     void *context;
 };
@@ -135,13 +142,15 @@ static void pass_runs_out_of_range(struct explanation *explanation)
     }
 }
 
-static void describe_filter(const struct lookup *lookup, bool was_asked, siftkv_step *step)
+static void describe_filter(const struct lookup *lookup, const struct loaded_filter *filter,
+                            siftkv_step *step)
 {
     const struct table *const table = *lookup->tables;
     step->filtering = table_filtering(&table->info);
+    const bool was_asked = lookup->filter_has_passed || step->outcome == SIFTKV_STEP_REJECTED;
     if (was_asked && table_has_bloom(&table->info)) {
-        const blocked_spot spot = blocked_locate(&table->info.bloom, lookup->hash);
-        step->filter_block = table->filter.bloom + spot.offset;
+        const blocked_spot spot = filter_bloom_spot(&table->info, filter, lookup->hash);
+        step->filter_block = filter->bytes + spot.offset;
         step->probe_count = table->info.bloom.probe_count;
         for (uint32_t probe = 0; probe < step->probe_count; probe++) {
             step->probe_bits[probe] = (uint16_t)blocked_position(spot.pattern, probe);
@@ -164,7 +173,7 @@ static void tell(void *context, const struct lookup *lookup, siftkv_step_outcome
         pass_runs_out_of_range(explanation);
         name = siftkv_name_of(TABLE_FILE, (*lookup->tables)->info.number);
         step.run = explanation->told_run_count++;
-        describe_filter(lookup, explanation->uses_filters, &step);
+        describe_filter(lookup, explanation->reading.last_filter, &step);
     }
     step.file = name.text;
     explanation->is_settled = lookup->is_answered;
@@ -177,16 +186,21 @@ siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report
     TRY(check_slice(key));
     struct moment moment;
     TRY(siftkv_hold_moment(db, &moment));
-    struct explanation explanation = {
-        .view = moment.view, .key = key, .report = report, .context = context};
     struct reader_slot uncounted = {.view = NULL};
-    struct reading reading = reading_of(db, moment, &uncounted);
-    explanation.uses_filters = reading.uses_filters;
-    reading.trace = tell;
-    reading.trace_context = &explanation;
+    struct explanation explanation = {.view = moment.view,
+                                      .key = key,
+                                      .reading = reading_of(db, moment, &uncounted),
+                                      .report = report,
+                                      .context = context};
+    explanation.reading.loads = LOAD_NOW;
+    explanation.reading.trace = tell;
+    explanation.reading.trace_context = &explanation;
 
+    /* Not a read section, because the callback may make lookups of its own. */
     struct lookup lookup = start_lookup(moment.view, key, NULL);
-    const siftkv_status status = siftkv_finish_lookup(&reading, &lookup);
+    begin_visit(&db->store->budget);
+    const siftkv_status status = siftkv_finish_lookup(&explanation.reading, &lookup);
+    end_visit(&db->store->budget);
     if (status >= 0 && !explanation.is_settled) {
         pass_runs_out_of_range(&explanation);
     }

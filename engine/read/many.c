@@ -110,13 +110,21 @@ static siftkv_status search_indexes(const struct reading *reading, const struct 
     const struct table_index *indexes[GROUP_SIZE];
     size_t numbers[GROUP_SIZE];
     for (size_t i = 0; i < group->open_count; i++) {
-        TRY(siftkv_table_index(*group->open[i].tables, &indexes[i]));
-        numbers[i] = index_find_group(indexes[i], group->open[i].key);
-        index_prefetch_group(indexes[i], numbers[i]);
+        indexes[i] = table_loaded_index(*group->open[i].tables);
+        if (indexes[i]) {
+            numbers[i] = index_find_group(indexes[i], group->open[i].key);
+            index_prefetch_group(indexes[i], numbers[i]);
+        }
     }
     for (size_t i = 0; i < group->open_count; i++) {
-        searches[i] = (struct table_search){
-            .place = siftkv_index_find_in_group(indexes[i], numbers[i], group->open[i].key)};
+        const siftkv_slice key = group->open[i].key;
+        searches[i] = (struct table_search){0};
+        if (indexes[i]) {
+            searches[i].place = siftkv_index_find_in_group(indexes[i], numbers[i], key);
+        } else {
+            TRY(siftkv_table_search_index(*group->open[i].tables, key, UINT64_MAX, NULL,
+                                          &searches[i].place));
+        }
         if (reading->cache.cache) {
             siftkv_cache_prefetch_buckets(reading->cache.cache,
                                           name_of(&group->open[i], &searches[i]), 1);

@@ -44,16 +44,16 @@ sift(struct moment moment, struct lookup *lookup, size_t prefix_size, uint64_t *
     lookup->log_index = MAX_LOG_COUNT;
     for (; *lookup->tables; lookup->tables++, ++*rejection_count) {
         const struct table *const table = *lookup->tables;
-        const uint8_t *bytes = atomic_load_explicit(&table->filter.bloom, memory_order_acquire);
+        const struct loaded_filter *filter = table_loaded(table, LOADED_BLOOM);
         bool passes = false;
-        if (!UNLIKELY(!bytes)) {
+        if (!UNLIKELY(!filter)) {
             const blocked_spot spot = blocked_locate(&table->info.bloom, lookup->hash);
-            passes = blocked_test_vector(bytes + spot.offset, spot.pattern,
+            passes = blocked_test_vector(filter->bytes + spot.offset, spot.pattern,
                                          table->info.bloom.probe_count);
-        } else if ((bytes = atomic_load_explicit(&table->filter.fuse, memory_order_acquire))) {
-            passes =
-                fuse_test(&table->info.fuse, bytes, fuse_locate(&table->info.fuse, lookup->hash));
-        } else { /* not loaded yet, or there is none */
+        } else if ((filter = table_loaded(table, LOADED_FUSE))) {
+            passes = fuse_test(&table->info.fuse, filter->bytes,
+                               fuse_locate(&table->info.fuse, lookup->hash));
+        } else { /* it is shrunk or not loaded, or there is none */
             lookup->filter_has_passed = false;
             return false;
         }

@@ -50,7 +50,6 @@ siftkv_status siftkv_examine_table(struct repair *repair, struct table_file *tab
             : siftkv_table_file_open(table, &repair->store->home, SIFTKV_ACCESS_PREAD);
     if (status == SIFTKV_OK) {
         status = siftkv_table_check(&table->contents);
-        siftkv_table_unload(&table->contents);
     }
     *is_damaged = status == SIFTKV_CORRUPT;
     repair->last_sequence = MAX(repair->last_sequence, table->contents.info.sequence);

@@ -71,7 +71,6 @@ static siftkv_status check_table(struct inspection *inspection, struct table_fil
     const struct view *const view = inspection->listed;
     if (listed->disk.directory && listed->disk.bytes.size == listed->size) {
         siftkv_status status = siftkv_table_check(&listed->contents);
-        siftkv_table_unload(&listed->contents);
         if (status == SIFTKV_OK && listed->contents.info.sequence >=
                                        view->logs[view->log_count - 1]->info.first_sequence) {
             status = FAIL_DAMAGED(&listed->disk.bytes, 0, "the table is newer than the logs");

@@ -98,6 +98,7 @@ static void after_fork_in_child(void)
         for (size_t i = 0; i < siftkv_thread_number_limit(); i++) {
             store->slots[i].view = NULL;
         }
+        store->budget.visitor_count = 0;
         store->sorting_locks = (struct sorting_locks)SORTING_LOCKS_INITIALIZER;
         if (store->lock.directory) {
             disown_writer(store);

@@ -1,5 +1,6 @@
 #include "engine/state/readers.h"
 
+#include "engine/catalog/budget.h"
 #include "engine/catalog/listing.h"
 #include "engine/state/options.h"
 #include "engine/state/scheduler.h"
@@ -67,7 +68,7 @@ bool siftkv_release_retired_views(struct store *store)
             siftkv_view_release(view);
         }
     }
-    return store->retired_views != NULL;
+    return siftkv_store_free_evicted(store) || store->retired_views != NULL;
 }
 
 /* After this, every reader either has named the old view where we can see it, or will notice that
@@ -87,6 +88,9 @@ static void impose_barrier(struct store *store)
 void siftkv_publish_view(struct store *store, struct view *next)
 {
     INVARIANT(6, next->is_finished);
+    if (store->handle.current != next) {
+        siftkv_divide_budget(&store->budget, store->handle.current, next);
+    }
     struct view *const before = atomic_exchange(&store->handle.current, next);
     if (before && before != next) {
         impose_barrier(store);

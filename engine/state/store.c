@@ -20,6 +20,28 @@ static size_t cache_budget(const siftkv_options *options)
     return MIN(options->cache_bytes, (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
 }
 
+bool siftkv_store_free_evicted(struct store *store)
+{
+    bool is_in_use = false;
+    for (size_t i = 0; i < siftkv_thread_number_limit() && store->budget.evicted; i++) {
+        const struct view *const named = store->slots[i].view;
+        is_in_use |= named && named != store->handle.current;
+    }
+    if (!is_in_use) {
+        siftkv_free_evicted(&store->budget);
+    }
+    return store->budget.evicted != NULL;
+}
+
+static void try_to_free_evicted(struct table_budget *budget)
+{
+    struct store *const store = (struct store *)((char *)budget - offsetof(struct store, budget));
+    if (pthread_mutex_trylock(&store->view_mutex) == 0) {
+        (void)siftkv_store_free_evicted(store);
+        pthread_mutex_unlock(&store->view_mutex);
+    }
+}
+
 siftkv_status siftkv_store_new(const siftkv_options *options, struct store **made)
 {
     struct store *const store = siftkv_allocate_pages(sizeof *store, PAGES_SPARSE);
@@ -47,6 +69,8 @@ siftkv_status siftkv_store_new(const siftkv_options *options, struct store **mad
         .member = 1,
         .has_new_settings = !options->read_only,
         .events = (struct event *)(slots + MAX_THREAD_COUNT),
+        .budget = {.limit_bytes = options->filter_budget_bytes,
+                   .try_to_free_evicted = try_to_free_evicted},
         .sorting_locks = SORTING_LOCKS_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -69,6 +93,7 @@ void siftkv_store_free(struct store *store)
 {
     if (store) {
         siftkv_store_drop_views(store);
+        siftkv_free_evicted(&store->budget);
         siftkv_buffer_free(&store->record);
         siftkv_release(store->scheduler);
         siftkv_cache_free(store->cache);

@@ -88,6 +88,7 @@ struct store {
     pthread_mutex_t view_mutex; /* guards the next two, replacing `current`, and replaying logs */
     struct view *retired_views; /* replaced, but perhaps still in a read section */
     uint64_t seen_commit_count;
+    struct table_budget budget; /* it guards the shares and what is evicted, too */
     struct sorting_locks sorting_locks;
 
     pthread_mutex_t mutex; /* guards the rest, for state/events.c */
@@ -105,6 +106,11 @@ void siftkv_store_free(struct store *store);
 
 /* Lets go of its views. No thread may be in a read section. */
 void siftkv_store_drop_views(struct store *store);
+
+/* Filters and indexes are evicted just before a view is replaced, so a read section that names the
+ * current view cannot have them. This frees them if none names another, and tells whether any is
+ * left. Needs `view_mutex`. */
+bool siftkv_store_free_evicted(struct store *store);
 
 /* Whether other handles have changed the store since this one last caught up. */
 static inline bool handle_is_behind(const siftkv *db)

@@ -94,13 +94,23 @@ static void read_table(struct table *of)
 {
     const siftkv_status checked = answer_or_damage(siftkv_table_check(of));
     const bool is_sound = input_was_accepted = checked == SIFTKV_OK;
-    const uint8_t *filter = NULL;
-    if (answer_or_damage(siftkv_table_filter(of, &filter)) == SIFTKV_OK && filter) {
-        /* Whatever shape the footer claims, a probe must stay inside the filter. */
-        for (uint64_t i = 0; i < 16; i++) {
-            (void)siftkv_table_filter_test(&of->info, filter, i * UINT64_C(0x9E3779B97F4A7C15));
+    /* Whatever shape the footer claims, shrinking and probing must stay inside the filter. */
+    for (uint32_t shrinkage = 0; shrinkage < 4; shrinkage++) {
+        struct loaded *filter = NULL;
+        if (siftkv_filter_size(&of->info, shrinkage) > 0 &&
+            answer_or_damage(siftkv_filter_load(&of->info, of->source, shrinkage, &filter)) == 0) {
+            for (uint64_t i = 0; i < 16; i++) {
+                (void)siftkv_filter_test(&of->info, (void *)filter,
+                                         i * UINT64_C(0x9E3779B97F4A7C15));
+            }
+            RULE(!is_sound ||
+                 siftkv_filter_test(
+                     &of->info, (void *)filter,
+                     hash_key(of->info.smallest.data, of->info.smallest.size, of->info.hash_seed)));
         }
+        loaded_free(filter);
     }
+    of->share = (struct table_share){.reads_pieces = true}; /* the check has used the whole index */
     struct iterator *entries = NULL;
     RULE(siftkv_table_iterate(of, &entries) == SIFTKV_OK);
     walk(of, entries, FORWARD, is_sound, is_sound);
@@ -170,6 +180,7 @@ static void emit_table(seed_fn emit, struct table_style style, size_t entry_coun
     }
     RULE(siftkv_table_writer_finish(&writer) == SIFTKV_OK);
     RULE(table_has_fuse(&writer.info) == style.prefers_fuse);
+    RULE((table_top_index_size(&writer.info) > 0) == (style.piece_block_count > 0));
     emit(out.bytes.data, out.bytes.size);
 
     uint8_t *file = (uint8_t *)out.bytes.data + 1;
@@ -190,6 +201,11 @@ void make_seeds(seed_fn emit)
     /* With this many bits, a fuse pays even for a table that is small enough to fuzz. */
     const struct table_style fuse = {
         .block_size = 4096, .filter_bits_per_key = 48, .prefers_fuse = true, .prefix_size = 6};
+    const struct table_style pieces = {
+        .block_size = 24, .filter_bits_per_key = 10, .piece_block_count = 2};
+    const struct table_style stub = {.block_size = 1, .piece_block_count = 1};
+    emit_table(emit, pieces, 40, false);
+    emit_table(emit, stub, 9, false);
     emit_table(emit, plain, 1, false);
     emit_table(emit, bloom, 12, false);
     emit_table(emit, plain, 36, false);

@@ -156,15 +156,13 @@ static siftkv_status read_from_memory(const struct source *from, uint64_t offset
     return SIFTKV_OK;
 }
 
-static void write_table(memory_table *made, const struct entry *entries, size_t count)
+static void write_table_in(memory_table *made, const struct entry *entries, size_t count,
+                           struct table_style style)
 {
     *made = (memory_table){.to = {append_to_memory}};
     struct table_writer writer = {
         .sink = &made->to,
-        .style = {.block_size = (size_t)1 << below(16),
-                  .filter_bits_per_key = (double)below(2) * 10,
-                  .lz4 = below(2),
-                  .ends_blocks_early = below(2)},
+        .style = style,
         .info = {.store_id = 7, .number = 8, .hash_seed = 9, .sequence = 10},
     };
     for (size_t i = 0; i < count; i++) {
@@ -179,7 +177,18 @@ static void write_table(memory_table *made, const struct entry *entries, size_t 
                                  made,
                                  read_from_memory};
     made->opened.source = &made->from;
+    made->opened.share = (struct table_share){.reads_pieces = below(4) > 0};
     check_ok(siftkv_footer_read(&made->footer, &made->from, &made->opened.info));
+}
+
+static void write_table(memory_table *made, const struct entry *entries, size_t count)
+{
+    write_table_in(made, entries, count,
+                   (struct table_style){.block_size = (size_t)1 << below(16),
+                                        .filter_bits_per_key = (double)below(2) * 10,
+                                        .piece_block_count = below(2) * below(12),
+                                        .lz4 = below(2),
+                                        .ends_blocks_early = below(2)});
 }
 
 static void free_table(memory_table *made)
@@ -302,22 +311,27 @@ static void an_index_gives_back_each_separator(const sample *written)
 {
     memory_table made;
     write_table(&made, written->entries, written->count);
-    const struct table_index *index = NULL;
-    check_ok(siftkv_table_index(&made.opened, &index));
+    struct table *const table = &made.opened;
+    struct index_piece piece = {0};
     siftkv_buffer separator = {0};
     uint64_t offset = 0;
-    for (size_t number = 0; number < index->block_count; number++) {
-        const struct block_place place = siftkv_index_block(index, number);
+    for (size_t number = 0; number < table->info.block_count; number++) {
+        struct block_place place;
+        check_ok(siftkv_table_place_of_block(table, number, &piece, &place));
         check_equal(place.offset, offset);
         offset += place.size;
-        check_ok(siftkv_index_separator(index, number, &separator));
-        check_equal(siftkv_index_find(index, buffer_slice(&separator)).number, number);
-        check(siftkv_index_separator_starts(index, number, buffer_slice(&separator)));
+        struct index_group group;
+        check_ok(siftkv_table_group_of_block(table, number, &piece, &group));
+        check_ok(siftkv_group_separator(&group, number, &separator));
+        check(siftkv_group_separator_starts(&group, number, buffer_slice(&separator)));
         uint8_t bytes[MAX_KEY_SIZE];
         const siftkv_slice key = any_probe(written, bytes);
-        check_equal(siftkv_index_separator_starts(index, number, key),
+        check_equal(siftkv_group_separator_starts(&group, number, key),
                     starts_with(key, buffer_slice(&separator)));
+        check_ok(siftkv_table_place_of_key(table, buffer_slice(&separator), NULL, &piece, &place));
+        check_equal(place.number, number);
     }
+    siftkv_buffer_free(&piece.window.bytes);
     check_equal(offset, made.opened.info.index_offset);
     siftkv_buffer_free(&separator);
     free_table(&made);
@@ -339,6 +353,74 @@ static void a_table_finds_and_walks_what_was_written(const sample *written)
     check_ok(siftkv_table_iterate(&made.opened, &it));
     check_iterator(it, written);
     iterator_close(it);
+    free_table(&made);
+}
+
+/* With this many bits a fuse filter suits even a small table, and has wide slots. */
+static void a_shrunk_filter_passes_every_stored_key(const sample *written)
+{
+    memory_table made;
+    write_table_in(&made, written->entries, written->count,
+                   (struct table_style){.block_size = 4096,
+                                        .filter_bits_per_key = (double)(1 + below(64)),
+                                        .prefers_fuse = below(2)});
+    const struct table_info *const info = &made.opened.info;
+    size_t last_size = SIZE_MAX;
+    for (uint32_t shrinkage = 0; siftkv_filter_size(info, shrinkage) > 0; shrinkage++) {
+        struct loaded *filter = NULL;
+        check_ok(siftkv_filter_load(info, &made.from, shrinkage, &filter));
+        check(filter->counted_bytes <= last_size);
+        last_size = filter->counted_bytes;
+        for (size_t i = 0; i < written->count; i++) {
+            const siftkv_slice key = written->entries[i].key;
+            check(siftkv_filter_test(info, (void *)filter,
+                                     hash_key(key.data, key.size, info->hash_seed)));
+        }
+        loaded_free(filter);
+
+        const size_t at = info->filter_offset + below(table_filter_bytes(info) + FRAME_OVERHEAD);
+        made.bytes.data[at] ^= 1;
+        check_failure(SIFTKV_CORRUPT, "checksum",
+                      siftkv_filter_load(info, &made.from, shrinkage, &filter));
+        made.bytes.data[at] ^= 1;
+    }
+    check(last_size < SIZE_MAX);
+    free_table(&made);
+}
+
+/* Reads may succeed that do not touch the damage, but only with the right answer. */
+static void damage_after_the_blocks_is_found_and_changes_no_answer(const sample *written)
+{
+    memory_table made;
+    write_table(&made, written->entries, written->count);
+    const struct table_info *const info = &made.opened.info;
+    for (int flip = 0; flip < 8; flip++) {
+        const size_t at = info->index_offset + below(made.bytes.size - info->index_offset);
+        const char before = made.bytes.data[at];
+        siftkv_buffer copy = {0};
+        check_ok(siftkv_buffer_assign(&copy, buffer_slice(&made.bytes)));
+        copy.data[at] = (char)(before ^ 1 << below(8));
+        memory_table damaged = {.bytes = copy, .from = made.from};
+        damaged.from.context = &damaged;
+        damaged.from.mapped = NULL;
+        damaged.opened = (struct table){.source = &damaged.from, .info = *info};
+        damaged.opened.share = atomic_load(&made.opened.share);
+        check_status(SIFTKV_CORRUPT, siftkv_table_check(&damaged.opened));
+        for (size_t i = 0; i < written->count; i += 1 + below(8)) {
+            struct table_reader reader = {0};
+            struct search_room room;
+            struct entry found;
+            const siftkv_status status =
+                siftkv_table_find(&damaged.opened, written->entries[i].key,
+                                  (struct table_search){0}, &reader, &room, &found);
+            if (status != SIFTKV_CORRUPT) {
+                check_ok(status);
+                check_entry(&found, &written->entries[i]);
+            }
+            siftkv_table_reader_free(&reader);
+        }
+        free_table(&damaged);
+    }
     free_table(&made);
 }
 
@@ -418,6 +500,8 @@ int main(int argument_count, char **arguments)
         PROPERTY(a_table_finds_and_walks_what_was_written),
         PROPERTY(a_cache_changes_no_answer_of_a_table),
         PROPERTY(an_index_gives_back_each_separator),
+        PROPERTY(a_shrunk_filter_passes_every_stored_key),
+        PROPERTY(damage_after_the_blocks_is_found_and_changes_no_answer),
         PROPERTY(a_table_takes_keys_only_in_rising_order),
         PROPERTY(a_merge_gives_the_newest_version_of_each_key),
     };
