@@ -11,12 +11,12 @@ enum {
 
     /* ---- Tables: build/run_builder.c ---- */
     BLOCK_SIZE = 4096,
-    /* Small tables make a first lookup cheap, for it loads one filter from each run. So a table
-     * ends at half a write buffer or at this many entries, ... */
-    TABLE_ENTRY_COUNT = 1 << 18,
+    /* A table ends at half a write buffer, or when building its filter would take this much, ... */
+    TABLE_WRITER_BYTES = 8 << 20,
     /* ... unless the store would then have more tables than this, each with its descriptor. */
     TARGET_TABLE_COUNT = 128,
-    /* Nor does it end below this, so that a small store needs few descriptors under any options. */
+    /* Half a buffer counts as at least this, so that a small store needs few descriptors under any
+       options. */
     SMALLEST_TABLE_LIMIT = 16 << 20,
     PIECE_BLOCK_COUNT = 128, /* the fewest in a piece of an index: see sst/top_index.h */
     /* A store whose filters and indexes come to no more than this loads each at its first use. */

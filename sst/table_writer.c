@@ -73,12 +73,6 @@ static siftkv_status add_separator(struct table_writer *writer, siftkv_slice sep
     return siftkv_buffer_assign(&writer->last_separator, separator);
 }
 
-bool siftkv_table_writer_is_full(const struct table_writer *writer)
-{
-    return writer->info.entry_count >= MAX_TABLE_ENTRY_COUNT ||
-           writer->info.separator_bytes >= MAX_TABLE_SEPARATOR_BYTES;
-}
-
 /* A lookup reads and checks a whole block, so a block ends as early as the index can afford: once
  * it will cost there under half a byte an entry. A longer separator costs more. */
 static bool block_is_full(const struct table_writer *writer, size_t coming_size)

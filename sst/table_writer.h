@@ -44,7 +44,11 @@ static inline uint64_t table_writer_settled_size(const struct table_writer *writ
 }
 
 /* Whether one more entry could overflow a field of the format. */
-bool siftkv_table_writer_is_full(const struct table_writer *writer);
+static inline bool table_writer_is_full(const struct table_writer *writer)
+{
+    return writer->info.entry_count >= MAX_TABLE_ENTRY_COUNT ||
+           writer->info.separator_bytes >= MAX_TABLE_SEPARATOR_BYTES;
+}
 
 /* Keys must ascend. */
 siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct entry *added);

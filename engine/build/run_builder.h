@@ -6,10 +6,11 @@
 #include "engine/state/store.h"
 #include "sst/table_writer.h"
 
-/* A table ends when it reaches `bytes`, or both `entry_count` and `least_bytes`. */
+/* A table ends when it reaches `bytes` or `entry_count`. */
 struct table_limits {
-    uint64_t bytes, entry_count, least_bytes;
-    uint64_t table_count; /* in the whole store, before writers are held back */
+    uint64_t bytes, entry_count;
+    uint64_t memory_per_entry; /* what building its filter takes */
+    uint64_t table_count;      /* in the whole store, before writers are held back */
 };
 
 struct run_policy {
@@ -30,7 +31,10 @@ struct run_policy {
     siftkv_buffer *rest;
 };
 
-struct table_limits siftkv_table_limits(const struct store *store, struct totals whole_store);
+/* The limits in a store of that size. The first gives only `bytes`. */
+uint64_t siftkv_full_table_bytes(const struct store *store, uint64_t store_bytes);
+struct table_limits siftkv_table_limits(const struct store *store, const struct view *view,
+                                        struct totals whole_store);
 
 /* The policy for a run of about `coming` that takes the place of the runs [first, end) of a view.
  * Its sequence number is that of `coming`. */
@@ -41,5 +45,26 @@ struct run_policy siftkv_run_policy(const struct store *store, const struct view
  * failed sync ends writing. */
 siftkv_status siftkv_build_run(struct store *store, const struct run_policy *policy,
                                struct iterator *entries, struct run *built);
+
+/* The same for entries that come one by one. Set `store`, `built` and `policy`, and leave the rest
+ * zero. The policy may be changed whenever no table is open. */
+struct run_builder {
+    struct sink sink; /* first, so that its function can find the rest */
+    struct store *store;
+    struct run *built;
+    struct run_policy policy;
+    uint64_t written_bytes;
+    bool has_open_table;
+    struct file disk;
+    struct table_writer writer;
+};
+
+/* Keys must ascend. After a failure the builder can only be abandoned. */
+siftkv_status siftkv_builder_add(struct run_builder *builder, const struct entry *added);
+
+/* Each closes the open table, if there is one. The first adds it to the run. The second does not,
+ * and also deletes its file if `discards`. */
+siftkv_status siftkv_builder_finish_table(struct run_builder *builder);
+void siftkv_builder_abandon(struct run_builder *builder, bool discards);
 
 #endif

@@ -15,7 +15,7 @@
 uint64_t siftkv_merge_room_bytes(const struct store *store, struct totals stored)
 {
     const uint64_t table_bytes =
-        MAX(siftkv_table_limits(store, stored).bytes, stored.largest_bytes);
+        MAX(siftkv_full_table_bytes(store, stored.bytes), stored.largest_bytes);
     return MIN(2 * table_bytes, stored.bytes) + siftkv_reserve_bytes(store);
 }
 
@@ -221,7 +221,7 @@ static struct planner planner_for(const struct store *store, const struct view *
 {
     return (struct planner){
         .view = view,
-        .limits = siftkv_table_limits(store, siftkv_view_total(view, 0, view->run_count)),
+        .limits = siftkv_table_limits(store, view, siftkv_view_total(view, 0, view->run_count)),
         .mode = mode,
         .now_ms = store->clock->wall_ms(store->clock),
         .room_bytes = UINT64_MAX};
@@ -336,7 +336,7 @@ bool siftkv_compaction_is_behind(const struct store *store, const struct view *v
 {
     const struct totals stored = siftkv_view_total(view, 0, view->run_count);
     return view->run_count > STALL_RUN_COUNT ||
-           stored.file_count > siftkv_table_limits(store, stored).table_count;
+           stored.file_count > siftkv_table_limits(store, view, stored).table_count;
 }
 
 siftkv_status siftkv_compact_until_not_behind(struct store *store)

@@ -283,6 +283,14 @@ uint64_t siftkv_next_expiry_ms(const struct view *view, uint64_t now_ms)
 static plan_outcome plan_join(const struct planner *planner, size_t width, double joined_count,
                               double largest_share, struct plan *plan)
 {
+    /* Joining only saves descriptors. While there are enough, it leaves tables of a fair size
+     * alone, such as the first ones of a sorted load, which did not know how large it would be. */
+    struct table_limits limits = planner->limits;
+    const struct totals stored = siftkv_view_total(planner->view, 0, planner->view->run_count);
+    if (stored.file_count < MIN(limits.table_count, 2 * (uint64_t)TARGET_TABLE_COUNT)) {
+        limits.bytes = MIN(limits.bytes, 2 * (uint64_t)SMALLEST_TABLE_LIMIT);
+        limits.entry_count = TABLE_WRITER_BYTES / limits.memory_per_entry;
+    }
     const struct part *best = NULL;
     for (size_t i = planner->view->run_count; i-- > 0;) {
         const struct run *const run = &planner->view->runs[i];
@@ -290,7 +298,7 @@ static plan_outcome plan_join(const struct planner *planner, size_t width, doubl
             double sum = 0;
             double largest = 0;
             for (size_t j = at; j < at + width; j++) {
-                const double fullness = siftkv_fullness(run->parts[j].file, planner->limits);
+                const double fullness = siftkv_fullness(run->parts[j].file, limits);
                 sum += fullness;
                 largest = fmax(largest, fullness);
             }

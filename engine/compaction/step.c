@@ -23,8 +23,7 @@ double siftkv_fullness(const struct table_file *table, struct table_limits limit
 {
     const struct table_info *const info = &table->contents.info;
     const double size = (double)table->size;
-    const double by_entries = fmin((double)info->entry_count / (double)limits.entry_count,
-                                   size / (double)MAX(limits.least_bytes, 1));
+    const double by_entries = (double)info->entry_count / (double)limits.entry_count;
     return fmax(fmax(size / (double)limits.bytes, by_entries),
                 (double)info->separator_bytes / MAX_TABLE_SEPARATOR_BYTES);
 }
