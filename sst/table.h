@@ -12,13 +12,15 @@
 
 /* The memory of all the tables of one store.
  *
- * A table cannot be searched without its top index or, if it has none, its index. Those are always
- * loaded, and stay. Filters and the other indexes are *optional*: they only save reads. Under a
- * limit the store gives each table a share, and evicts what no longer matches it. Threads may still
- * be using that, so it waits in a list, and is counted until it is freed. */
+ * A table cannot be searched without its top index or, if it has none, its index. Those are
+ * *required*: they load at first use, and stay. Filters and the other indexes are *optional*: they
+ * only save reads. Under a limit the store gives each table a share, and evicts what no longer
+ * matches it. Threads may still be using that, so it waits in a list, and is counted until it is
+ * freed. */
 struct table_budget {
     size_t limit_bytes; /* 0 for none, and then nothing is ever evicted */
     _Atomic size_t loaded_bytes;
+    _Atomic size_t required_bytes; /* of all its tables, loaded or not, also those of old views */
     _Atomic size_t optional_bytes, optional_limit;
     atomic_bool is_small_store; /* all its filters and indexes together are cheap to load */
     struct loaded *evicted;
@@ -51,6 +53,7 @@ struct table {
     struct table_info info;
     _Atomic(struct block_cache *) cache; /* NULL until one has kept a block of it */
     struct table_budget *budget;
+    size_t required_bytes; /* its part of the budget's, or 0 until a view lists it */
     _Atomic struct table_share share;
     _Atomic uint32_t filter_rent, index_rent; /* the reads that each would have saved so far */
 };

@@ -6,7 +6,7 @@ _Static_assert(offsetof(struct loaded_filter, shrinkage) + sizeof(uint32_t) + FR
                    offsetof(struct loaded_filter, bytes),
                "a frame's header fits before the bytes");
 
-size_t siftkv_filter_size(const struct table_info *info, uint32_t shrinkage)
+size_t siftkv_table_filter_size(const struct table_info *info, uint32_t shrinkage)
 {
     if (table_has_fuse(info)) {
         const fuse_shape narrowed = filter_fuse_shape(info, shrinkage);
@@ -19,7 +19,7 @@ size_t siftkv_filter_size(const struct table_info *info, uint32_t shrinkage)
 static struct loaded_filter *allocate(const struct table_info *info, uint32_t shrinkage,
                                       page_use use)
 {
-    const size_t size = siftkv_filter_size(info, shrinkage);
+    const size_t size = siftkv_table_filter_size(info, shrinkage);
     const size_t memory_size = sizeof(struct loaded_filter) + size + FRAME_CHECKSUM_SIZE;
     struct loaded_filter *const filter = siftkv_allocate_pages(memory_size, use);
     if (filter) {
@@ -85,7 +85,7 @@ static siftkv_status read_and_shrink(const struct table_info *info, const struct
 
 /* A filter with a cleared bit would say "not here" of a stored key, so nobody gets one unchecked.
  */
-siftkv_status siftkv_filter_load(const struct table_info *info, const struct source *source,
+siftkv_status siftkv_table_filter_load(const struct table_info *info, const struct source *source,
                                  uint32_t shrinkage, struct loaded **loaded)
 {
     struct loaded_filter *const filter = allocate(info, shrinkage, PAGES_LASTING);
@@ -102,7 +102,7 @@ siftkv_status siftkv_filter_load(const struct table_info *info, const struct sou
     return status;
 }
 
-bool siftkv_filter_test(const struct table_info *info, const struct loaded_filter *filter,
+bool siftkv_table_filter_test(const struct table_info *info, const struct loaded_filter *filter,
                         uint64_t hash)
 {
     if (table_has_fuse(info)) {
@@ -114,7 +114,7 @@ bool siftkv_filter_test(const struct table_info *info, const struct loaded_filte
                                  info->bloom.probe_count);
 }
 
-double siftkv_filter_rate(const struct table_info *info)
+double siftkv_table_filter_rate(const struct table_info *info)
 {
     if (!table_has_bloom(info)) {
         return table_has_fuse(info) ? siftkv_fuse_rate(&info->fuse) : 1;
@@ -167,12 +167,12 @@ static bool holds_all(const struct table_info *info, const struct loaded_filter 
 {
     bool holds = count == info->entry_count + info->prefix_count;
     for (size_t i = 0; i < count && holds; i++) {
-        holds = siftkv_filter_test(info, filter, hashes[i]);
+        holds = siftkv_table_filter_test(info, filter, hashes[i]);
     }
     return holds;
 }
 
-siftkv_status siftkv_filter_write(struct table_info *info, const uint64_t *hashes, size_t count,
+siftkv_status siftkv_table_filter_write(struct table_info *info, const uint64_t *hashes, size_t count,
                                   double bits_per_key, bool prefers_fuse, struct sink *sink)
 {
     /* From the seed and not the store's id, so that a run with a fixed seed repeats. */

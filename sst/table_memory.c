@@ -104,7 +104,7 @@ siftkv_status siftkv_table_filter(struct table *table, load_time when,
         return SIFTKV_OK;
     }
     const uint32_t shrinkage = atomic_load(&table->share).shrinkage;
-    const size_t size = siftkv_filter_size(info, shrinkage);
+    const size_t size = siftkv_table_filter_size(info, shrinkage);
     if (size == 0 ||
         (when == LOAD_IF_EARNED &&
          !is_earned(table, table->filter_rent, table_filter_bytes(info))) ||
@@ -112,7 +112,7 @@ siftkv_status siftkv_table_filter(struct table *table, load_time when,
         return SIFTKV_OK;
     }
     struct loaded *ours = NULL;
-    const siftkv_status status = siftkv_filter_load(info, table->source, shrinkage, &ours);
+    const siftkv_status status = siftkv_table_filter_load(info, table->source, shrinkage, &ours);
     if (status != SIFTKV_OK) {
         give_back(table->budget, size);
         return status;
@@ -127,7 +127,7 @@ siftkv_status siftkv_table_may_hold(struct table *table, uint64_t hash, bool *ma
     const struct loaded_filter *filter = NULL;
     begin_visit(table->budget);
     const siftkv_status status = siftkv_table_filter(table, LOAD_IF_EARNED, &filter);
-    *may_hold = !filter || siftkv_filter_test(&table->info, filter, hash);
+    *may_hold = !filter || siftkv_table_filter_test(&table->info, filter, hash);
     end_visit(table->budget);
     if (!filter) {
         siftkv_pay_rent(&table->filter_rent);
@@ -230,6 +230,10 @@ void siftkv_table_unload(struct table *table)
         if (loaded) {
             free_counted(table->budget, loaded, is_optional(table, kind));
         }
+    }
+    if (table->required_bytes > 0) {
+        table->budget->required_bytes -= table->required_bytes;
+        table->required_bytes = 0;
     }
     struct block_cache *const cache = atomic_exchange(&table->cache, NULL);
     if (cache) {

@@ -174,7 +174,7 @@ static siftkv_status write_filter(struct table_writer *writer)
     TRY(send_pending(writer, writer->pending.size));
     info->filter_offset = writer->sent_size;
     info->prefix_size = writer->style.prefix_size;
-    TRY(siftkv_filter_write(
+    TRY(siftkv_table_filter_write(
         info, (const void *)writer->hashes.data, writer->hashes.size / sizeof(uint64_t),
         writer->style.filter_bits_per_key, writer->style.prefers_fuse, writer->sink));
     writer->sent_size += table_filter_bytes(info) + FRAME_OVERHEAD;

@@ -11,8 +11,8 @@
 
 #include "engine/tuning.h"
 
-/* Left free while the budget is short, for the top indexes of tables that are just being replaced.
- */
+/* Left free while the budget is short, so that a new table can load what it requires before the
+ * lookups under way have let go of what was evicted for it. */
 enum { BUDGET_PER_SPARE_BYTE = 64 };
 
 static const struct table_share everything = {.shrinkage = WHOLE_FILTER};
@@ -26,14 +26,14 @@ static size_t required_bytes(const struct table_info *info)
 static size_t share_bytes(const struct table_info *info, struct table_share share)
 {
     const bool has_index = table_top_index_size(info) > 0 && !share.reads_pieces;
-    return siftkv_filter_size(info, share.shrinkage) + (has_index ? siftkv_index_bytes(info) : 0);
+    return siftkv_table_filter_size(info, share.shrinkage) + (has_index ? siftkv_index_bytes(info) : 0);
 }
 
 /* For a Bloom filter this is the textbook's formula, which is quick and near enough to choose by.
  */
 static double pass_rate(const struct table_info *info, uint32_t shrinkage)
 {
-    const double bits = 8 * (double)siftkv_filter_size(info, shrinkage);
+    const double bits = 8 * (double)siftkv_table_filter_size(info, shrinkage);
     if (bits == 0) {
         return 1;
     }
@@ -138,8 +138,12 @@ void siftkv_divide_budget(struct table_budget *budget, const struct view *before
         if (!table->budget) {
             table->budget = budget;
         }
+        if (table->required_bytes == 0) {
+            table->required_bytes = required_bytes(&table->info);
+            budget->required_bytes += table->required_bytes;
+        }
         at.table->claim = (struct budget_claim){.view = next, .share = everything};
-        required += required_bytes(&table->info);
+        required += table->required_bytes;
         optional += share_bytes(&table->info, everything);
     }
     budget->is_small_store = required + optional <= SMALL_STORE_LOADED_BYTES;
@@ -147,6 +151,7 @@ void siftkv_divide_budget(struct table_budget *budget, const struct view *before
     if (limit == 0) {
         return;
     }
+    required = budget->required_bytes; /* a snapshot may keep tables that this view has dropped */
     const bool is_short = required + optional > limit;
     const size_t allowed =
         limit - MIN(limit, required + (is_short ? limit / BUDGET_PER_SPARE_BYTE : 0));

@@ -289,7 +289,8 @@ static plan_outcome plan_join(const struct planner *planner, size_t width, doubl
     const struct totals stored = siftkv_view_total(planner->view, 0, planner->view->run_count);
     if (stored.file_count < MIN(limits.table_count, 2 * (uint64_t)TARGET_TABLE_COUNT)) {
         limits.bytes = MIN(limits.bytes, 2 * (uint64_t)SMALLEST_TABLE_LIMIT);
-        limits.entry_count = TABLE_WRITER_BYTES / limits.memory_per_entry;
+        limits.entry_count =
+            MIN(limits.entry_count, TABLE_WRITER_BYTES / MAX(limits.memory_per_entry, 1));
     }
     const struct part *best = NULL;
     for (size_t i = planner->view->run_count; i-- > 0;) {

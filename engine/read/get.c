@@ -82,7 +82,7 @@ siftkv_status siftkv_skip_rejecting_tables(struct reading *reading, struct looku
             return SIFTKV_OK;
         }
         reading->last_filter = filter;
-        if (siftkv_filter_test(&table->info, filter, lookup->hash)) {
+        if (siftkv_table_filter_test(&table->info, filter, lookup->hash)) {
             lookup->filter_has_passed = true;
             return SIFTKV_OK;
         }

@@ -92,7 +92,7 @@ static siftkv_file_info describe_table(const struct table_file *table, const cha
         .index_bytes = index_bytes(info),
         .probe_count = table_has_fuse(info) ? FUSE_ARITY : info->bloom.probe_count,
         .filter_bits_per_key = bits_per_key,
-        .expected_rate = siftkv_filter_rate(info),
+        .expected_rate = siftkv_table_filter_rate(info),
         .filtering = table_filtering(info),
         .prefix_size = info->prefix_size,
         .expiring_count = info->expiry.count,

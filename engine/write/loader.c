@@ -22,7 +22,7 @@ enum { STREAMING_CAPACITY = 1 << 20 };
 struct siftkv_loader {
     siftkv *db;
     bool replaces, has_ended;
-    bool ascends;  /* no key so far was below the one before */
+    bool ascends;    /* no key so far was below the one before */
     uint32_t member; /* the store's, unless a fork has come since */
     size_t capacity;
     uint64_t load_id; /* 0 until the first table is begun */

@@ -97,14 +97,14 @@ static void read_table(struct table *of)
     /* Whatever shape the footer claims, shrinking and probing must stay inside the filter. */
     for (uint32_t shrinkage = 0; shrinkage < 4; shrinkage++) {
         struct loaded *filter = NULL;
-        if (siftkv_filter_size(&of->info, shrinkage) > 0 &&
-            answer_or_damage(siftkv_filter_load(&of->info, of->source, shrinkage, &filter)) == 0) {
+        if (siftkv_table_filter_size(&of->info, shrinkage) > 0 &&
+            answer_or_damage(siftkv_table_filter_load(&of->info, of->source, shrinkage, &filter)) == 0) {
             for (uint64_t i = 0; i < 16; i++) {
-                (void)siftkv_filter_test(&of->info, (void *)filter,
+                (void)siftkv_table_filter_test(&of->info, (void *)filter,
                                          i * UINT64_C(0x9E3779B97F4A7C15));
             }
             RULE(!is_sound ||
-                 siftkv_filter_test(
+                 siftkv_table_filter_test(
                      &of->info, (void *)filter,
                      hash_key(of->info.smallest.data, of->info.smallest.size, of->info.hash_seed)));
         }

@@ -366,14 +366,14 @@ static void a_shrunk_filter_passes_every_stored_key(const sample *written)
                                         .prefers_fuse = below(2)});
     const struct table_info *const info = &made.opened.info;
     size_t last_size = SIZE_MAX;
-    for (uint32_t shrinkage = 0; siftkv_filter_size(info, shrinkage) > 0; shrinkage++) {
+    for (uint32_t shrinkage = 0; siftkv_table_filter_size(info, shrinkage) > 0; shrinkage++) {
         struct loaded *filter = NULL;
-        check_ok(siftkv_filter_load(info, &made.from, shrinkage, &filter));
+        check_ok(siftkv_table_filter_load(info, &made.from, shrinkage, &filter));
         check(filter->counted_bytes <= last_size);
         last_size = filter->counted_bytes;
         for (size_t i = 0; i < written->count; i++) {
             const siftkv_slice key = written->entries[i].key;
-            check(siftkv_filter_test(info, (void *)filter,
+            check(siftkv_table_filter_test(info, (void *)filter,
                                      hash_key(key.data, key.size, info->hash_seed)));
         }
         loaded_free(filter);
@@ -381,7 +381,7 @@ static void a_shrunk_filter_passes_every_stored_key(const sample *written)
         const size_t at = info->filter_offset + below(table_filter_bytes(info) + FRAME_OVERHEAD);
         made.bytes.data[at] ^= 1;
         check_failure(SIFTKV_CORRUPT, "checksum",
-                      siftkv_filter_load(info, &made.from, shrinkage, &filter));
+                      siftkv_table_filter_load(info, &made.from, shrinkage, &filter));
         made.bytes.data[at] ^= 1;
     }
     check(last_size < SIZE_MAX);

@@ -156,6 +156,30 @@ static void long_keys_stay_within_the_memory_formula(void **state)
     run_measured(write_long_keys, *state);
 }
 
+/* A table of these would hold millions of keys before it reached its size in bytes. */
+static void write_tiny_entries(void *context)
+{
+    fixture *const f = context;
+    f->options.write_buffer_bytes = 4 * MIB;
+    f->options.compression = SIFTKV_COMPRESSION_LZ4;
+    check_ok(siftkv_open(f->path.text, &f->options, &f->db)); /* with tables of the usual size */
+    put_keys(f->db, ordered_key, 0, 4 * MILLION, 0);
+    put_keys(f->db, ordered_key, 0, 1, 0);
+    check_ok(siftkv_compact(f->db));
+    check_peak_memory_by_formula("tiny entries", f);
+}
+
+static void tiny_entries_stay_within_the_memory_formula_with_any_filter(void **state)
+{
+    fixture *const f = *state;
+    for (int kind = 0; kind < 3; kind++) {
+        f->options.filtering = kind == 0 ? SIFTKV_FILTER_BLOOM : SIFTKV_FILTER_FUSE;
+        f->options.prefix_size = kind == 2 ? sizeof(numbered_key) : 0;
+        run_measured(write_tiny_entries, f);
+        remove_tree(&f->path);
+    }
+}
+
 static void load_large_values(void *context)
 {
     enum { COUNT = 150 };
@@ -233,6 +257,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(ten_million_keys_load_in_bounded_memory_and_open_cheaply),
         STORE_TEST(ten_bits_a_key_pass_at_most_one_percent_of_ten_million_absent_keys),
         STORE_TEST(random_writes_leave_cheap_misses_within_the_memory_formula),
+        STORE_TEST(tiny_entries_stay_within_the_memory_formula_with_any_filter),
         STORE_TEST(a_load_of_large_values_holds_few_at_a_time),
         STORE_TEST(long_keys_stay_within_the_memory_formula),
         STORE_TEST(a_value_of_100_megabytes_is_recovered_from_the_log),
