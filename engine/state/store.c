@@ -74,7 +74,8 @@ siftkv_status siftkv_store_new(const siftkv_options *options, struct store **mad
         .sorting_locks = SORTING_LOCKS_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
-    store->epoch = store->control->epoch = 1;
+    store->epoch = 1;
+    store->control->epoch = 1;
     *made = store;
     return SIFTKV_OK;
 }
