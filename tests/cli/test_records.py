@@ -213,6 +213,7 @@ class SkippedRecords(CommandTest):
         rows, flags = b"a\t1\n" * 20, "--format tsv --bad-records skip"
         self.refuses(b"Stock\nof May\n" + rows, flags, "title, pass --skip-lines 2$")
         self.refuses(b"# Stock\na\t1\n", flags, "--comment")
+        self.loads(b"#a\t1\n#b\n#c\t3\n", flags, {b"#a": b"1", b"#c": b"3"})
         self.refuses(b"id\tn\n" + rows, flags + " --key-column di", "no column is named 'di'")
         self.refuses(b"a,1\n", "--format csv --bad-records skip", "needs --format tsv or jsonl")
 

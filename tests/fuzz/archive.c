@@ -49,14 +49,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
-static size_t pack_gzip(const char *text, size_t size, uint8_t *packed)
+/* `header` may be NULL. */
+static size_t pack_gzip(const char *text, size_t size, gz_header *header, uint8_t *packed)
 {
     z_stream state = {
         .next_in = (const Bytef *)text, .avail_in = (uInt)size, .avail_out = SEED_CAPACITY};
     state.next_out = packed;
     RULE(deflateInit2(&state, 6, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) == Z_OK);
+    RULE(header == NULL || deflateSetHeader(&state, header) == Z_OK);
     RULE(deflate(&state, Z_FINISH) == Z_STREAM_END && deflateEnd(&state) == Z_OK);
     return state.total_out;
+}
+
+static size_t pack_bgzip_block(const char *text, size_t size, uint8_t *packed)
+{
+    enum { SIZE_AT = 16 };
+    Bytef field[] = {'B', 'C', 2, 0, 0, 0};
+    const size_t block_size =
+        pack_gzip(text, size, &(gz_header){.extra = field, .extra_len = sizeof field}, packed);
+    packed[SIZE_AT] = (uint8_t)(block_size - 1);
+    return block_size;
 }
 
 void make_seeds(seed_fn emit)
@@ -67,11 +79,21 @@ void make_seeds(seed_fn emit)
     uint8_t packed[2 * SEED_CAPACITY];
     emit(text, size);
 
-    const size_t gzip_size = pack_gzip(text, size, packed);
+    const size_t gzip_size = pack_gzip(text, size, NULL, packed);
     emit(packed, gzip_size);
     emit(packed, gzip_size + ZSTD_compress(packed + gzip_size, SEED_CAPACITY, text, size, 1));
     emit(packed, ZSTD_compress(packed, SEED_CAPACITY, text, size, 1));
     emit(packed, LZ4F_compressFrame(packed, SEED_CAPACITY, text, size, NULL));
+
+    const size_t block_size = pack_bgzip_block(text, size, packed);
+    emit(packed, block_size + pack_bgzip_block(text, 0, packed + block_size));
+
+    enum { PZSTD_HEADER_SIZE = 12 };
+    const size_t frame_size =
+        ZSTD_compress(packed + PZSTD_HEADER_SIZE, SEED_CAPACITY, text, size, 1);
+    const uint8_t header[PZSTD_HEADER_SIZE] = {'P', '*', 'M', 0x18, 4, [8] = (uint8_t)frame_size};
+    memcpy(packed, header, sizeof header);
+    emit(packed, sizeof header + frame_size);
 
     size_t xz_size = 0;
     RULE(lzma_easy_buffer_encode(0, LZMA_CHECK_CRC32, NULL, (const uint8_t *)text, size, packed,

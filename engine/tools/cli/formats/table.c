@@ -261,7 +261,8 @@ static outcome check_shape(table *rows)
         /* If a comment or a title has settled the shape, skipping would drop the whole table. */
         const bool follows_title =
             rows->row_count <= MAX_TITLE_ROW_COUNT && rows->wider_streak > MAX_TITLE_ROW_COUNT;
-        rows->reader->may_skip &= !rows->only_comments && !follows_title;
+        const bool follows_comments = rows->only_comments && !rows->starts_like_comment;
+        rows->reader->may_skip &= !follows_title && !follows_comments;
         return refuse_shape(rows);
     }
     /* A spreadsheet pads a title with delimiters, so it fits. It has gaps, though. */
