@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "engine/build/run_builder.h"
+#include "engine/compaction/warm.h"
 #include "engine/compaction/weigh.h"
 #include "engine/state/commit.h"
 #include "engine/state/room.h"
@@ -195,6 +196,11 @@ static siftkv_status carry_out(struct store *store, struct view *view,
     }
     if (status == SIFTKV_OK) {
         record_step(store, &step, planner->mode, order, start_ns);
+    }
+    if (status == SIFTKV_OK && plan.action == MERGE &&
+        !siftkv_scheduler_is_stopping(store->scheduler)) {
+        siftkv_warm_cache(store->cache, &step.inputs[plan.first], plan.target + 1 - plan.first,
+                          &step.output);
     }
     siftkv_finish_with_run(store, &step.output);
     for (size_t i = plan.first; i <= plan.target; i++) {

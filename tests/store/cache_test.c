@@ -173,27 +173,112 @@ static void a_cache_that_gets_no_memory_fails_no_lookup(void **state)
     check_equal(count_reads(f, read_by_get, 0, HOT), 0);
 }
 
-static void scans_and_compactions_leave_the_cache_alone(void **state)
+static void long_scans_leave_the_cache_alone(void **state)
 {
     fixture *const f = open_loaded_store(state, SMALL_BUDGET);
     read_by_get(f->db, STORED / 2, STORED / 2 + HOT);
-    siftkv *snapshot = NULL; /* keeps the table, so that its blocks have no reason to go */
-    check_ok(siftkv_snapshot(f->db, &snapshot));
     const uint64_t bytes = stats_of(f->db).cache_bytes;
     for (int i = 0; i < 3; i++) {
         check_equal(count_keys(f->db), STORED);
     }
-    put_keys(f->db, ordered_key, STORED / 2, STORED / 2 + 1, VALUE_SIZE);
-    check_ok(siftkv_compact(f->db));
     check_at_most(stats_of(f->db).cache_bytes - bytes, 32 * KIB);
-    disk_reset_meters(&f->disk);
-    read_by_get(snapshot, STORED / 2, STORED / 2 + HOT);
-    check_equal(disk_meter(&f->disk, TABLE_FILE, READS), 0);
-    check_ok(siftkv_close(snapshot));
+    check_equal(count_reads(f, read_by_get, STORED / 2, STORED / 2 + HOT), 0);
 }
 
 /* No block has as many as this, so each key read is in a block of its own. */
 enum { KEYS_APART = 40 };
+
+/* Reads one key in every `step`, twice so that each is a hit at least once, and returns how many
+ * blocks the first pass had to read. */
+static uint64_t read_scattered(fixture *f, uint64_t first, uint64_t end, uint64_t step)
+{
+    uint64_t reads = 0;
+    for (uint64_t number = first; number < end; number += step) {
+        reads += count_reads(f, read_by_get, number, number + 1);
+        read_by_get(f->db, number, number + 1);
+    }
+    return reads;
+}
+
+/* Replaces every table, and moves the boundaries of the blocks. */
+static void rewrite_store(fixture *f, size_t round)
+{
+    delete_keys(f->db, ordered_key, 0, 7 * (round + 1));
+    check_ok(siftkv_compact(f->db));
+    check_ok(siftkv_preload(f->db));
+}
+
+static void hot_keys_stay_through_compactions_and_bring_no_others(void **state)
+{
+    enum { STEP = 10 * KEYS_APART };
+    fixture *const f = open_loaded_store(state, 4 * (size_t)MIB);
+    for (size_t i = 0; i < COUNT_OF(ways_to_read); i++) {
+        reopen_store(f);
+        read_scattered(f, STEP, STORED, STEP);
+        ways_to_read[i](f->db, HOT, 2 * HOT);
+        ways_to_read[i](f->db, HOT, 2 * HOT);
+        const uint64_t bytes = stats_of(f->db).cache_bytes;
+        for (size_t round = 0; round < 4; round++) {
+            rewrite_store(f, round);
+        }
+        check_at_most(stats_of(f->db).cache_bytes, bytes + 256 * (uint64_t)KIB);
+        check_equal(read_scattered(f, STEP, STORED, STEP), 0);
+        check_equal(count_reads(f, ways_to_read[i], HOT, 2 * HOT), 0);
+    }
+}
+
+static void a_snapshot_keeps_its_blocks_while_there_is_room(void **state)
+{
+    fixture *const f = open_loaded_store(state, LARGE_BUDGET);
+    read_by_get(f->db, HOT, 2 * HOT);
+    siftkv *snapshot = NULL;
+    check_ok(siftkv_snapshot(f->db, &snapshot));
+    rewrite_store(f, 0);
+    disk_reset_meters(&f->disk);
+    read_by_get(snapshot, HOT, 2 * HOT);
+    check_equal(disk_meter(&f->disk, TABLE_FILE, READS), 0);
+    check_ok(siftkv_close(snapshot));
+}
+
+/* The snapshot stands for any reader that is slow to let the old tables go. */
+static void a_full_cache_keeps_its_hot_keys_beside_a_snapshot(void **state)
+{
+    enum { STEP = 10 * KEYS_APART };
+    fixture *const f = open_loaded_store(state, SMALL_BUDGET);
+    read_scattered(f, STEP, STORED, STEP);
+    for (uint64_t number = STEP / 2; number < STORED; number += STEP) { /* cold, and they fill it */
+        read_by_get(f->db, number, number + 1);
+    }
+    check(stats_of(f->db).cache_bytes > 0.9 * SMALL_BUDGET);
+    siftkv *snapshot = NULL;
+    check_ok(siftkv_snapshot(f->db, &snapshot));
+    rewrite_store(f, 0);
+    check_equal(read_scattered(f, STEP, STORED, STEP), 0);
+    check_ok(siftkv_close(snapshot));
+}
+
+/* In every segment, the blocks that stay lie among three times as many that go. */
+static void dropping_a_table_leaves_the_blocks_of_others(void **state)
+{
+    enum { STEP = 25 * KEYS_APART };
+    fixture *const f = open_loaded_store(state, SMALL_BUDGET);
+    load_keys(f->db, ordered_key, STORED, 2 * STORED, VALUE_SIZE);
+    check_ok(siftkv_preload(f->db));
+    enum { END = 25 * STEP };
+    for (uint64_t number = 0; number < END; number += STEP) {
+        read_scattered(f, number, number + 1, 1);
+        read_scattered(f, STORED + number, STORED + number + 3 * KEYS_APART, KEYS_APART);
+    }
+    const siftkv_slice from = KEY(ordered_key, STORED);
+    check_ok(siftkv_delete_range(f->db, &from, NULL));
+    check_ok(siftkv_wait_idle(f->db));
+    check_equal(stats_of(f->db).file_count, 1);
+    check_equal(read_scattered(f, 0, END, STEP), 0);
+    /* The holes take as many blocks again, and nothing is evicted for them. */
+    check_equal(read_scattered(f, END, END + 75 * KEYS_APART, KEYS_APART), 75);
+    check_equal(read_scattered(f, END, END + 75 * KEYS_APART, KEYS_APART), 0);
+    check_equal(read_scattered(f, 0, END, STEP), 0);
+}
 
 static void a_full_cache_takes_only_blocks_that_come_back(void **state)
 {
@@ -214,10 +299,16 @@ static void the_memory_of_a_retired_table_comes_back(void **state)
     const uint64_t empty_bytes = stats_of(f->db).cache_bytes;
     read_by_batch(f->db, 0, STORED);
     check(stats_of(f->db).cache_bytes > empty_bytes + 4 * (uint64_t)MIB);
-    put_keys(f->db, ordered_key, 0, STORED, VALUE_SIZE + 1);
-    check_ok(siftkv_compact(f->db));
-    check_equal(stats_of(f->db).cache_bytes, empty_bytes);
+    const uint64_t full_bytes = stats_of(f->db).cache_bytes;
+    for (int i = 0; i < 3; i++) {
+        put_keys(f->db, ordered_key, 0, STORED, VALUE_SIZE + 1);
+        check_ok(siftkv_compact(f->db));
+        check_at_most(stats_of(f->db).cache_bytes, full_bytes + 2 * (uint64_t)MIB);
+    }
     check_keys(f->db, ordered_key, 0, STORED, VALUE_SIZE + 1);
+    check_ok(siftkv_delete_range(f->db, NULL, NULL));
+    check_ok(siftkv_wait_idle(f->db));
+    check_equal(stats_of(f->db).cache_bytes, empty_bytes);
 }
 
 static void a_cursor_keeps_its_block_while_the_cache_turns_over(void **state)
@@ -358,7 +449,11 @@ int main(int argument_count, char **arguments)
         STORE_TEST(all_memory_is_counted_and_within_the_budget),
         STORE_TEST(memory_is_taken_only_as_it_is_used),
         STORE_TEST(a_cache_that_gets_no_memory_fails_no_lookup),
-        STORE_TEST(scans_and_compactions_leave_the_cache_alone),
+        STORE_TEST(long_scans_leave_the_cache_alone),
+        STORE_TEST(hot_keys_stay_through_compactions_and_bring_no_others),
+        STORE_TEST(a_snapshot_keeps_its_blocks_while_there_is_room),
+        STORE_TEST(a_full_cache_keeps_its_hot_keys_beside_a_snapshot),
+        STORE_TEST(dropping_a_table_leaves_the_blocks_of_others),
         STORE_TEST(a_full_cache_takes_only_blocks_that_come_back),
         STORE_TEST(the_memory_of_a_retired_table_comes_back),
         STORE_TEST(a_cursor_keeps_its_block_while_the_cache_turns_over),
