@@ -8,7 +8,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { ENTRY_OVERHEAD_BYTES = 12, TOUCH_SECONDS = 6, PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS };
+enum {
+    ENTRY_OVERHEAD_BYTES = 12,
+    TOUCH_SECONDS = 6,
+    LONGEST_LAG_SECONDS = 1,
+    PROGRESS_KEYS = 100 * WRITE_BATCH_KEYS
+};
 
 typedef struct {
     siftkv_slice keys[WRITE_BATCH_KEYS], values[WRITE_BATCH_KEYS];
@@ -148,6 +153,16 @@ static void set_entry(fixture *self, size_t slot, siftkv_slice key)
     self->count++;
 }
 
+/* After a long stall the writer does not catch up, since that would be a spell of writing flat out.
+ */
+static void keep_pace(fixture *self)
+{
+    const double now = (double)process_now_ns() / 1e9;
+    self->next_batch_seconds = fmax(self->next_batch_seconds, now - LONGEST_LAG_SECONDS);
+    process_sleep(fmax(self->next_batch_seconds - now, 0));
+    self->next_batch_seconds += share(WRITE_BATCH_KEYS, self->recipe.keys_a_second);
+}
+
 /* Fills the batch with the next keys of the set, or of `order`, and returns how many. */
 static size_t next_batch(fixture *self, const key_list *order)
 {
@@ -157,8 +172,7 @@ static size_t next_batch(fixture *self, const key_list *order)
         keep_all_cached(true);
     }
     if (self->recipe.keys_a_second > 0) {
-        const double elapsed = (double)(process_now_ns() - self->started_ns) / 1e9;
-        process_sleep(fmax(share(self->count, self->recipe.keys_a_second) - elapsed, 0));
+        keep_pace(self);
     }
     const size_t count = smaller(WRITE_BATCH_KEYS, keys->count - self->count);
     for (size_t i = 0; i < count; i++) {
@@ -209,7 +223,6 @@ static void fill(fixture *self)
 {
     const store_driver *const driver = self->recipe.driver;
     void *const store = self->handles[OPEN_WRITER] = fixture_open(self, OPEN_WRITER);
-    self->started_ns = process_now_ns();
     if (!self->recipe.compacted) {
         write_in_batches(self, store, NULL);
     } else if (driver == &driver_siftkv) {

@@ -23,11 +23,11 @@ typedef struct fixture {
     char *path; /* NULL until loaded */
     void *handles[OPEN_MODE_COUNT];
     bool warm[OPEN_MODE_COUNT];
-    bool reads_files;        /* and not only a cache of its own */
-    uint64_t started_ns;     /* when the load began */
-    uint64_t touched_ns;     /* when the files were last known to be in the page cache */
-    uint64_t count, tag_sum; /* what a scan must find */
-    uint64_t last_word;      /* that of the last key that a full scan saw */
+    bool reads_files;          /* and not only a cache of its own */
+    double next_batch_seconds; /* when a paced load writes again */
+    uint64_t touched_ns;       /* when the files were last known to be in the page cache */
+    uint64_t count, tag_sum;   /* what a scan must find */
+    uint64_t last_word;        /* that of the last key that a full scan saw */
     struct fixture *next;
 } fixture;
 
