@@ -34,9 +34,7 @@ static void *open_store(const char *path, const open_request *request)
         options.write_buffer_bytes = request->write_buffer_bytes;
         options.ttl_ms = request->ttl_ms;
         options.sync_writes = request->syncs;
-#ifdef SIFTKV_SHARED
         options.flags = mode == OPEN_SHARED ? SIFTKV_SHARED : 0;
-#endif
     }
     siftkv *db;
     must(siftkv_open(path, &options, &db));

@@ -259,9 +259,9 @@ class BenchTest(unittest.TestCase):
 
     def test_processes_share_a_store(self):
         got = self.measure("--keys", "2000", "--peers", "--suite", "shared",
-                           "--benchmark_min_time=0.01", "--benchmark_filter=-siftkv-shared")
+                           "--benchmark_min_time=0.01")
         self.assertIn("shared-1/siftkv", got)
-        for store in ("lmdb", "sqlite"):
+        for store in ("siftkv-shared", "lmdb", "sqlite"):
             for row in ("1", "4", "16", "batch", "sync-4", "sync-16", "miss-1", "miss-4"):
                 self.assertGreater(got[f"shared-{row}/{store}"]["keys"], 0)
             self.assertEqual(got[f"shared-miss-0/{store}"]["keys"], 0)
