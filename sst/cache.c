@@ -52,6 +52,7 @@ struct block_cache {
     _Alignas(CACHE_LINE_SIZE) pthread_mutex_t mutex;
     size_t filling, next_victim; /* numbers of segments */
     _Atomic size_t taken_count;  /* of the segments that have memory */
+    _Atomic size_t live_size;    /* of all segments */
 };
 
 /* A source's identity is random, and its blocks take buckets in a row from there. So a small store
@@ -169,6 +170,16 @@ size_t siftkv_cache_bytes(const struct block_cache *cache)
     return cache ? cache->own_size + (cache->taken_count << cache->segment_bits) : 0;
 }
 
+size_t siftkv_cache_live_bytes(const struct block_cache *cache)
+{
+    return cache->live_size;
+}
+
+size_t siftkv_cache_capacity(const struct block_cache *cache)
+{
+    return cache->segment_count << cache->segment_bits;
+}
+
 /* ---- Changing, under the mutex ---- */
 
 static size_t segment_size(const struct block_cache *cache)
@@ -193,6 +204,7 @@ static void clear_way(struct block_cache *cache, _Atomic uint64_t *way)
     struct cached_block *const block = block_in(cache, atomic_exchange(way, 0));
     block->way = NULL;
     cache->segments[block->segment_number].live_size -= room_of(block);
+    cache->live_size -= room_of(block);
 }
 
 static void drop(struct block_cache *cache, struct block_name name)
@@ -382,6 +394,7 @@ static bool keep(struct cache_access access, struct block_name name,
     publish(cache, copy, segment->used_size);
     segment->used_size += room;
     segment->live_size += room;
+    cache->live_size += room;
     return true;
 }
 

@@ -87,6 +87,10 @@ void siftkv_cache_free(struct block_cache *cache);
 /* The memory in use. Accepts NULL. */
 size_t siftkv_cache_bytes(const struct block_cache *cache);
 
+/* The part of that which blocks take, and the most that they can. */
+size_t siftkv_cache_live_bytes(const struct block_cache *cache);
+size_t siftkv_cache_capacity(const struct block_cache *cache);
+
 /* The block, or NULL. It stays until it is unpinned with the same access, from any thread. */
 struct cached_block *siftkv_cache_pin(struct cache_access access, struct block_name name);
 void siftkv_cache_unpin(struct cache_access access, const struct cached_block *block);

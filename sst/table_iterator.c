@@ -18,7 +18,9 @@ static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv
     const bool is_short = iterator->passed_count < SHORT_SCAN_BLOCK_COUNT;
     note_scan(iterator);
     iterator->entered_at = SIZE_MAX;
-    TRY(siftkv_table_open_block(iterator->table, iterator->place, is_short, &iterator->reader));
+    const bool insists = iterator->reader.cache.insists;
+    TRY(siftkv_table_open_block(iterator->table, iterator->place, is_short || insists,
+                                &iterator->reader));
     struct block_reader *const block = &iterator->reader.block;
     if (!iterator->reader.pinned) {
         return siftkv_block_seek(block, key, iterator->way, &iterator->found);
@@ -28,7 +30,7 @@ static siftkv_status read_and_seek(struct table_iterator *iterator, const siftkv
         prefetch_frame(block->entries, block->entries_size);
     }
     TRY(siftkv_block_seek(block, key, iterator->way, &iterator->found));
-    if (is_short && !iterator->reader.cache.insists) {
+    if (is_short && !insists) {
         iterator->entered_at = offset_of_entry(iterator->reader.pinned, &iterator->found);
     }
     if (key && iterator->way == FORWARD) {

@@ -197,9 +197,8 @@ static siftkv_status carry_out(struct store *store, struct view *view,
     if (status == SIFTKV_OK) {
         record_step(store, &step, planner->mode, order, start_ns);
     }
-    if (status == SIFTKV_OK && plan.action == MERGE &&
-        !siftkv_scheduler_is_stopping(store->scheduler)) {
-        siftkv_warm_cache(store->cache, &step.inputs[plan.first], plan.target + 1 - plan.first,
+    if (status == SIFTKV_OK && plan.action == MERGE) {
+        siftkv_warm_cache(store, &step.inputs[plan.first], plan.target + 1 - plan.first,
                           &step.output);
     }
     siftkv_finish_with_run(store, &step.output);

@@ -1,5 +1,7 @@
 #include "engine/compaction/warm.h"
 
+#include "engine/state/readers.h"
+#include "engine/state/scheduler.h"
 #include "sst/table_iterator.h"
 
 /* Hot keys are gathered before any is read again, so that their old blocks can first make room. */
@@ -8,7 +10,8 @@ enum { GATHERED_BYTES = 4 << 20 };
 struct warming {
     struct cache_access access;
     const struct run *output;
-    siftkv_buffer keys; /* each after its size as a uint16_t */
+    struct table_iterator *at; /* in any table of the output */
+    siftkv_buffer keys;        /* each after its size as a uint16_t */
 };
 
 /* Moves to the key if that lies further on in the same cached block, which is most often so where
@@ -46,19 +49,14 @@ static siftkv_status warm_key(const struct run *output, struct table_iterator *a
 
 static siftkv_status warm_gathered(struct warming *warming)
 {
-    struct iterator *entries = NULL;
-    TRY(siftkv_table_iterate(NULL, &entries)); /* each seek names its table */
-    struct table_iterator *const at = (struct table_iterator *)entries;
-    at->reader.cache = warming->access;
     siftkv_status status = SIFTKV_OK;
     for (size_t offset = 0; status == SIFTKV_OK && offset < warming->keys.size;) {
         uint16_t size = 0;
         memcpy(&size, warming->keys.data + offset, sizeof size);
-        status = warm_key(warming->output, at,
+        status = warm_key(warming->output, warming->at,
                           (siftkv_slice){warming->keys.data + offset + sizeof size, size});
         offset += sizeof size + size;
     }
-    iterator_close(entries);
     warming->keys.size = 0;
     return status;
 }
@@ -108,18 +106,59 @@ static siftkv_status warm_part(struct warming *warming, const struct part *part)
     return status;
 }
 
-void siftkv_warm_cache(struct block_cache *cache, const struct run *inputs, size_t input_count,
-                       const struct run *output)
+static siftkv_status warm_hot_keys(struct warming *warming, const struct run *inputs, size_t count)
 {
-    struct warming warming = {.access = {.cache = cache, .insists = true}, .output = output};
-    siftkv_status status = SIFTKV_OK;
-    for (const struct run *run = inputs; cache && run < inputs + input_count; run++) {
-        for (size_t i = 0; status == SIFTKV_OK && i < run->count; i++) {
-            status = warm_part(&warming, &run->parts[i]);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < inputs[i].count; j++) {
+            TRY(warm_part(warming, &inputs[i].parts[j]));
         }
     }
-    if (status == SIFTKV_OK && warming.keys.size > 0) {
-        (void)warm_gathered(&warming);
+    return warm_gathered(warming);
+}
+
+static siftkv_status warm_all_blocks(struct warming *warming)
+{
+    for (size_t i = 0; i < warming->output->count; i++) {
+        siftkv_status status = siftkv_table_seek(
+            warming->at, &warming->output->parts[i].file->contents, NULL, FORWARD);
+        while (status == SIFTKV_OK) {
+            status = siftkv_table_go_on(warming->at, SIFTKV_END);
+        }
+        TRY(end_is_ok(status));
     }
+    return SIFTKV_OK;
+}
+
+/* Sizes are those on disk, so the room asked for allows for blocks that LZ4 had halved. */
+static bool takes_whole_run(struct store *store, const struct run *output)
+{
+    struct totals added = {0};
+    siftkv_run_total(output, &added);
+    struct view *const view = siftkv_hold_view(store);
+    const uint64_t stored_bytes = siftkv_view_total(view, 0, view->run_count).bytes;
+    siftkv_view_release(view);
+    const size_t live_bytes = siftkv_cache_live_bytes(store->cache);
+    return 2 * live_bytes >= stored_bytes &&
+           live_bytes + 2 * added.bytes <= siftkv_cache_capacity(store->cache);
+}
+
+void siftkv_warm_cache(struct store *store, const struct run *inputs, size_t input_count,
+                       const struct run *output)
+{
+    struct iterator *entries = NULL;
+    if (!store->cache || siftkv_cache_live_bytes(store->cache) == 0 ||
+        siftkv_scheduler_is_stopping(store->scheduler) ||
+        siftkv_table_iterate(NULL, &entries) != SIFTKV_OK) { /* each seek names its table */
+        return;
+    }
+    struct warming warming = {.access = {.cache = store->cache, .insists = true},
+                              .output = output,
+                              .at = (struct table_iterator *)entries};
+    warming.at->reader.cache = warming.access;
+    const bool is_whole = takes_whole_run(store, output);
+    if (warm_hot_keys(&warming, inputs, input_count) == SIFTKV_OK && is_whole) {
+        (void)warm_all_blocks(&warming);
+    }
+    iterator_close(entries);
     siftkv_buffer_free(&warming.keys);
 }
