@@ -167,9 +167,6 @@ siftkv_status siftkv_table_open_block(struct table *table, struct block_place pl
     }
     const uint8_t *frame = NULL;
     TRY(siftkv_window_read(&reader->bytes, table->source, place.offset, place.size, &frame));
-    if (table->source->mapped && may_be_hot) {
-        prefetch_frame(frame, place.size);
-    }
     return open_frame(table, place, frame, may_be_hot, reader);
 }
 
