@@ -220,6 +220,17 @@ class StoreApiTest(StoreTest):
             run_counts.append(reader.stats()["run_count"])
         self.assertGreater(*run_counts)
 
+    def test_a_budget_bounds_the_filters_and_changes_no_answer(self):
+        with self.open() as db:
+            db.load(numbered(200_000))
+        loaded = []
+        for budget in (0, 150_000):
+            db = self.open(read_only=True, filter_budget_bytes=budget)
+            db.preload()
+            self.assertEqual(db.has_many([b"00000007", b"00000007?"]), [True, False])
+            loaded.append(db.stats()["loaded_bytes"])
+        self.assertTrue(loaded[0] > 150_000 >= loaded[1] > 0, loaded)
+
     def test_a_batch_is_written_only_on_a_clean_exit(self):
         db = self.open()
         with self.assertRaises(ZeroDivisionError), db.batch() as batch:

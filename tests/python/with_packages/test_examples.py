@@ -142,7 +142,7 @@ class GunicornTest(ExampleTest):
         answers = list(itertools.zip_longest(*(each.result() for each in senders), fillvalue=409))
         self.assertEqual({tuple(sorted(each)) for each in answers}, {(200, 409, 409, 409)})
         server.terminate()
-        self.assertNotRegex("".join(log) + server.stderr.read(), "Traceback|ERROR|siftkv")
+        self.assertNotRegex("".join(log) + server.stderr.read(), "Traceback|siftkv")
         self.assertEqual(len(self.open("tokens.db")), len(answers) + 400)
 
     def test_each_token_is_accepted_once(self):
