@@ -17,6 +17,9 @@ struct environment {
     /* The size below which no table is full. Tests leave it at 0, to get many tables from little
      * data. */
     uint64_t smallest_table_limit;
+    /* In place of those of tuning.h unless they are 0, so that a tiny table can have a top index.
+     */
+    size_t block_size, piece_block_count;
 };
 
 siftkv_status siftkv_open_in(struct environment where, const char *path,

@@ -86,6 +86,8 @@ static siftkv_status open_store(struct environment where, const char *path,
     TRY(siftkv_store_attach(where.fs, path, options, opened));
     struct store *const store = *opened;
     store->smallest_table_limit = where.smallest_table_limit;
+    store->block_size = where.block_size;
+    store->piece_block_count = where.piece_block_count;
     if (where.clock) {
         store->clock = store->handle.time.clock = where.clock;
     }

@@ -51,7 +51,8 @@ struct store {
     atomic_bool has_process_barrier;
     siftkv_options options; /* with the defaults filled in */
     struct clock *clock;
-    uint64_t smallest_table_limit; /* see seams.h */
+    uint64_t smallest_table_limit; /* for these three see seams.h */
+    size_t block_size, piece_block_count;
 
     bool is_shared;
     struct control *control;

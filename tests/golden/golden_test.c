@@ -23,6 +23,9 @@ static features features_of(const char *folder)
         {"format-2/expiring", true, false, 0},
         {"format-2/mixed", true, false, 0},
         {"format-2/fuse", false, true, 0},
+        {"top-index/bloom", false, false, 0},
+        {"top-index/stub", false, false, 0},
+        {"top-index/fuse", false, true, 0},
         {"format-2/prefixes", false, false, GOLDEN_PREFIX_SIZE},
         {"format-2/range-deleted", true, true, GOLDEN_PREFIX_SIZE},
     };
@@ -137,7 +140,7 @@ static void check_whole_on(disk *where, features expects)
 
 static void for_each_store(void (*check)(const char *folder))
 {
-    glob_t stores = find_paths(GOLDEN_DIRECTORY, "format-*/*");
+    glob_t stores = find_paths(GOLDEN_DIRECTORY, "*-*/*");
     for (size_t i = 0; i < stores.gl_pathc; i++) {
         describe_case("%s", stores.gl_pathv[i]);
         check(stores.gl_pathv[i]);
@@ -155,6 +158,20 @@ static void read_in_place(const char *folder)
     check_whole(db, features_of(folder));
     check_files(db, features_of(folder));
     MUST(siftkv_close(db));
+}
+
+/* The budgets run from pieces and no filter, through every shrinkage, to all of both. */
+static void read_within_budgets(const char *folder)
+{
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.read_only = true;
+    for (options.filter_budget_bytes = 1; options.filter_budget_bytes < 4000;
+         options.filter_budget_bytes += 250) {
+        siftkv *db = NULL;
+        MUST(siftkv_open(folder, &options, &db));
+        check_whole(db, features_of(folder));
+        MUST(siftkv_close(db));
+    }
 }
 
 static void compact_a_copy(const char *folder)
@@ -185,6 +202,29 @@ static void golden_stores_open_whole(void **state)
 {
     (void)state;
     for_each_store(read_in_place);
+}
+
+static void golden_stores_open_whole_within_any_budget(void **state)
+{
+    (void)state;
+    for_each_store(read_within_budgets);
+}
+
+/* The other tests would pass if a top index were taken for mere padding. */
+static void top_indexes_and_stubs_are_recognised(void **state)
+{
+    (void)state;
+    glob_t stores = find_paths(GOLDEN_DIRECTORY, "top-index/*");
+    for (size_t i = 0; i < stores.gl_pathc; i++) {
+        disk *copy = copy_in(stores.gl_pathv[i]);
+        path_list tables;
+        disk_find(copy, STORE_PATH, ".table", &tables);
+        const struct table_info info = footer_of(copy, tables.paths[0]);
+        REQUIRE(table_top_index_size(&info) > 0, "%s has no top index", stores.gl_pathv[i]);
+        assert_int_equal(table_has_stub(&info), !strcmp(file_name_of(stores.gl_pathv[i]), "stub"));
+        disk_free(copy);
+    }
+    globfree(&stores);
 }
 
 static void golden_stores_take_writes_and_compact(void **state)
@@ -266,6 +306,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(golden_stores_open_whole),
+        cmocka_unit_test(golden_stores_open_whole_within_any_budget),
+        cmocka_unit_test(top_indexes_and_stubs_are_recognised),
         cmocka_unit_test(golden_stores_take_writes_and_compact),
         cmocka_unit_test(golden_stores_can_be_repaired),
         cmocka_unit_test(the_present_format_has_golden_stores),

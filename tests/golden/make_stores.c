@@ -1,5 +1,6 @@
 /* make_stores DIRECTORY: writes the golden stores of each format version into
- * DIRECTORY/format-N, unless that exists. All hold the same keys, each in another shape. */
+ * DIRECTORY/format-N, and those with top indexes into DIRECTORY/top-index, unless that exists. All
+ * hold the same keys, each in another shape. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -170,14 +171,16 @@ static void copy_out(disk *from, const char *folder)
     }
 }
 
-static void make_store(recipe how)
+static void make_store(recipe how, struct environment machine)
 {
     describe_case("%s", how.name);
     how.options.struct_size = sizeof how.options;
     how.options.hash_seed = 0x5EED0F60D1DE57A7;
     disk *where = disk_new();
     siftkv *db = NULL;
-    MUST(open_on(where, STORE_PATH, &how.options, &db));
+    machine.fs = disk_file_system(where);
+    machine.clock = disk_clock(where);
+    MUST(siftkv_open_in(machine, STORE_PATH, &how.options, &db));
     if (how.make(db, where)) {
         MUST(siftkv_close(db));
         db = NULL;
@@ -187,7 +190,8 @@ static void make_store(recipe how)
     disk_free(where);
 }
 
-static void make_folder(const char *folder, const recipe *recipes, size_t count)
+static void make_folder(const char *folder, const recipe *recipes, size_t count,
+                        struct environment machine)
 {
     if (mkdir(folder, 0777) != 0 && errno == EEXIST) {
         printf("%s is there already, and stays as it is.\n", folder);
@@ -195,7 +199,7 @@ static void make_folder(const char *folder, const recipe *recipes, size_t count)
     }
     REQUIRE(chdir(folder) == 0, "cannot create %s", folder);
     for (size_t i = 0; i < count; i++) {
-        make_store(recipes[i]);
+        make_store(recipes[i], machine);
     }
     REQUIRE(chdir("..") == 0, "cannot leave %s", folder);
 }
@@ -223,8 +227,15 @@ int main(int count, char **arguments)
           .filter_bits_per_key = 24,
           .prefix_size = GOLDEN_PREFIX_SIZE}},
     };
+    const recipe top_index[] = {
+        {"bloom", make_compacted, {0}},
+        {"stub", make_compacted, {.filtering = SIFTKV_FILTER_NONE}},
+        {"fuse", make_compacted, {.filtering = SIFTKV_FILTER_FUSE, .filter_bits_per_key = 20}},
+    };
     REQUIRE(count == 2 && chdir(arguments[1]) == 0, "the argument must be a directory");
-    make_folder("format-1", format_1, COUNT_OF(format_1));
-    make_folder("format-2", format_2, COUNT_OF(format_2));
+    make_folder("format-1", format_1, COUNT_OF(format_1), (struct environment){0});
+    make_folder("format-2", format_2, COUNT_OF(format_2), (struct environment){0});
+    make_folder("top-index", top_index, COUNT_OF(top_index),
+                (struct environment){.block_size = 256, .piece_block_count = 5});
     return 0;
 }

@@ -24,6 +24,26 @@ workload make_sample(uint64_t seed, sample_style style, const char *script)
     return maker;
 }
 
+workload make_top_index_sample(uint64_t seed, siftkv_filtering filtering, const char **table)
+{
+    static path_list tables;
+    workload maker = workload_new(seed);
+    maker.uses_format_2 = false;
+    maker.has_top_indexes = true;
+    maker.options.filtering = filtering;
+    maker.options.prefix_size = 0;
+    maker.options.write_buffer_bytes = 1 << 20;
+    maker.smallest_value_size = maker.largest_value_size = 40;
+    workload_run(&maker, "open batch*12 compact close kill");
+    disk_find(maker.disk, STORE_PATH, ".table", &tables);
+    *table = tables.paths[0];
+    const struct table_info info = footer_of(maker.disk, *table);
+    REQUIRE(tables.count == 1 && table_top_index_size(&info) > 0 &&
+                table_has_stub(&info) == (filtering == SIFTKV_FILTER_NONE),
+            "the sample is not one table with a top index");
+    return maker;
+}
+
 static void record(void *context, const siftkv_finding *finding)
 {
     findings *found = context;
@@ -100,6 +120,7 @@ static siftkv_status check_reader(disk *where, const workload *damaged)
     siftkv_options options = SIFTKV_OPTIONS_INIT;
     options.read_only = true;
     options.access = damaged->options.access;
+    options.filter_budget_bytes = damaged->has_top_indexes; /* one byte, so that it reads pieces */
     siftkv *db = NULL;
     siftkv_status status = open_on(where, STORE_PATH, &options, &db);
     if (status == SIFTKV_OK) {

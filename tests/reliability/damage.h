@@ -17,6 +17,9 @@ typedef struct {
 /* The store that `script` leaves, with filters. The process is killed at the end of the script. */
 workload make_sample(uint64_t seed, sample_style style, const char *script);
 
+/* The same, compacted into one table that has a top index, and a filter or a stub. */
+workload make_top_index_sample(uint64_t seed, siftkv_filtering filtering, const char **table);
+
 typedef struct {
     siftkv_status status;
     size_t counts[SIFTKV_FINDING_MAY_HAVE_RETURNED + 1];

@@ -160,6 +160,28 @@ static void a_flipped_bit_is_found_in_format_2(void **state)
                      499);
 }
 
+static void a_flipped_bit_is_found_in_a_top_index_and_its_pieces_and_loses_nothing(void **state)
+{
+    (void)state;
+    const siftkv_filtering kinds[] = {SIFTKV_FILTER_BLOOM, SIFTKV_FILTER_NONE};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const char *path = NULL;
+        workload sample = make_top_index_sample(test_seed(), kinds[i], &path);
+        const struct table_info info = footer_of(sample.disk, path);
+        const uint64_t end = find_frame(sample.disk, path, FRAME_FILTER).end;
+        for (uint64_t offset = info.index_offset + i; offset < end; offset += COUNT_OF(kinds)) {
+            describe_case("%s with byte %" PRIu64 " flipped", path, offset);
+            workload damaged = workload_after_process_death(&sample);
+            flip_bit(damaged.disk, path, offset, (unsigned)random_below(&sample.random, 8));
+            disk *const repaired = disk_after_process_death(damaged.disk);
+            REQUIRE(repair_on(repaired).counts[SIFTKV_FINDING_MAY_BE_LOST] == 0, "a loss");
+            disk_free(repaired);
+            check_and_free(&damaged, path, true);
+        }
+        workload_free(&sample);
+    }
+}
+
 static void a_file_cut_at_any_length_is_found(void **state)
 {
     (void)state;
@@ -342,6 +364,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flipped_bit_is_found_in_every_byte),
         cmocka_unit_test(a_flipped_bit_is_found_in_format_2),
+        cmocka_unit_test(a_flipped_bit_is_found_in_a_top_index_and_its_pieces_and_loses_nothing),
         cmocka_unit_test(a_file_cut_at_any_length_is_found),
         cmocka_unit_test(zeroed_sectors_are_found),
         cmocka_unit_test(a_deleted_file_is_found),

@@ -65,6 +65,26 @@ static void a_filter_that_lacks_a_key_is_found_and_rebuilt(void **state)
     expect_repair_to_lose_nothing(forged);
 }
 
+/* Each byte of the count and of the first two records, and then the stub. */
+static void a_top_index_that_is_not_that_of_its_index_is_found_and_rebuilt(void **state)
+{
+    (void)state;
+    enum { FORGED_SIZE = 4 + 2 * 24 };
+    for (size_t at = 0; at <= FORGED_SIZE; at++) {
+        const char *path = NULL;
+        sample forged = {.store = make_top_index_sample(1, SIFTKV_FILTER_NONE, &path)};
+        const bool is_stub = at == FORGED_SIZE;
+        const struct frame frame =
+            find_frame(forged.store.disk, path, is_stub ? FRAME_FILTER : FRAME_PADDING);
+        const uint8_t byte = ((const uint8_t *)frame.payload.data)[at] ^ 1;
+        forge_bytes(forged.store.disk, path, frame.offset + FRAME_HEADER_SIZE + at,
+                    (siftkv_slice){&byte, 1});
+        expect_damage(forged.store.disk, path, is_stub ? "stub" : "top index");
+        expect_repair_to_lose_nothing(&forged);
+        workload_free(&forged.store);
+    }
+}
+
 static const sample_style format_2 = {1 << 20, 4, SIFTKV_COMPRESSION_NONE, true};
 
 static void a_fuse_that_lacks_a_key_is_found_and_rebuilt(void **state)
@@ -296,6 +316,7 @@ int main(void)
     faults_watch_memory();
     const struct CMUnitTest tests[] = {
         SAMPLE_TEST(a_filter_that_lacks_a_key_is_found_and_rebuilt),
+        cmocka_unit_test(a_top_index_that_is_not_that_of_its_index_is_found_and_rebuilt),
         cmocka_unit_test(a_fuse_that_lacks_a_key_is_found_and_rebuilt),
         cmocka_unit_test(wrong_prefixes_and_expiries_are_found),
         SAMPLE_TEST(keys_out_of_order_are_found),

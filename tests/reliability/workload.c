@@ -504,7 +504,9 @@ static siftkv_status open_handle(workload *self)
 {
     struct environment where = {.fs = disk_file_system(self->disk),
                                 .background_threads = self->background_threads,
-                                .clock = disk_clock(self->disk)};
+                                .clock = disk_clock(self->disk),
+                                .block_size = self->has_top_indexes ? 48 : 0,
+                                .piece_block_count = self->has_top_indexes ? 2 : 0};
     siftkv_status status = siftkv_open_in(where, STORE_PATH, &self->options, &self->db);
     REQUIRE((status == SIFTKV_OK) == (self->db != NULL), "the handle disagrees with the status");
     if (status == SIFTKV_OK && !disk_process_is_dead(self->disk)) {
@@ -773,6 +775,7 @@ workload workload_resumed(const workload *self, disk *where)
         .promise = self->promise,
         .options = self->options,
         .uses_format_2 = self->uses_format_2,
+        .has_top_indexes = self->has_top_indexes,
         .smallest_value_size = self->smallest_value_size,
         .largest_value_size = self->largest_value_size,
         .random = self->random,

@@ -16,7 +16,8 @@ struct workload {
     promise promise;
     siftkv_options options;
     bool background_threads;
-    bool uses_format_2; /* some writes expire, and filters may be fuses or hold prefixes */
+    bool uses_format_2;   /* some writes expire, and filters may be fuses or hold prefixes */
+    bool has_top_indexes; /* blocks and pieces are so small that a table of a KiB has one */
     size_t smallest_value_size, largest_value_size; /* roughly; most are near the smallest */
 
     /* The one failure that calls may give, and how often they have. */

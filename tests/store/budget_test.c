@@ -261,6 +261,19 @@ static void the_budget_holds_while_the_store_grows_compacts_and_is_refreshed(voi
     check_ok(siftkv_close(reader));
 }
 
+static void a_backup_keeps_the_top_indexes(void **state)
+{
+    fixture *const f = *state;
+    const siftkv_stats whole = make_store(f, SIFTKV_FILTER_BLOOM, 10);
+    reopen_with_budget(f, 1);
+    f->path = path_in(&f->scratch, "backup");
+    check_ok(siftkv_backup(f->db, f->path.text));
+    check_ok(siftkv_verify(f->path.text, NULL, NULL, NULL));
+    reopen_with_budget(f, 1);
+    check_answers(f->db);
+    check_at_most(stats_of(f->db).loaded_bytes, whole.index_bytes / 5);
+}
+
 static void look_up_for_ever(worker *self)
 {
     siftkv *const db = self->f->db;
@@ -310,6 +323,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(explain_shows_the_filter_that_lookups_have),
         STORE_TEST(a_small_run_keeps_its_whole_filter_when_the_large_one_cannot),
         STORE_TEST(the_budget_holds_while_the_store_grows_compacts_and_is_refreshed),
+        STORE_TEST(a_backup_keeps_the_top_indexes),
         STORE_TEST(readers_get_right_answers_while_filters_are_evicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
