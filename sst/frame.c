@@ -171,6 +171,16 @@ siftkv_status siftkv_frame_read(struct window *window, const struct source *sour
                                   : SIFTKV_OK;
 }
 
+bool siftkv_frame_is_in_window(const struct window *window, uint64_t offset)
+{
+    const uint64_t end = window->offset + window->bytes.size;
+    if (offset < window->offset || offset + FRAME_OVERHEAD > end) {
+        return false;
+    }
+    const uint8_t *const header = (const uint8_t *)window->bytes.data + (offset - window->offset);
+    return offset + FRAME_OVERHEAD + load_fixed(header, SIZE_BYTES) <= end;
+}
+
 siftkv_status siftkv_frame_find(struct window *window, const struct source *source, uint64_t offset,
                                 struct frame *found)
 {

@@ -79,8 +79,11 @@ siftkv_status siftkv_frame_stream(const struct source *source, uint64_t offset, 
 siftkv_status siftkv_frame_read(struct window *window, const struct source *source, uint64_t offset,
                                 struct frame *read);
 
-/* The same for the first sound frame at or after `offset`, where one should start; SIFTKV_END if
- * there is none. */
+/* Whether reading the frame at `offset` would leave the window where it is. */
+bool siftkv_frame_is_in_window(const struct window *window, uint64_t offset);
+
+/* As siftkv_frame_read, for the first sound frame at or after `offset`, where one should start;
+ * SIFTKV_END if there is none. */
 siftkv_status siftkv_frame_find(struct window *window, const struct source *source, uint64_t offset,
                                 struct frame *found);
 

@@ -89,23 +89,25 @@ void siftkv_log_stage(struct log_file *log, siftkv_buffer *record, const struct 
     add_entry(log, staged, hash_key(staged->key.data, staged->key.size, log->info.hash_seed));
 }
 
-void siftkv_log_apply(struct log_file *log, struct decoder entries)
+void siftkv_log_drain(struct log_file *log, struct entry_queue *queue)
 {
-    /* A few at a time, so that their cache misses in the hash table overlap. */
-    enum { GROUP_SIZE = 32 };
+    for (size_t i = 0; i < queue->count; i++) {
+        add_entry(log, &queue->entries[i], queue->hashes[i]);
+    }
+    queue->count = queue->charge = 0;
+}
+
+void siftkv_log_enqueue(struct log_file *log, struct entry_queue *queue, struct decoder entries)
+{
     while (entries.left > 0) {
-        struct entry group[GROUP_SIZE];
-        uint64_t hashes[GROUP_SIZE];
-        size_t count = 0;
-        for (; count < GROUP_SIZE && entries.left > 0; count++) {
-            group[count] = siftkv_entry_decode(&entries);
-            hashes[count] =
-                hash_key(group[count].key.data, group[count].key.size, log->info.hash_seed);
-            __builtin_prefetch(memtable_bucket(memtable_memory(&log->entries), hashes[count]));
-            __builtin_prefetch(memtable_filter_word(&log->entries, hashes[count]));
-        }
-        for (size_t i = 0; i < count; i++) {
-            add_entry(log, &group[i], hashes[i]);
+        struct entry *const entry = &queue->entries[queue->count];
+        *entry = siftkv_entry_decode(&entries);
+        queue->charge += entry_charge(entry);
+        queue->hashes[queue->count] =
+            hash_key(entry->key.data, entry->key.size, log->info.hash_seed);
+        memtable_prefetch(&log->entries, queue->hashes[queue->count]);
+        if (++queue->count == QUEUED_ENTRY_COUNT) {
+            siftkv_log_drain(log, queue);
         }
     }
 }
@@ -118,7 +120,10 @@ siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record
     } else {
         TRY(buffer_append(record, entries.data, entries.size));
     }
-    siftkv_log_apply(log, decoder_of(entries));
+    struct entry_queue queue;
+    queue.count = queue.charge = 0;
+    siftkv_log_enqueue(log, &queue, decoder_of(entries));
+    siftkv_log_drain(log, &queue);
     return SIFTKV_OK;
 }
 

@@ -132,8 +132,19 @@ siftkv_status siftkv_log_stage_batch(struct log_file *log, siftkv_buffer *record
                                      siftkv_slice entries);
 siftkv_status siftkv_log_append(struct log_file *log, siftkv_buffer *record, uint64_t synced_size);
 
-/* Adds well-formed, encoded entries to the memtable alone, which must have room. */
-void siftkv_log_apply(struct log_file *log, struct decoder entries);
+/* Entries go into the memtable a few at a time, so that their cache misses overlap. Start a queue
+ * with both counts at 0. */
+enum { QUEUED_ENTRY_COUNT = 32 };
+struct entry_queue {
+    size_t count, charge;
+    struct entry entries[QUEUED_ENTRY_COUNT];
+    uint64_t hashes[QUEUED_ENTRY_COUNT];
+};
+
+/* Takes well-formed, encoded entries, which must last until the queue is drained. They go to the
+ * memtable alone, which must have room. */
+void siftkv_log_enqueue(struct log_file *log, struct entry_queue *queue, struct decoder entries);
+void siftkv_log_drain(struct log_file *log, struct entry_queue *queue);
 
 siftkv_status siftkv_log_encode_header(siftkv_buffer *buffer, const struct log_info *info);
 siftkv_status siftkv_log_read_header(const struct source *source, struct log_info *info);

@@ -58,11 +58,12 @@ static struct record decode_record(const struct frame *stored)
 }
 
 /* A batch goes in whole or not at all, so it is decoded to its end first. */
-static siftkv_status apply_record(struct log_file *log, const struct frame *stored, bool may_skip)
+static siftkv_status apply_record(struct log_file *log, const struct frame *stored, bool may_skip,
+                                  struct entry_queue *queue)
 {
     const struct record batch = decode_record(stored);
     struct decoder in = batch.entries;
-    size_t charge = 0;
+    size_t charge = queue->charge;
     while (in.left > 0 && !in.failed) {
         const struct entry next = siftkv_entry_decode(&in);
         charge += entry_charge(&next);
@@ -76,7 +77,7 @@ static siftkv_status apply_record(struct log_file *log, const struct frame *stor
         return FAIL_DAMAGED(&log->disk.bytes, stored->offset, "the record is out of sequence");
     }
     TRY(siftkv_memtable_reserve(&log->entries, charge, log->info.capacity));
-    siftkv_log_apply(log, batch.entries);
+    siftkv_log_enqueue(log, queue, batch.entries);
     log->next_sequence = batch.sequence + 1;
     log->sound_size = stored->end;
     return SIFTKV_OK;
@@ -109,7 +110,7 @@ static siftkv_status check_header(const struct log_file *log)
 }
 
 static siftkv_status replay_records(struct log_file *log, struct window *window,
-                                    uint64_t synced_size)
+                                    struct entry_queue *queue)
 {
     enum { FIRST_READ_SIZE = 128 << 10 };
     if (log->sound_size == 0) {
@@ -122,6 +123,10 @@ static siftkv_status replay_records(struct log_file *log, struct window *window,
                                &(const uint8_t *){NULL}));
     }
     while (log->sound_size < log->disk.bytes.size) {
+        if (!siftkv_frame_is_in_window(window, log->sound_size)) {
+            siftkv_log_drain(log,
+                             queue); /* its entries lie in the window, which is about to move */
+        }
         struct frame stored;
         const siftkv_status status =
             siftkv_frame_read(window, &log->disk.bytes, log->sound_size, &stored);
@@ -129,15 +134,21 @@ static siftkv_status replay_records(struct log_file *log, struct window *window,
             break;
         }
         TRY(status);
-        TRY(apply_record(log, &stored, false));
+        TRY(apply_record(log, &stored, false, queue));
     }
-    return check_tail_is_torn(log, window, synced_size);
+    return SIFTKV_OK;
 }
 
 static siftkv_status replay(struct log_file *log, uint64_t synced_size)
 {
     struct window window = {0};
-    const siftkv_status status = replay_records(log, &window, synced_size);
+    struct entry_queue queue;
+    queue.count = queue.charge = 0;
+    siftkv_status status = replay_records(log, &window, &queue);
+    siftkv_log_drain(log, &queue);
+    if (status == SIFTKV_OK) {
+        status = check_tail_is_torn(log, &window, synced_size);
+    }
     siftkv_buffer_free(&window.bytes);
     return status;
 }
@@ -165,7 +176,9 @@ siftkv_status siftkv_log_salvage(struct log_file *log)
     while (status == SIFTKV_OK) {
         status = siftkv_frame_find(&window, &log->disk.bytes, found.end, &found);
         if (status == SIFTKV_OK) {
-            status = apply_record(log, &found, true);
+            struct entry_queue queue = {0};
+            status = apply_record(log, &found, true, &queue);
+            siftkv_log_drain(log, &queue);
             /* One that makes no sense is passed over too. */
             status = status == SIFTKV_CORRUPT ? SIFTKV_OK : status;
         }

@@ -112,6 +112,13 @@ static inline const _Atomic uint64_t *memtable_filter_word(const struct memtable
     return filter_word_in(memtable_memory(memtable), hash);
 }
 
+/* Starts to fetch what adding a key with that hash will touch. */
+PREFETCHER memtable_prefetch(const struct memtable *memtable, uint64_t hash)
+{
+    __builtin_prefetch(memtable_bucket(memtable_memory(memtable), hash));
+    __builtin_prefetch(memtable_filter_word(memtable, hash));
+}
+
 static inline bool memtable_may_hold(const struct memtable *memtable, uint64_t hash)
 {
     const uint64_t word =

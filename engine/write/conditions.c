@@ -68,6 +68,12 @@ static siftkv_status look_up_each(struct reading *reading, struct conditions *co
         const bool compares = expected && !expected->is_tombstone;
         struct lookup lookup = start_lookup(reading->moment.view, conditions->keys[i],
                                             compares ? value : conditions->value);
+        if (!only_in_memtables) { /* so that the lookup and the write wait for memory once */
+            memtable_prefetch(&reading->moment.view->logs[0]->entries, lookup.hash);
+            for (struct table *const *table = lookup.tables; *table; table++) {
+                table_prefetch_filter(*table, lookup.hash);
+            }
+        }
         const siftkv_status status = only_in_memtables ? siftkv_search_memtables(reading, &lookup)
                                                        : siftkv_finish_lookup(reading, &lookup);
         TRY(status == SIFTKV_NOT_FOUND ? SIFTKV_OK : status);
