@@ -40,6 +40,7 @@ siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loade
     if (mode != SIFTKV_LOAD_MERGE && mode != SIFTKV_LOAD_REPLACE) {
         return FAIL(SIFTKV_INVALID, "%d is not a load mode", (int)mode);
     }
+    TRY(siftkv_catch_up(db)); /* its tables are sized by a view */
     siftkv_loader *const opened = siftkv_allocate(1, sizeof *opened);
     if (!opened) {
         return FAIL_NO_MEMORY();

@@ -12,7 +12,7 @@
 
 #include "tests/store/workers.h"
 
-enum { PROCESS_COUNT = 4, VALUE_SIZE = 20 };
+enum { PROCESS_COUNT = 4, VALUE_SIZE = 20, LOADED_KEY_COUNT = 20000 };
 
 static fixture *sharing(void **state)
 {
@@ -546,17 +546,22 @@ static void writers_with_the_same_process_id_take_over_from_each_other(void **st
     check_equal(count_keys(f->db), 3);
 }
 
-static bool stop_at_the_end(void *context, uint64_t done, uint64_t total)
+/* Keys that ascend go straight to tables. */
+static siftkv_loader *start_long_load(siftkv *db)
 {
-    (void)context;
-    return done < total || raise(SIGSTOP) == 0;
+    siftkv_loader *loader = NULL;
+    check_ok(siftkv_loader_open(db, SIFTKV_LOAD_MERGE, &loader));
+    for (uint64_t i = 0; i < LOADED_KEY_COUNT; i++) {
+        check_ok(siftkv_loader_add(loader, KEY(ordered_key, i), number_slice(&i)));
+    }
+    return loader;
 }
 
 static void stop_in_a_load(void *context)
 {
     const fixture *const f = context;
-    check_ok(siftkv_set_progress(f->db, stop_at_the_end, NULL));
-    load_keys(f->db, scattered_key, 0, 3000, VALUE_SIZE);
+    (void)start_long_load(f->db);
+    (void)raise(SIGSTOP);
 }
 
 static void unfinished_tables_stay_while_their_process_lives(void **state)
@@ -612,20 +617,66 @@ static void misuse_loader(void *context)
     siftkv_loader_close(context);
 }
 
+static void make_first_call(void *context)
+{
+    const worker *const call = context;
+    siftkv *const db = call->f->db;
+    const siftkv_slice key = KEY(ordered_key, 0);
+    siftkv *snapshot = NULL;
+    switch (call->index) {
+    case 0:
+        load_keys(db, ordered_key, 0, 10, VALUE_SIZE);
+        break;
+    case 1:
+        check_ok(siftkv_delete_range(db, &key, NULL));
+        break;
+    case 2:
+        check_ok(siftkv_sync(db));
+        break;
+    case 3:
+        check_ok(siftkv_wait_idle(db));
+        break;
+    case 4:
+        check_ok(siftkv_compact(db));
+        break;
+    case 5:
+        check(stats_of(db).entry_count > 0);
+        break;
+    case 6:
+        check_ok(siftkv_snapshot(db, &snapshot));
+        check(has(snapshot, key));
+        check_ok(siftkv_close(snapshot));
+        break;
+    case 7:
+        check_ok(siftkv_backup(db, path_in(&call->f->scratch, "copy").text));
+        break;
+    default: /* closing */
+        break;
+    }
+    check_ok(siftkv_close(db));
+}
+
+/* The child has let go of its view of the store, and has to load one. */
+static void any_call_may_be_the_first_in_a_child(void **state)
+{
+    fixture *const f = sharing(state);
+    open_store(f);
+    for (worker call = {.f = f}; call.index <= 8; call.index++) {
+        put_keys(f->db, ordered_key, 0, 10, VALUE_SIZE);
+        run_in_child(make_first_call, &call);
+    }
+}
+
 static void a_loader_stays_with_the_parent(void **state)
 {
     fixture *const f = sharing(state);
     open_store(f);
-    siftkv_loader *loader = NULL;
-    check_ok(siftkv_loader_open(f->db, SIFTKV_LOAD_MERGE, &loader));
-    for (uint64_t i = 0; i < 20000; i++) {
-        check_ok(siftkv_loader_add(loader, KEY(ordered_key, i), number_slice(&i)));
-    }
+    siftkv_loader *const loader = start_long_load(f->db);
     run_in_child(misuse_loader, loader);
     check_ok(siftkv_loader_commit(loader));
     siftkv_loader_close(loader);
     reopen_store(f);
-    check_equal(count_keys(f->db), 20000);
+    check_equal(count_keys(f->db), LOADED_KEY_COUNT);
 }
 
 /* Every process offers the same keys, each with its own number as the value, and notes the value
@@ -732,6 +783,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(writers_with_the_same_process_id_take_over_from_each_other),
         TIMED_TEST(unfinished_tables_stay_while_their_process_lives),
         TIMED_TEST(a_process_that_makes_no_calls_lets_go_of_retired_files),
+        STORE_TEST(any_call_may_be_the_first_in_a_child),
         STORE_TEST(a_loader_stays_with_the_parent),
         STORE_TEST(kills_lose_no_write_and_let_no_key_be_won_twice),
     };
