@@ -46,6 +46,9 @@ static size_t rank_of(const uint8_t *arena, const struct ordering *ordering, sif
     const uint32_t digit = key_digit(key, ordering->prefix_size);
     size_t low = 0;
     for (size_t left = ordering->count; left > 0; left /= 2) {
+        /* Without a branch the CPU does not run ahead, so both of the next steps are fetched. */
+        __builtin_prefetch(&ordering->items[low + left / 4]);
+        __builtin_prefetch(&ordering->items[low + left - left / 4]);
         const uint64_t middle = ordering->items[low + left / 2];
         size_t is_below = item_digit(middle) < digit;
         if (UNLIKELY(item_digit(middle) == digit)) {

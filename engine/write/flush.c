@@ -1,6 +1,7 @@
 #include "engine/write/flush.h"
 
 #include "engine/build/run_builder.h"
+#include "engine/compaction/warm.h"
 #include "engine/state/receipt.h"
 #include "engine/state/scheduler.h"
 #include "engine/state/sharing.h"
@@ -127,6 +128,7 @@ static siftkv_status flush_oldest_log(struct store *store, struct flush *flush)
         struct totals written = {0};
         siftkv_run_total(&flush->run, &written);
         store->counters.flushes++;
+        siftkv_warm_cache(store, NULL, 0, &flush->run);
         siftkv_record_event(store, SIFTKV_EVENT_FLUSH, start_ns,
                             "wrote the %" PRIu64 " entries of %s as a run of %" PRIu64 " bytes, %s",
                             written.entry_count, siftkv_name_of(LOG_FILE, flush->log_number).text,

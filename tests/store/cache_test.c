@@ -227,6 +227,25 @@ static void hot_keys_stay_through_compactions_and_bring_no_others(void **state)
     }
 }
 
+static uint64_t reads_of_flushed_keys(fixture *f, uint64_t first)
+{
+    put_keys(f->db, ordered_key, first, first + HOT, VALUE_SIZE);
+    check_ok(siftkv_flush(f->db));
+    check_ok(siftkv_preload(f->db));
+    return count_reads(f, read_by_get, first, first + HOT);
+}
+
+static void only_a_cache_that_holds_most_of_the_store_takes_new_runs(void **state)
+{
+    fixture *const f = open_loaded_store(state, LARGE_BUDGET);
+    read_by_batch(f->db, 0, STORED / 4);
+    check(reads_of_flushed_keys(f, STORED) > 0);
+    read_by_batch(f->db, 0, 3 * STORED / 4);
+    check_equal(reads_of_flushed_keys(f, STORED + HOT), 0);
+    rewrite_store(f, 0);
+    check_equal(count_reads(f, read_by_batch, HOT, STORED + 2 * HOT), 0);
+}
+
 static void a_snapshot_keeps_its_blocks_while_there_is_room(void **state)
 {
     fixture *const f = open_loaded_store(state, LARGE_BUDGET);
@@ -451,6 +470,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_cache_that_gets_no_memory_fails_no_lookup),
         STORE_TEST(long_scans_leave_the_cache_alone),
         STORE_TEST(hot_keys_stay_through_compactions_and_bring_no_others),
+        STORE_TEST(only_a_cache_that_holds_most_of_the_store_takes_new_runs),
         STORE_TEST(a_snapshot_keeps_its_blocks_while_there_is_room),
         STORE_TEST(a_full_cache_keeps_its_hot_keys_beside_a_snapshot),
         STORE_TEST(dropping_a_table_leaves_the_blocks_of_others),
