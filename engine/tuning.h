@@ -56,6 +56,10 @@ enum {
     ENTRIES_PER_TOMBSTONE = 16,
     SMALLEST_STORE_WORTH_FREEING = 1 << 20,
 
+    /* ---- A range delete writes tombstones for up to this much: write/delete_range.c ---- */
+    SMALL_RANGE_ENTRY_COUNT = 1024,
+    WRITE_BUFFER_PER_SMALL_RANGE = 64,
+
     /* ---- Write stalls: a writer compacts before it adds to this many runs or tables ---- */
     STALL_RUN_COUNT = 32,
     STALL_TABLE_COUNT = 400,

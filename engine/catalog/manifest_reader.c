@@ -71,7 +71,10 @@ static siftkv_status decode_log(struct manifest_decoder *decoding)
 static struct table_file *find_same_table(const struct view *view, const struct table_info *info,
                                           uint64_t size)
 {
-    struct table_file *const found = view ? siftkv_view_find_table(view, info->number) : NULL;
+    struct table_file *found = NULL;
+    for (size_t i = 0; view && !found && i < view->run_count; i++) {
+        found = siftkv_run_find_table(&view->runs[i], info);
+    }
     const bool is_same = found && found->size == size &&
                          found->contents.info.sequence == info->sequence &&
                          keys_equal(found->contents.info.smallest, info->smallest);

@@ -99,10 +99,23 @@ const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key)
     return at < run->count && compare_keys(run->parts[at].from, key) <= 0 ? &run->parts[at] : NULL;
 }
 
+struct table_file *siftkv_run_find_table(const struct run *run, const struct table_info *info)
+{
+    for (size_t i = siftkv_run_search(run, info->smallest);
+         i < run->count && compare_keys(run->parts[i].from, info->largest) <= 0; i++) {
+        if (run->parts[i].file->contents.info.number == info->number) {
+            return run->parts[i].file;
+        }
+    }
+    return NULL;
+}
+
 static void count_table(const struct table_file *table, struct totals *sum)
 {
     sum->file_count++;
     sum->largest_bytes = MAX(sum->largest_bytes, table->size);
+    sum->longest_key_size = MAX(sum->longest_key_size, MAX(table->contents.info.smallest.size,
+                                                           table->contents.info.largest.size));
     sum->tombstone_count += table->contents.info.tombstone_count;
     sum->expiring_count += table->contents.info.expiry.count;
     sum->bytes += table->size;

@@ -41,11 +41,15 @@ size_t siftkv_run_search(const struct run *run, siftkv_slice key);
 /* The part whose bounds hold the key, or NULL. */
 const struct part *siftkv_run_part_at(const struct run *run, siftkv_slice key);
 
+/* The run's table of that number, or NULL. It looks only where `info` says that its keys are. */
+struct table_file *siftkv_run_find_table(const struct run *run, const struct table_info *info);
+
 struct totals {
     uint64_t file_count, bytes, entry_count, filter_bytes;
     uint64_t tombstone_count, expiring_count;
-    uint64_t largest_bytes; /* of one table */
-    uint64_t sequence;      /* the highest */
+    uint64_t largest_bytes;    /* of one table */
+    uint64_t longest_key_size; /* of those that a table starts or ends with */
+    uint64_t sequence;         /* the highest */
 };
 
 /* Adds the run's tables to `sum`, each whole and once. */

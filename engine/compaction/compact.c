@@ -13,11 +13,19 @@
 #include "engine/state/scheduler.h"
 #include "sst/merge.h"
 
+/* What the commit of a short step may ask for: three times the eight keys that it adds to the
+ * manifest. */
+static uint64_t commit_room_bytes(struct totals stored)
+{
+    return stored.longest_key_size * 8 * 3;
+}
+
 uint64_t siftkv_merge_room_bytes(const struct store *store, struct totals stored)
 {
     const uint64_t table_bytes =
         MAX(siftkv_full_table_bytes(store, stored.bytes), stored.largest_bytes);
-    return MIN(2 * table_bytes, stored.bytes) + siftkv_reserve_bytes(store);
+    return MIN(2 * table_bytes, stored.bytes) + commit_room_bytes(stored) +
+           siftkv_reserve_bytes(store);
 }
 
 /* ---- Carrying out a plan ---- */
@@ -129,6 +137,22 @@ static siftkv_status merge_within_room(struct store *store, struct step *step, b
     return merge_inputs(store, step);
 }
 
+/* The new tables' first and last keys, and the key at which each run is cut, may be long ones. */
+static siftkv_status check_room_to_commit(struct store *store, const struct step *step)
+{
+    uint64_t added = siftkv_listed_run_bytes(&step->output);
+    uint64_t removed = 0;
+    for (size_t i = step->plan.first; i <= step->plan.target; i++) {
+        added += step->from.size + step->to.size;
+        removed += siftkv_listed_run_bytes(&step->inputs[i]);
+    }
+    struct view *const view = siftkv_hold_view(store);
+    const siftkv_status status =
+        siftkv_check_room_to_list(store, view, added - MIN(added, removed));
+    siftkv_view_release(view);
+    return status;
+}
+
 static siftkv_status apply_step(struct view *draft, const void *context)
 {
     const struct step *const step = context;
@@ -188,6 +212,9 @@ static siftkv_status carry_out(struct store *store, struct view *view,
                                      : merge_within_room(store, &step, order->keeps_options);
     }
     iterator_close(step.merge);
+    if (status == SIFTKV_OK && plan.action == MERGE) {
+        status = check_room_to_commit(store, &step);
+    }
     if (status == SIFTKV_OK && order->end) {
         status = siftkv_buffer_assign(order->end, step.plan.to);
     }
@@ -255,7 +282,9 @@ static struct planner assess(struct store *store, compaction_mode mode, struct v
     if (store->clock->steady_ms(store->clock) >= store->unusable_until_ms) {
         store->unusable_bytes = 0;
     }
-    planner.room_bytes -= MIN(planner.room_bytes, store->unusable_bytes);
+    const uint64_t kept_bytes =
+        store->unusable_bytes + commit_room_bytes(siftkv_view_total(*view, 0, (*view)->run_count));
+    planner.room_bytes -= MIN(planner.room_bytes, kept_bytes);
     return planner;
 }
 

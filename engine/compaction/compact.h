@@ -8,8 +8,8 @@
 
 _Static_assert(STALL_RUN_COUNT + 3 < MAX_RUN_COUNT, "two logs and a load can always be added");
 
-/* The room that a store of that size needs for merging two runs: a table of each, and the reserve
- * once more. */
+/* The room that a store of that size needs for merging two runs: a table of each, their commit,
+ * and the reserve once more. */
 uint64_t siftkv_merge_room_bytes(const struct store *store, struct totals stored);
 
 /* Whether there are so many runs or tables that writers must stall. */

@@ -43,6 +43,9 @@ bool siftkv_sweep_has_room(const struct planner *planner, size_t first, size_t t
         const uint64_t cut_bytes =
             tables.bytes - MIN(tables.bytes, siftkv_runs_bytes(planner->view, i, i + 1));
         bytes += tables.largest_bytes - MIN(tables.largest_bytes, cut_bytes);
+        /* A cut adds two keys to the manifest, which state/room.c counts three times. The room for
+         * two runs' cuts is kept anyway. */
+        bytes += i > first + 1 ? tables.longest_key_size * 2 * 3 : 0;
     }
     return bytes <= planner->room_bytes;
 }

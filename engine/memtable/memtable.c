@@ -101,6 +101,10 @@ void siftkv_memtable_add(struct memtable *memtable, const struct entry *added, u
 {
     memtable->charged += entry_charge(added);
     memtable->tombstone_count += added->is_tombstone;
+    if (UNLIKELY(added->key.size >
+                 atomic_load_explicit(&memtable->longest_key_size, memory_order_relaxed))) {
+        memtable->longest_key_size = added->key.size;
+    }
     const uint32_t offset = memtable->used;
     memtable->used = arena_put(memtable_memory(memtable)->arena, offset, added);
 

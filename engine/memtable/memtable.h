@@ -43,7 +43,8 @@ struct memtable {
     _Alignas(CACHE_LINE_SIZE) uint32_t used;
     size_t capacity; /* of the present memory, for the sum of the entries' charges */
     size_t charged, tombstone_count;
-    _Atomic uint64_t tally; /* `used` in the high half, the number of entries in the low */
+    _Atomic size_t longest_key_size; /* any thread may read this and the next */
+    _Atomic uint64_t tally;          /* `used` in the high half, the number of entries in the low */
 };
 
 /* Any number of memtables may share these. All that changes under them is one pointer, to a list

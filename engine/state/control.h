@@ -38,8 +38,8 @@ struct control {
     _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t change_count; /* follows log_end and commit_count */
     _Atomic log_position log_end;                            /* of the last record */
     _Atomic uint64_t written_sequence;                       /* likewise */
-    uint64_t granted_bytes; /* see write/headroom.h; this and the next need the write lock */
-    bool allows_puts;
+    uint64_t granted_bytes; /* see write/headroom.h; this and the next two need the write lock */
+    bool allows_puts, allows_long_key;
     atomic_bool is_stalled; /* the holder of the write lock is flushing or compacting */
     _Atomic uint32_t holders[LOCK_COUNT]; /* see locks.c */
 
@@ -49,6 +49,7 @@ struct control {
     _Atomic uint64_t syncing_log;   /* the number of the log whose sync has yet to succeed, or 0 */
     atomic_bool is_committing;      /* the manifest may be newer than `commit_count` says */
     _Atomic uint64_t claimed_bytes; /* of the disk, by the compaction step under way */
+    _Atomic uint64_t receipt_bytes; /* what the receipt takes, as state/room.h counts it */
     _Atomic uint64_t last_fill_ms;  /* when a write buffer last filled up, on the steady clock */
 
     _Atomic siftkv_status failure; /* that ended the last epoch */

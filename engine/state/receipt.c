@@ -1,6 +1,7 @@
 #include "engine/state/receipt.h"
 
 #include "engine/catalog/manifest.h"
+#include "engine/state/room.h"
 
 static bool has_part(const struct view *view, const struct part *wanted)
 {
@@ -53,12 +54,16 @@ static bool is_stale(const struct view *receipt, const struct view *listed)
 }
 
 /* From the disk, because the view may hold settings that were never committed. */
-static siftkv_status copy_manifest(struct directory *home)
+static siftkv_status copy_manifest(struct store *store)
 {
+    struct directory *const home = &store->home;
     struct view *manifest = NULL;
     TRY(siftkv_manifest_read(home, MANIFEST_NAME, NULL, &manifest));
     const siftkv_status status =
         siftkv_manifest_write(home, RECEIPT_NAME, manifest, &(bool){false});
+    if (status == SIFTKV_OK) {
+        store->control->receipt_bytes = siftkv_manifest_bytes(manifest);
+    }
     siftkv_view_release(manifest);
     return status;
 }
@@ -66,7 +71,7 @@ static siftkv_status copy_manifest(struct directory *home)
 siftkv_status siftkv_write_receipt(struct store *store)
 {
     TRY(siftkv_lock(store, COMMIT_LOCK));
-    const siftkv_status status = siftkv_note_failure(store, copy_manifest(&store->home));
+    const siftkv_status status = siftkv_note_failure(store, copy_manifest(store));
     siftkv_unlock(store, COMMIT_LOCK);
     return status;
 }
@@ -77,6 +82,7 @@ siftkv_status siftkv_mend_receipt(struct store *store)
     siftkv_status status = siftkv_manifest_read(&store->home, RECEIPT_NAME, NULL, &receipt);
     TRY(status == SIFTKV_CORRUPT ? SIFTKV_OK : status);
     struct view *const view = siftkv_hold_view(store);
+    store->control->receipt_bytes = receipt ? siftkv_manifest_bytes(receipt) : 0;
     const bool needs_writing = is_stale(receipt, view);
     siftkv_view_release(view);
     siftkv_view_release(receipt);

@@ -56,6 +56,7 @@ static siftkv_status add_entry(siftkv_batch *batch, const struct entry *entry)
 {
     TRY(append(batch, entry, &batch->entries));
     batch->charge += entry_charge(entry);
+    batch->longest_key_size = MAX(batch->longest_key_size, entry->key.size);
     batch->has_puts |= !entry->is_tombstone;
     batch->names_expiry |= entry->expiry_ms != NO_EXPIRY;
     return SIFTKV_OK;

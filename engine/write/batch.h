@@ -8,7 +8,7 @@ struct siftkv_batch {
     /* Both as a log record holds entries. An expectation of absence is a tombstone. */
     siftkv_buffer entries, expectations;
     size_t charge, expectations_charge;
-    size_t expectation_count;
+    size_t expectation_count, longest_key_size;
     bool has_puts, names_expiry;
 };
 

@@ -186,7 +186,9 @@ static siftkv_status stage_batch(struct store *store, const siftkv_batch *batch,
 {
     struct call_time time = {.clock = store->clock};
     TRY(check_expectations(store, conditions, &time));
-    struct write_needs needs = {.bytes = batch->charge, .has_puts = batch->has_puts};
+    struct write_needs needs = {.bytes = batch->charge,
+                                .longest_key_size = batch->longest_key_size,
+                                .has_puts = batch->has_puts};
     const siftkv_buffer *entries = &batch->entries;
     if (batch->names_expiry || store->options.ttl_ms > 0) {
         TRY(resolve_batch(batch, store->options.ttl_ms, &time, resolved, &needs));

@@ -13,6 +13,7 @@
 /* What a write asks of the store. */
 struct write_needs {
     size_t bytes; /* the keys and values, and 32 bytes for each entry */
+    size_t longest_key_size;
     bool has_puts, has_expiry;
     bool forces_new_log;   /* the present one is to be flushed, though it is not full */
     bool adds_runs;        /* it is a bulk load or a range delete */
@@ -22,16 +23,27 @@ struct write_needs {
 static inline void add_needs(struct write_needs *needs, const struct entry *entry)
 {
     needs->bytes += entry_charge(entry);
+    needs->longest_key_size = MAX(needs->longest_key_size, entry->key.size);
     needs->has_puts |= !entry->is_tombstone;
     needs->has_expiry |= entry->expiry_ms != NO_EXPIRY;
 }
 
-/* All of these need the write lock. */
+static inline bool has_long_key(struct write_needs needs)
+{
+    return needs.longest_key_size > 1024;
+}
 
-/* Each look at the disk grants a number of bytes, so that most writes need none. */
+/* About what puts may still add to the store before they are refused. */
+uint64_t siftkv_room_bytes(const struct store *store, const struct view *view);
+
+/* The rest need the write lock. */
+
+/* Each look at the disk grants a number of bytes, so that most writes need none. A long key does,
+ * since a flush repeats it. */
 static inline bool room_is_granted(const struct store *store, struct write_needs needs)
 {
-    return needs.bytes <= store->control->granted_bytes &&
+    return (!has_long_key(needs) || store->control->allows_long_key) &&
+           needs.bytes <= store->control->granted_bytes &&
            (!needs.has_puts || store->control->allows_puts);
 }
 

@@ -300,7 +300,7 @@ static siftkv_status append_record(struct store *store)
     return SIFTKV_OK;
 }
 
-siftkv_status siftkv_end_write(struct store *store, siftkv_status status)
+static inline siftkv_status end_write(struct store *store, siftkv_status status, bool syncs)
 {
     enum { LARGEST_KEPT_RECORD = 4 << 20 };
     if (status == SIFTKV_OK) {
@@ -315,11 +315,21 @@ siftkv_status siftkv_end_write(struct store *store, siftkv_status status)
     }
     const uint64_t sequence = store->control->written_sequence;
     siftkv_unlock(store, WRITE_LOCK);
-    if (store->options.sync_writes && (status == SIFTKV_OK || status == SIFTKV_CONFLICT)) {
+    if (syncs && (status == SIFTKV_OK || status == SIFTKV_CONFLICT)) {
         /* SIFTKV_CANCELLED would say that nothing was written, so this wait cannot be given up. */
         TRY(sync_through(store, sequence, false));
     }
     return status;
+}
+
+siftkv_status siftkv_end_write(struct store *store, siftkv_status status)
+{
+    return end_write(store, status, store->options.sync_writes);
+}
+
+siftkv_status siftkv_end_synced_write(struct store *store, siftkv_status status)
+{
+    return end_write(store, status, true);
 }
 
 static siftkv_status write_entry(siftkv *db, struct entry *entry)

@@ -14,6 +14,9 @@ siftkv_status siftkv_begin_write(struct store *store, struct write_needs needs);
  * options promise: what a conditional write saw must not be lost after it has acted on it. */
 siftkv_status siftkv_end_write(struct store *store, siftkv_status status);
 
+/* The same, as if the options had sync_writes. */
+siftkv_status siftkv_end_synced_write(struct store *store, siftkv_status status);
+
 /* Holds the writer back until the disk, the log and the runs can take the write. Needs the write
  * lock. */
 siftkv_status siftkv_make_room(struct store *store, struct write_needs needs);

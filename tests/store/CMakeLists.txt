@@ -11,6 +11,7 @@ function(add_store_test name)
 endfunction()
 
 add_store_test(budget LABELS threads)
+add_store_test(bounds LABELS release)
 add_store_test(cache LABELS threads)
 add_store_test(compaction)
 add_store_test(contract)

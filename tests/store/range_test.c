@@ -1,4 +1,5 @@
 /* Deleting and counting a range, and the end of a prefix. */
+#include <errno.h>
 #include <string.h>
 
 #include "tests/store/fixture.h"
@@ -143,6 +144,68 @@ static void bounds_may_be_longer_than_any_key(void **state)
     }
 }
 
+static void a_small_range_delete_costs_the_same_however_many_came_before(void **state)
+{
+    enum { ROUND_COUNT = 10, CALLS_EACH = 1000, KEY_COUNT = 100000 };
+    fixture *const f = *state;
+    open_store(f);
+    load_keys(f->db, ordered_key, 0, KEY_COUNT, VALUE_SIZE);
+    check_ok(siftkv_preload(f->db));
+    siftkv *const reader = open_reader(f);
+    for (uint64_t round = 0; round < ROUND_COUNT; round++) {
+        disk_reset_meters(&f->disk);
+        for (uint64_t first = round * ROUND_COUNT; first < KEY_COUNT;
+             first += KEY_COUNT / CALLS_EACH) {
+            check_ok(siftkv_delete_range(f->db, AT(first), AT(first + 3)));
+        }
+        check_at_most(disk_total(&f->disk, WRITTEN_BYTES), CALLS_EACH * 200);
+        check_at_most(disk_total(&f->disk, READ_BYTES), CALLS_EACH * 8 * KIB);
+        check_equal(disk_total(&f->disk, SYNCS), CALLS_EACH);
+        disk_reset_meters(&f->disk);
+        check_ok(siftkv_refresh(reader));
+        check_at_most(disk_total(&f->disk, READ_BYTES), CALLS_EACH * 300);
+    }
+    check_equal(count_keys(reader), KEY_COUNT - 3 * ROUND_COUNT * CALLS_EACH);
+    check_ok(siftkv_close(reader));
+}
+
+static void a_small_range_delete_is_one_synced_write_that_expiry_cannot_undo(void **state)
+{
+    fixture *const f = open_loaded_store(state);
+    check_ok(siftkv_put_until(f->db, *AT(101), *AT(0), START_MS + 10));
+    check_ok(siftkv_delete(f->db, *AT(102)));
+    pass_time(f, 10);
+    disk_reset_meters(&f->disk);
+    check_ok(siftkv_delete_range(f->db, AT(100), AT(110)));
+    check_equal(disk_total(&f->disk, WRITES), 1);
+    check_equal(disk_meter(&f->disk, LOG_FILE, SYNCS), 1);
+    f->time.wall_ms = START_MS;
+    check_equal(count_found(f->db, ordered_key, 99, 111), 2);
+    /* Now there is nothing to delete, but what came before is synced as by any range delete. */
+    put_keys(f->db, ordered_key, 0, 1, VALUE_SIZE);
+    disk_reset_meters(&f->disk);
+    check_ok(siftkv_delete_range(f->db, AT(100), AT(110)));
+    check_equal(disk_total(&f->disk, WRITES), 0);
+    check_equal(disk_meter(&f->disk, LOG_FILE, SYNCS), 1);
+}
+
+static int64_t fail_to_read(struct file_system *fs, int file, void *data, size_t size,
+                            uint64_t offset)
+{
+    const bool is_table = ((watched_disk *)fs)->kinds[file] == TABLE_FILE;
+    return is_table ? -EIO : siftkv_posix_file_system()->read(fs, file, data, size, offset);
+}
+
+static void a_range_that_cannot_be_read_is_deleted_all_the_same(void **state)
+{
+    fixture *const f = open_loaded_store(state);
+    const struct file_system sound = f->disk.fs;
+    f->disk.fs.read = fail_to_read;
+    check_ok(siftkv_delete_range(f->db, AT(100), AT(110)));
+    f->disk.fs = sound;
+    check_equal(count_found(f->db, ordered_key, 99, 111), 2);
+}
+
 /* Each cut adds a part, and the manifest lists them all. */
 static void many_small_range_deletes_leave_a_small_manifest(void **state)
 {
@@ -237,6 +300,9 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(a_load_that_commits_after_a_range_delete_is_whole),
         TIMED_TEST(swapped_ends_are_refused_and_an_empty_range_deletes_nothing),
         TIMED_TEST(bounds_may_be_longer_than_any_key),
+        TIMED_TEST(a_small_range_delete_costs_the_same_however_many_came_before),
+        TIMED_TEST(a_small_range_delete_is_one_synced_write_that_expiry_cannot_undo),
+        TIMED_TEST(a_range_that_cannot_be_read_is_deleted_all_the_same),
         TIMED_TEST(many_small_range_deletes_leave_a_small_manifest),
         TIMED_TEST(a_count_reads_only_the_tables_at_its_ends),
         TIMED_TEST(a_count_reads_only_the_table_that_something_overlaps),

@@ -194,6 +194,42 @@ static void a_merge_that_hits_a_quota_waits_and_writing_goes_on(void **state)
     check_keys(f->db, scattered_key, 0, 1001, VALUE_SIZE);
 }
 
+static void cuts_at_long_bounds_do_not_fill_the_disk_with_the_manifest(void **state)
+{
+    static numbered_key bounds[2][SIFTKV_MAX_KEY_SIZE / sizeof(numbered_key)];
+    fixture *const f = open_on_small_disk(state, 256 * KIB);
+    const uint64_t count = fill(f, ordered_key, 0, VALUE_SIZE);
+    siftkv_status status = SIFTKV_OK;
+    for (uint64_t first = 0; first < count && status == SIFTKV_OK; first += 400) {
+        bounds[0][0] = ordered_key(first);
+        bounds[1][0] = ordered_key(first + 100);
+        status = siftkv_delete_range(f->db, &(siftkv_slice){bounds[0], sizeof bounds[0]},
+                                     &(siftkv_slice){bounds[1], sizeof bounds[1]});
+    }
+    check_failure(SIFTKV_NO_SPACE, "larger manifest", status);
+    reopen_store(f);
+    check_ok(siftkv_delete_range(f->db, NULL, BOUND(ordered_key, count / 2)));
+    check(fill(f, ordered_key, count, VALUE_SIZE) > count + count / 8);
+}
+
+static void the_stats_tell_what_is_due_and_how_much_room_is_left(void **state)
+{
+    enum { COUNT = 4000 };
+    fixture *const f = open_on_small_disk(state, 256 * KIB);
+    load_keys(f->db, scattered_key, 0, COUNT, VALUE_SIZE);
+    check_equal(stats_of(f->db).compaction_due_bytes, 0);
+    load_keys(f->db, scattered_key, COUNT, 2 * COUNT, VALUE_SIZE);
+    const siftkv_stats before = stats_of(f->db);
+    check_range(before.compaction_due_bytes, 0.95 * (double)before.disk_bytes, before.disk_bytes);
+    check_ok(siftkv_wait_idle(f->db));
+    check_equal(stats_of(f->db).compaction_due_bytes, 0);
+    fill(f, scattered_key, 2 * COUNT, VALUE_SIZE);
+    const siftkv_stats full = stats_of(f->db);
+    check_range(full.disk_bytes - before.disk_bytes, 0.9 * (double)before.room_bytes,
+                1.1 * (double)before.room_bytes);
+    check_at_most(full.room_bytes, 64 * KIB);
+}
+
 static void a_load_that_would_use_the_headroom_changes_nothing(void **state)
 {
     static const char zeros[VALUE_SIZE];
@@ -221,6 +257,8 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(a_quiet_writer_merges_once_others_have_freed_room),
         STORE_TEST(tables_that_would_outgrow_the_disk_leave_it_able_to_shrink),
         TIMED_TEST(a_merge_that_hits_a_quota_waits_and_writing_goes_on),
+        STORE_TEST(cuts_at_long_bounds_do_not_fill_the_disk_with_the_manifest),
+        STORE_TEST(the_stats_tell_what_is_due_and_how_much_room_is_left),
         STORE_TEST(a_load_that_would_use_the_headroom_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,9 +134,10 @@ typedef struct {
 siftkv_status siftkv_open(const char *path, const siftkv_options *options, siftkv **db);
 
 /* Closes a handle or a snapshot; NULL is accepted. A writer first syncs what it wrote and does a
- * share of any compaction that is due. While a cursor, snapshot or loader made from the handle is
- * open, returns SIFTKV_BUSY and stays open. After any other status the handle is gone, and a
- * failure means that a write, sync or compaction failed now or earlier. */
+ * share of any compaction that is due, in proportion to what it wrote. While a cursor, snapshot or
+ * loader made from the handle is open, returns SIFTKV_BUSY and stays open. After any other status
+ * the handle is gone, and a failure means that a write, sync or compaction failed now or earlier.
+ */
 siftkv_status siftkv_close(siftkv *db);
 
 /* As siftkv_close, and as durable, but it starts no compaction and abandons any that is under way.
@@ -176,8 +177,9 @@ siftkv_status siftkv_put_until(siftkv *db, siftkv_slice key, siftkv_slice value,
 /* Deleting a key that is not there is SIFTKV_OK. */
 siftkv_status siftkv_delete(siftkv *db, siftkv_slice key);
 
-/* Deletes the keys in [from, to), where NULL is no bound, as one synced write. It reads no sorted
- * file, however many keys go, but it flushes the memtables: use siftkv_delete for a few keys. */
+/* Deletes the keys in [from, to), where NULL is no bound, as one synced write. For a small range it
+ * reads a few blocks and costs what a synced batch of deletes would. For a large one, or one with
+ * an open end, it flushes the memtables, and the cost does not grow with the number of keys. */
 siftkv_status siftkv_delete_range(siftkv *db, const siftkv_slice *from, const siftkv_slice *to);
 
 /* Stores the value unless the key is there, which is SIFTKV_EXISTS and leaves its expiry as it is.

@@ -1,6 +1,8 @@
 /* What a user can ask about the store itself: its counters, its files, and the steps of a lookup.
  */
+#include "engine/compaction/compact.h"
 #include "engine/read/get.h"
+#include "engine/write/headroom.h"
 
 /* ---- Stats ---- */
 
@@ -66,6 +68,8 @@ siftkv_status siftkv_read_stats(siftkv *db, siftkv_stats *stats)
     siftkv_stats known = {.struct_size = size};
     add_counters(db->store, &known);
     add_sizes(&moment, &known);
+    known.compaction_due_bytes = siftkv_compaction_due_bytes(db->store, moment.view);
+    known.room_bytes = siftkv_room_bytes(db->store, moment.view);
     siftkv_view_release(moment.view);
     memset(stats, 0, size);
     memcpy(stats, &known, MIN(size, sizeof known));
