@@ -155,7 +155,6 @@ static void the_events_say_why_background_work_failed(void **state)
     check_equal(stats_of(f->db).flushes, 1);
 
     table_sync_error = EIO;
-    put_keys(f->db, scattered_key, 0, KEYS_IN_A_BUFFER / 2, VALUE_SIZE);
     for (uint64_t i = 0; siftkv_health(f->db) == SIFTKV_OK; i++) {
         (void)siftkv_put(f->db, KEY(scattered_key, i), KEY(scattered_key, i));
         pass_time(f, 0);
