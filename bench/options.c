@@ -58,7 +58,7 @@ static void print_help(void)
          "  --benchmark_out=FILE        every measurement, as JSON\n"
          "  --benchmark_format=FORMAT   the same on standard output: json, csv or console\n"
          "  --load-repetitions N        turns for the measurements that load a store (1)\n"
-         "  --runs N                    passes over the main suites, on the same stores (1)\n"
+         "  --runs N                    passes over the main lookups, on the same stores (1)\n"
          "\n"
          "The exit status is 2 after a wrong answer or any other failure, and otherwise 0.");
 }

@@ -89,10 +89,10 @@ const suite shape_suite = {
 const suite compacted_suite = {
     .name = "compacted", .summary = "misses and wasted reads in compacted stores",
     .takes = TAKES_DATA,
-    ROWS({.row = "compacted", .entrants = WITH_FILTERS " leveldb", .compacted = true,
-          .copies = true},
-         {.row = "compacted-rate", .entrants = WITH_FILTERS, .compacted = true, .copies = true,
-          .run = run_census, .turns = TURNS_ONE}),
+    ROWS({.row = "compacted-rate", .entrants = WITH_FILTERS, .compacted = true, .copies = true,
+          .run = run_census, .turns = TURNS_ONE},
+         {.row = "compacted", .entrants = WITH_FILTERS " leveldb", .compacted = true,
+          .copies = true}),
     TABLE("Misses in compacted stores", TIME("ns a miss", "compacted", FASTEST_PEER),
           {"block reads a miss", "compacted-rate", "block_reads", 5},
           {"filter and index bytes a key", "compacted-rate", "memory", 2})};
@@ -231,16 +231,14 @@ const suite ycsb_suite = {
 
 /* ---- Writes, and opening ---- */
 
-#define LOAD(name, lines, ...) \
-    {.row = (name), .entrants = (lines), .writes = true, .run = run_load, __VA_ARGS__}
+#define LOAD(name, ...) \
+    {.row = (name), .writes = true, .run = run_load, .turns = TURNS_OF_LOADS, \
+     .entrants = __VA_ARGS__}
 
-/* Loads take a minute each, so of the peers --runs repeats only the one that is usually fastest. */
 const suite write_suite = {
     .name = "write", .summary = "random writes and the bulk load", .takes = TAKES_DATA,
-    ROWS(LOAD("write", "siftkv siftkv-fuse rocksdb", .turns = TURNS_OF_FURTHER_RUNS),
-         LOAD("write", "siftkv siftkv-fuse siftkv-bulk rocksdb leveldb lmdb",
-              .turns = TURNS_OF_LOADS),
-         LOAD("write", "sqlite-tenth", .key_divisor = 10, .turns = TURNS_OF_LOADS)),
+    ROWS(LOAD("write", "siftkv siftkv-fuse siftkv-bulk rocksdb leveldb lmdb"),
+         LOAD("write", "sqlite-tenth", .key_divisor = 10)),
     TABLE("Random writes in batches of 1,000, until background work ends",
           TIME("ns a key", "write", FASTEST_PEER),
           {"bytes written a key", "write", "written_bytes", 0},
@@ -248,7 +246,7 @@ const suite write_suite = {
 
 const suite paced_suite = {
     .name = "paced", .summary = "bytes written at 20,000 keys a second", .takes = TAKES_DATA,
-    ROWS(LOAD("paced", "siftkv rocksdb", .keys_a_second = 20000, .turns = TURNS_OF_LOADS)),
+    ROWS(LOAD("paced", "siftkv rocksdb", .keys_a_second = 20000)),
     TABLE("A paced writer, until background work ends",
           {"bytes written a key", "paced", "written_bytes", 0},
           {"disk bytes a key", "paced", "disk_bytes", 0})};

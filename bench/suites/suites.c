@@ -15,7 +15,7 @@ const suite *const suites[] = {
     &guard_suite,
 #endif
     &ycsb_suite, &scan_insert_suite, &busy_suite, &open_suite,
-    &filters_suite, &compacted_suite, &cold_suite, /* and these */
+    &compacted_suite, &filters_suite, &cold_suite, /* and these */
     &range_suite, &hot_suite, &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite,
     &bits_suite, &paced_suite, &bloom_1970_suite,
 };

@@ -304,8 +304,7 @@ void plan_workloads(const workload *rows)
         enter_workload(rows);
         const unsigned counts[] = {[TURNS_USUAL] = work.options.rounds,
                                    [TURNS_LONG] = long_rounds(),
-                                   [TURNS_OF_LOADS] = work.options.load_rounds,
-                                   [TURNS_OF_FURTHER_RUNS] = work.options.runs - 1};
+                                   [TURNS_OF_LOADS] = work.options.load_rounds};
         if (rows->turns == TURNS_ONE) {
             plan_once();
         } else if (rows->turns != TURNS_USUAL || rows[1].row == NULL ||

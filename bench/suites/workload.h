@@ -15,8 +15,7 @@ typedef enum {
     TURNS_USUAL, /* neighbouring rows of this kind take their turns together */
     TURNS_LONG,
     TURNS_OF_LOADS,
-    TURNS_OF_FURTHER_RUNS, /* one less than --runs */
-    TURNS_ONE              /* for a count, which does not vary */
+    TURNS_ONE /* for a count, which does not vary */
 } turn_kind;
 
 typedef struct workload {
