@@ -155,7 +155,9 @@ class Commands(CommandTest):
             self.assertRegex(picture, rf"{file['name']} .* {file['filter_bits_per_key']:.1f} .*%")
         for name in "entry_count file_count run_count disk_bytes filter_bytes index_bytes".split():
             self.assertRegex(picture, rf"\n{name} +{stats[name]}\b")
-        self.assertNotRegex(picture, "lookups|block_reads|in the log")
+        self.assertRegex(picture, rf"\ncompaction_due_bytes +{stats['compaction_due_bytes']}\b")
+        self.assertRegex(picture, r"\nroom_bytes +[1-9]")
+        self.assertNotRegex(picture, "loaded_bytes|lookups|block_reads|in the log")
         self.siftkv("put", "db", "a", "b")
         self.assertIn(b"\n1 entry is still in the log", self.siftkv("stats", "db"))
 

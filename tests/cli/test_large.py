@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pathlib
+import re
 import resource
 import subprocess
 
@@ -23,6 +24,21 @@ class Large(CommandTest):
         self.assertTrue(self.siftkv("has", "db", WORDS, "--no-filters") == half)
         self.assertTrue(self.siftkv("dedup", "db", WORDS) == as_lines(words[1::2]))
         self.siftkv("has", "db", WORDS, "--absent", status=1)
+
+    def test_a_budget_bounds_the_filters_and_changes_no_answer(self):
+        def loaded_kib():
+            size, unit = re.search(r"([\d.]+) (.)iB of filters and indexes", self.said).groups()
+            return float(size) * {"K": 1, "M": 1024}[unit]
+
+        words = pathlib.Path(WORDS).read_bytes().splitlines()
+        half = as_lines(words[::2])
+        self.siftkv("load", "db", "--bits-per-key", "64", stdin=half)
+        self.assertTrue(self.siftkv("has", "db", WORDS, "--stats") == half)
+        self.assertGreater(loaded_kib(), 2048)
+        self.assertTrue(self.siftkv("has", "db", WORDS, "--stats", "--filter-budget-mib=1") == half)
+        self.assertLessEqual(loaded_kib(), 1024)
+        self.assertTrue(
+            self.siftkv("dedup", "db", WORDS, "--filter-budget-mib=1") == as_lines(words[1::2]))
 
     def test_a_small_archive_of_an_endless_record_is_refused_in_bounded_memory(self):
         def limit_memory():

@@ -98,9 +98,10 @@ const command explain_command = {
     .name = "explain",
     .operands = {"STORE", "KEY"},
     .summary = "Show how a lookup goes, run by run",
-    .description =
-        "Lists each place that is asked, newest first, up to the one that settles the "
-        "answer. An expired key shows as deleted. The exit status is 1 if the key is not there.\n",
+    .description = "Lists each place that is asked, newest first, up to the one that settles the "
+                   "answer. An expired key shows as deleted. Each filter is loaded and asked, "
+                   "although the first few lookups in a large file go without theirs. The exit "
+                   "status is 1 if the key is not there.\n",
     .options =
         {{.name = "bits",
           .help = "Draw the 64 bytes of each Bloom filter that were asked, and the bits tested."},

@@ -8,45 +8,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With the lines around them, this many rows fit a screen of 24. */
-enum { BAR_WIDTH = 24, MAX_ROW_COUNT = 8 };
+/* With the usual lines around them, this many rows fit a screen of 24. */
+enum { BAR_WIDTH = 24, MAX_ROW_COUNT = 7 };
 
 /* The fields after these count a handle's work, and so are zero for this command. */
-enum { SIZE_FIELD_COUNT = 7 };
+enum { SIZE_FIELD_COUNT = 9 };
 
 /* clang-format off */
 #define FIELD(name) {#name, offsetof(siftkv_stats, name)}
-/* clang-format on */
 
 static const struct {
     const char *name;
     size_t offset;
 } fields[] = {
-    FIELD(entry_count),
-    FIELD(file_count),
-    FIELD(run_count),
-    FIELD(disk_bytes),
-    FIELD(filter_bytes),
-    FIELD(index_bytes),
-    FIELD(memtable_bytes),
-    FIELD(lookups),
-    FIELD(filter_probes),
-    FIELD(filter_rejections),
-    FIELD(false_positives),
-    FIELD(block_reads),
-    FIELD(bytes_written),
-    FIELD(cache_bytes),
-    FIELD(cache_hits),
-    FIELD(writes),
-    FIELD(syncs),
-    FIELD(flushes),
-    FIELD(compaction_steps),
-    FIELD(stalls),
-    FIELD(stall_ns),
-    FIELD(compaction_due_bytes),
-    FIELD(room_bytes),
+    FIELD(entry_count), FIELD(file_count), FIELD(run_count), FIELD(disk_bytes), FIELD(filter_bytes),
+    FIELD(index_bytes), FIELD(memtable_bytes), FIELD(compaction_due_bytes), FIELD(room_bytes),
+    FIELD(lookups), FIELD(filter_probes), FIELD(filter_rejections), FIELD(false_positives),
+    FIELD(block_reads), FIELD(bytes_written), FIELD(cache_bytes), FIELD(cache_hits), FIELD(writes),
+    FIELD(syncs), FIELD(flushes), FIELD(compaction_steps), FIELD(stalls), FIELD(stall_ns),
     FIELD(loaded_bytes),
 };
+/* clang-format on */
 
 _Static_assert(sizeof(siftkv_stats) ==
                    offsetof(siftkv_stats, lookups) + COUNT_OF(fields) * sizeof(uint64_t),
@@ -259,7 +241,7 @@ static void print_sizes(const siftkv_stats *stats)
 {
     for (size_t i = 0; i < SIZE_FIELD_COUNT; i++) {
         uint64_t value = field_value(stats, i);
-        print("%-17s %14" PRIu64, fields[i].name, value);
+        print("%-20s %14" PRIu64, fields[i].name, value);
         if (strstr(fields[i].name, "bytes") != NULL && value >= 1024) {
             print("  %s", in_units(value).text);
         }
@@ -308,7 +290,9 @@ const command stats_command = {
     .description =
         "Shows each sorted run, and its files if they fit the screen, with the filter's bits a key "
         "and its expected rate of false positives. Entries include old versions and deletions "
-        "until they are compacted. --json has every file, and also the counters, which start at "
+        "until they are compacted. compaction_due_bytes is about what compaction has yet to read, "
+        "and room_bytes about what puts may still add before the disk counts as full. --json has "
+        "every file, and also the counters, which start at "
         "zero in each process; has --stats shows them for real work.\n",
     .options = {{.name = "json", .help = "Print one JSON object, for programs."}},
     .examples = {"siftkv stats seen.db", "siftkv stats seen.db --json | jq .disk_bytes"},
