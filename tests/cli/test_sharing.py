@@ -1,6 +1,5 @@
 """Several commands that write one store at the same time."""
 
-import os
 import pathlib
 import random
 import signal
@@ -87,25 +86,22 @@ class Sharing(CommandTest):
         self.assertGreaterEqual(len(lines), len(keys) - 64)
 
     def test_ctrl_c_ends_a_wait_for_a_process_that_is_stopped(self):
-        waiting, frozen = self.start_sharer(), self.start("dedup", "db", "--shared")
-        self.ask(frozen, b"second\n", b"second\n")
-        # From now on the tracer holds it at its next write to the log, with the write lock.
-        tracer = self.enterContext(subprocess.Popen(
-            ["strace", "-p", str(frozen.pid), "-e", "trace=/^pwrite",
-             "-e", "inject=/^pwrite:delay_enter=1000s"], stderr=subprocess.PIPE))
-        self.addCleanup(tracer.kill)
-        self.read_until(tracer.stderr.fileno(), b"attached")
-        frozen.stdin.write(b"third\n")
-        self.read_until(tracer.stderr.fileno(), b"pwrite")
+        waiting = self.start_sharer()
+        [log] = pathlib.Path("db").resolve().glob("*.wal")
+        # The tracer holds this one just before it writes to the log, and so with the write lock.
+        frozen = self.start_script(
+            "exec strace -P $log -e trace=/^pwrite -e inject=/^pwrite:delay_enter=1000s "
+            "siftkv dedup db --shared <<< second", log=str(log))
+        self.read_until(frozen.stderr.fileno(), b"pwrite")
 
         waiting.stdin.write(b"held up\n")
         joining = self.start_interruptible("put", "db", "held up too", "")
-        self.siftkv("get", "db", "second")  # lookups never wait
+        self.siftkv("get", "db", "first")  # lookups never wait
         for process in waiting, joining:
             with self.assertRaises(subprocess.TimeoutExpired):
                 process.wait(0.2)
             process.send_signal(signal.SIGINT)
             self.assertEqual((self.finish(process, -signal.SIGINT), self.said), (b"", ""))
-        os.kill(tracer.pid, signal.SIGKILL)
-        self.assertEqual(self.finish(frozen), b"third\n")
-        self.assertEqual(list(self.contents()), [b"first", b"second", b"third"])
+        frozen.kill()  # the tracer, so that the command goes on
+        self.assertEqual(self.finish(frozen, -signal.SIGKILL), b"second\n")
+        self.assertEqual(list(self.contents()), [b"first", b"second"])
