@@ -57,14 +57,14 @@ class Large(CommandTest):
                 self.fails(cause, *words.split(), stdin=bomb, preexec_fn=limit_memory)
 
     def test_stats_fits_a_screen_with_many_files(self):
-        with subprocess.Popen(["seq", "-f", "%.0f" + "x" * 64, "2200000"], stdout=PIPE) as keys:
+        with subprocess.Popen(["seq", "-f", "%.0f" + "x" * 64, "3600000"], stdout=PIPE) as keys:
             subprocess.run([SIFTKV, "load", "db", "--quiet"], stdin=keys.stdout, check=True)
         self.siftkv("put", "db", "a", "b")
         self.assertGreater(json.loads(self.siftkv("stats", "db", "--json"))["file_count"], 7)
         lines = self.siftkv("stats", "db").decode().splitlines()
         self.assertLess(len(lines), 24)
         self.assertLessEqual(max(map(len, lines)), 80)
-        self.assertRegex(lines[2], "^run 0 .* 2,200,000 ")
+        self.assertRegex(lines[2], "^run 0 .* 3,600,000 ")
         self.assertNotIn(".table", "".join(lines))
 
     def test_a_store_is_mapped_for_a_long_list_and_a_cut_file_is_still_an_error(self):
