@@ -150,6 +150,7 @@ class NumPyTest(ColumnTest):
     def test_a_column_spans_batches(self):
         numbers = numpy.random.default_rng(1).integers(100_000, size=140_000, dtype="i4")
         self.assert_keys(numbers, eight_bytes(numbers))
+        self.assert_keys(numbers.astype("i8"), eight_bytes(numbers))
         texts = numbers.astype(str).astype(object)
         self.assert_keys(texts, [text.encode() for text in texts])
         texts[-1] = None
@@ -255,6 +256,12 @@ class ArrowTest(ColumnTest):
             parts = [chance.choices(UTF8, k=chance.randrange(4)) for _ in range(count)]
             self.assert_keys(lambda: Stream(Array("u", []), [Array("u", part) for part in parts]),
                              sum(parts, []))
+
+    def test_only_some_chunks_may_have_a_bitmap(self):
+        self.assert_keys(
+            lambda: Stream(Array("l", []), [Array("l", [1, 2]), Array("l", [None, 3, 4, 5], 1),
+                                            Array("l", [6, 7, 2])]),
+            eight_bytes([1, 2, 3, 4, 5, 6, 7, 2]))
 
     def test_a_stream_that_fails_late_adds_nothing_and_all_is_released_once(self):
         for last, failure, error, words in [(None, None, TypeError, "row 2 is null"),
