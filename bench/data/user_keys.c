@@ -67,6 +67,10 @@ key_list read_lines(const char *path, bool hex, size_t max_count)
             die("%s: %s", path, strerror(errno));
         }
         line = number == 1 ? without_mark(line, path) : line;
+        if (number == 1 && (feof(file) || line.size > SIFTKV_MAX_KEY_SIZE) &&
+            memchr(line.data, '\r', line.size) != NULL) {
+            die("%s has lines that end in CR alone; convert it with tr '\\r' '\\n'", path);
+        }
         if (line.size > (hex ? 2 : 1) * SIFTKV_MAX_KEY_SIZE) {
             die("%s: line %zu is longer than a key's %zu bytes", path, number, SIFTKV_MAX_KEY_SIZE);
         }

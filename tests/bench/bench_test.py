@@ -283,6 +283,7 @@ class BenchTest(unittest.TestCase):
                 (["--store", "a", "--queries", "b", "--hit-ratio", "0"], "give one"),
                 (["--keys-from", "-", "--queries", "-"], "standard input"),
                 (["--keys-from", WORDS, "--queries", self.write("none", b"\n")], "no keys"),
+                (["--keys-from", WORDS, "--queries", self.write("mac", b"a\rb\r")], "CR alone"),
                 (["--keys-from", self.write("odd", b"00\nabc\n"), "--hex-keys"], "line 2 is not"),
                 (["--suite", "bits", "--bits-per-key", "8"], "bits cannot honour --bits-per-key"),
                 (["--suite", "miss", "--hit-ratio", "0.5"], "miss cannot honour --hit-ratio"),
