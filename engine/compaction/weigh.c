@@ -4,7 +4,7 @@
 
 /* A block of more than this is one entry. */
 enum { LARGE_BLOCK = 2 * BLOCK_SIZE };
-enum { SAMPLED_BLOCK_COUNT = 64 };
+enum { SAMPLED_BLOCK_COUNT = 64, READ_ENTRY_COUNT = 256 }; /* for each table that is weighed */
 
 /* The block that could hold the key or, if only the top index is in memory, all those of its piece.
  */
@@ -73,48 +73,74 @@ uint64_t siftkv_overlap_bytes(const struct view *view, size_t first, size_t end,
     return bytes;
 }
 
-/* The size of the key's entry in the table, or 0, as far as the filter and the index can tell. */
-static siftkv_status guess_entry_bytes(struct table_file *table, siftkv_slice key, uint64_t hash,
-                                       uint64_t *bytes)
-{
-    bool may_hold = false;
-    TRY(siftkv_table_may_hold(&table->contents, hash, &may_hold));
-    if (!may_hold) {
-        return SIFTKV_OK;
-    }
-    const struct table_info *const info = &table->contents.info;
-    struct block_place place;
-    const siftkv_status status =
-        siftkv_table_search_index(&table->contents, key, LARGE_BLOCK, NULL, &place);
-    if (status == SIFTKV_OK) {
-        *bytes = place.size > LARGE_BLOCK ? place.size
-                                          : place.size * info->block_count / info->entry_count + 1;
-    }
-    return status == SIFTKV_NOT_FOUND ? SIFTKV_OK : status;
-}
+/* The index gives the size of an entry that has a large block to itself. Any other has to be read,
+ * so of those only one in `stride` is, and stands for the rest. */
+struct weighing {
+    const struct view *view;
+    size_t run_index;
+    uint64_t stride;
+    struct table_reader newer, older;
+    uint64_t hidden_bytes;
+};
 
-/* Adds how much larger the version is that the entry hides. Its own size is weighed anyway. */
-static siftkv_status weigh_entry(const struct view *view, size_t run_index,
-                                 const struct entry *entry, uint64_t *hidden_bytes)
+/* How much larger than `entry` its key's version in that block is, as stored. */
+static siftkv_status read_excess(struct table *table, struct block_place place,
+                                 const struct entry *entry, struct table_reader *reader,
+                                 uint64_t *bytes)
 {
-    const uint64_t hash = hash_key(entry->key.data, entry->key.size, view->remembered.hash_seed);
-    uint64_t old_bytes = 0;
-    for (size_t i = run_index + 1; i < view->run_count && old_bytes == 0; i++) {
-        const struct part *const part = siftkv_run_part_at(&view->runs[i], entry->key);
-        TRY(part ? guess_entry_bytes(part->file, entry->key, hash, &old_bytes) : SIFTKV_OK);
-    }
-    const uint64_t new_bytes = entry->is_tombstone ? 0 : entry->key.size + entry->value.size;
-    *hidden_bytes += old_bytes - MIN(old_bytes, new_bytes);
+    struct entry old;
+    TRY(siftkv_table_open_block(table, place, false, reader));
+    TRY(siftkv_block_find(&reader->block, entry->key, &old));
+    /* A key shares some of its bytes with its neighbours, so it takes no more than an average
+     * entry. */
+    const uint64_t key_bytes =
+        entry->is_tombstone
+            ? MIN(entry->key.size, table->info.index_offset / table->info.entry_count)
+            : 0;
+    const uint64_t value_bytes = old.value.size - MIN(old.value.size, entry->value.size);
+    *bytes = key_bytes + value_bytes * place.size / block_payload(&reader->block).size;
     return SIFTKV_OK;
 }
 
-static siftkv_status weigh_sample(const struct view *view, size_t run_index,
-                                  struct table_file *table, struct index_piece *piece,
-                                  struct table_reader *reader)
+/* Adds how much larger the version is that the entry hides. Its own size is weighed anyway. */
+static siftkv_status weigh_entry(struct weighing *weighing, const struct entry *entry)
 {
+    const struct view *const view = weighing->view;
+    const uint64_t hash = hash_key(entry->key.data, entry->key.size, view->remembered.hash_seed);
+    uint64_t weight = 1;
+    for (size_t i = weighing->run_index + 1; i < view->run_count; i++) {
+        const struct part *const part = siftkv_run_part_at(&view->runs[i], entry->key);
+        bool may_hold = false;
+        TRY(part ? siftkv_table_may_hold(&part->file->contents, hash, &may_hold) : SIFTKV_OK);
+        struct block_place place;
+        siftkv_status status = may_hold
+                                   ? siftkv_table_search_index(&part->file->contents, entry->key,
+                                                               LARGE_BLOCK, NULL, &place)
+                                   : SIFTKV_NOT_FOUND;
+        uint64_t bytes = 0;
+        if (status == SIFTKV_OK && place.size > LARGE_BLOCK) {
+            bytes = place.size -
+                    MIN(place.size, entry->is_tombstone ? 0 : entry->key.size + entry->value.size);
+        } else if (status == SIFTKV_OK && hash % weighing->stride == 0) {
+            weight = weighing->stride;
+            status = read_excess(&part->file->contents, place, entry, &weighing->older, &bytes);
+        }
+        if (status != SIFTKV_NOT_FOUND) {
+            weighing->hidden_bytes += weight * bytes;
+            return status;
+        }
+    }
+    return SIFTKV_OK;
+}
+
+static siftkv_status weigh_sample(struct weighing *weighing, struct table_file *table,
+                                  struct index_piece *piece)
+{
+    struct table_reader *const reader = &weighing->newer;
     const uint64_t block_count = table->contents.info.block_count;
     const uint64_t sample_count = MIN(block_count, (uint64_t)SAMPLED_BLOCK_COUNT);
-    uint64_t hidden_bytes = 0;
+    weighing->stride =
+        1 + table->contents.info.entry_count * sample_count / block_count / READ_ENTRY_COUNT;
     for (uint64_t i = 0; i < sample_count; i++) {
         struct block_place place;
         TRY(siftkv_table_place_of_block(&table->contents, i * block_count / sample_count, piece,
@@ -126,11 +152,11 @@ static siftkv_status weigh_sample(const struct view *view, size_t run_index,
         struct entry entry;
         siftkv_status status = SIFTKV_OK;
         while ((status = siftkv_block_next(&reader->block, &entry)) == SIFTKV_OK) {
-            TRY(weigh_entry(view, run_index, &entry, &hidden_bytes));
+            TRY(weigh_entry(weighing, &entry));
         }
         TRY(end_is_ok(status));
     }
-    table->hidden_bytes = hidden_bytes / MAX(sample_count, 1) * block_count;
+    table->hidden_bytes = weighing->hidden_bytes / MAX(sample_count, 1) * block_count;
     return SIFTKV_OK;
 }
 
@@ -183,13 +209,14 @@ void siftkv_weigh_tables(const struct view *view)
             load_indexes(&at.table->contents);
         }
         if (may_hide_much(view, at.run_index, at.part)) {
-            struct table_reader reader = {0};
+            struct weighing weighing = {.view = view, .run_index = at.run_index};
             struct index_piece piece = {0};
             begin_visit(at.table->contents.budget);
-            (void)weigh_sample(view, at.run_index, at.table, &piece, &reader);
+            (void)weigh_sample(&weighing, at.table, &piece);
             end_visit(at.table->contents.budget);
             siftkv_buffer_free(&piece.window.bytes);
-            siftkv_table_reader_free(&reader);
+            siftkv_table_reader_free(&weighing.newer);
+            siftkv_table_reader_free(&weighing.older);
         }
         at.table->is_weighed = true;
     }

@@ -247,8 +247,7 @@ static void deleted_ranges_give_their_space_back(void **state)
     }
 }
 
-/* The store can only estimate what a deletion frees, and takes all entries under 8 KiB to be of one
- * size. */
+/* A sixteenth, by an estimate that leaves out what the keys take in filters and indexes. */
 static void deleted_keys_give_their_space_back(void **state)
 {
     fixture *const f = *state;

@@ -264,6 +264,20 @@ static void deleting_a_few_large_values_among_many_tiny_ones_frees_them(void **s
     check_at_most(stats_of(f->db).disk_bytes, full - DELETED * LARGE);
 }
 
+static void deleted_values_of_a_few_kilobytes_are_not_taken_for_average_ones(void **state)
+{
+    enum { MANY = 50000, FEW = 200, SIZE = 3000 };
+    fixture *const f = open_with(state, 4 * MIB, false);
+    load_keys(f->db, scattered_key, FIRST_TINY, FIRST_TINY + MANY, 1);
+    for (uint64_t number = 0; number < FEW; number++) {
+        check_ok(siftkv_put(f->db, KEY(scattered_key, number), (siftkv_slice){zeros, SIZE}));
+    }
+    check_ok(siftkv_compact(f->db));
+    delete_keys(f->db, scattered_key, 0, FEW);
+    flush_and_wait(f);
+    check_equal(stats_of(f->db).entry_count, MANY);
+}
+
 /* What a table hides is not on disk, so each open has to find it out again. */
 static void overwriting_large_values_with_tiny_ones_frees_them_across_opens(void **state)
 {
@@ -294,6 +308,7 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(many_small_range_deletes_do_not_swell_the_manifest),
         STORE_TEST(tiny_writes_do_not_rewrite_the_large_values_beside_them),
         STORE_TEST(deleting_a_few_large_values_among_many_tiny_ones_frees_them),
+        STORE_TEST(deleted_values_of_a_few_kilobytes_are_not_taken_for_average_ones),
         STORE_TEST(overwriting_large_values_with_tiny_ones_frees_them_across_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
