@@ -1,5 +1,5 @@
 /* Draws shapes of data and options, and holds the store to each bound of memory and space that
- * docs/embedding.md gives. Every figure in a check here is one of that page. */
+ * docs/embedding.md gives. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -135,18 +135,20 @@ static uint64_t peak_resident_bytes(void)
 typedef struct {
     fixture *f;
     shape drawn;
-    uint64_t start_bytes;
+    uint64_t start_bytes, most_loaded_bytes;
 } memory_round;
 
-static void check_memory(const memory_round *round, uint64_t loader_bytes)
+static void check_memory(memory_round *round, uint64_t loader_bytes)
 {
     fixture *const f = round->f;
     const shape *const of = &round->drawn;
     const siftkv_stats stats = stats_of(f->db);
     check_at_most(stats.memtable_bytes, 2 * f->options.write_buffer_bytes);
+    check_at_most(stats.loaded_bytes, stats.filter_bytes + stats.index_bytes);
+    round->most_loaded_bytes = MAX(round->most_loaded_bytes, stats.loaded_bytes);
     check_at_most(stats.cache_bytes, f->options.cache_bytes);
     check_at_most(peak_resident_bytes() - round->start_bytes,
-                  2 * f->options.write_buffer_bytes + stats.filter_bytes + stats.index_bytes +
+                  2 * f->options.write_buffer_bytes + round->most_loaded_bytes +
                       f->options.cache_bytes + 32 * MIB + loader_bytes);
     /* A filter is rounded up to 64 bytes, and each of its keys may bring a prefix. */
     const double hash_count = (double)stats.entry_count * (f->options.prefix_size > 0 ? 2 : 1);
@@ -192,7 +194,7 @@ static void memory_and_descriptors_stay_within_their_bounds(void **state)
 {
     fixture *const f = *state;
     for (uint64_t round = 0; round < 8 * test_rounds(); round++) {
-        memory_round drawn = {f, draw_shape(f, round, 40 * MIB), 0};
+        memory_round drawn = {f, draw_shape(f, round, 40 * MIB), 0, 0};
         f->options.write_buffer_bytes *= 4;
         run_in_child(measure_memory, &drawn);
     }
