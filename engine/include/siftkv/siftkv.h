@@ -34,7 +34,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define SIFTKV_VERSION "1.1.0"
+#define SIFTKV_VERSION "1.2.0"
 
 /* The version of the library that is running, which may be later than SIFTKV_VERSION. */
 const char *siftkv_version(void);
