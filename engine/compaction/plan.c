@@ -24,7 +24,8 @@
 
 /* ---- Merging runs ---- */
 
-/* Whether the runs [first, target] are at most `ratio` times the size of all newer ones. */
+/* Whether the runs [first, target] are at most `ratio` times the size of all newer ones, with
+ * the older entries that those hide. */
 static bool is_within_ratio(const struct view *view, size_t first, size_t target, uint64_t ratio)
 {
     uint64_t newer_bytes = siftkv_runs_bytes(view, 0, first);
@@ -35,7 +36,8 @@ static bool is_within_ratio(const struct view *view, size_t first, size_t target
 }
 
 /* Picks the runs: a new sweep over those that are newer than any under way, or else the newest
- * sweep that is under way. */
+ * sweep that is under way. The action is MOVE until step.c finds tables in the step that overlap.
+ */
 static bool choose_sweep(const struct planner *planner, struct plan *plan)
 {
     const struct view *const view = planner->view;

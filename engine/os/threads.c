@@ -89,7 +89,7 @@ bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argumen
 bool siftkv_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t at_most_ms)
 {
     const struct timespec limit = {at_most_ms / 1000, at_most_ms % 1000 * 1000000L};
-    return syscall(SYS_futex, word, FUTEX_WAIT, value, &limit) == 0 || errno != ETIMEDOUT;
+    return syscall(SYS_futex, word, FUTEX_WAIT, value, &limit) == 0 || errno == EAGAIN;
 }
 
 void siftkv_futex_wake(_Atomic uint32_t *word, int sleeper_count)

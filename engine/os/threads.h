@@ -25,8 +25,8 @@ bool siftkv_process_barrier(void);
 /* Starts a thread that takes none of the host's signals. */
 bool siftkv_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
 
-/* Sleeps while the word has that value, until it is woken or the time is up, which gives false.
- * The word may lie in memory that processes share. */
+/* Sleeps while the word has that value, until it is woken. False if the time is up, or a signal
+ * came. The word may lie in memory that processes share. */
 bool siftkv_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t at_most_ms);
 void siftkv_futex_wake(_Atomic uint32_t *word, int sleeper_count);
 

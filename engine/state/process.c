@@ -159,6 +159,9 @@ static const char *describe_rival(const struct store *store, int result)
     if (result == -EBUSY) {
         return "whose lock file has been deleted or replaced; close every writer first";
     }
+    if (result == -EINPROGRESS) {
+        return "that has stopped while it opened the store; let it go on, or end it";
+    }
     if (!siftkv_has_exclusive_writer(store)) {
         return "that shares it; open it as shared too, or read-only";
     }
@@ -188,6 +191,7 @@ siftkv_status siftkv_store_lock(struct store *store, const struct listing *listi
         listing->count > 0 ? siftkv_name_of(listing->files[0].kind, listing->files[0].number)
                            : (struct file_name){RECEIPT_NAME};
     TRY(siftkv_default_permissions(&store->home, oldest.text));
+    enum { LONGEST_JOIN_MS = 10000 }; /* it takes microseconds, unless the process is stopped */
     enum { NS_PER_MS = 1000000, SHORTEST_PAUSE_NS = 100000, LONGEST_PAUSE_NS = 20 * NS_PER_MS };
     const uint64_t start_ns = siftkv_steady_ns();
     for (long pause_ns = SHORTEST_PAUSE_NS;; pause_ns = MIN(2 * pause_ns, LONGEST_PAUSE_NS)) {
@@ -198,9 +202,9 @@ siftkv_status siftkv_store_lock(struct store *store, const struct listing *listi
             give_up_locks(store);
         }
         pthread_mutex_unlock(&open_stores_mutex);
-        const bool has_time =
-            (siftkv_steady_ns() - start_ns) / NS_PER_MS < store->options.lock_wait_ms;
-        if (status != SIFTKV_LOCKED || !(has_time || is_another_joining)) {
+        const uint64_t limit_ms =
+            MAX(store->options.lock_wait_ms, is_another_joining ? LONGEST_JOIN_MS : 0);
+        if (status != SIFTKV_LOCKED || (siftkv_steady_ns() - start_ns) / NS_PER_MS >= limit_ms) {
             return status;
         }
         (void)nanosleep(&(struct timespec){.tv_nsec = pause_ns}, NULL);
@@ -219,6 +223,11 @@ void siftkv_store_detach(struct store *store)
     }
     *link = store->next_open;
     give_up_locks(store);
+    /* A child that was forked from now on would keep it, and with it any lock that is left. */
+    if (store->home.fs && store->home.descriptor >= 0) {
+        store->home.fs->close(store->home.fs, store->home.descriptor);
+        store->home.descriptor = -1;
+    }
     pthread_mutex_unlock(&open_stores_mutex);
     siftkv_store_free(store);
 }

@@ -86,9 +86,11 @@ siftkv_status siftkv_mend_receipt(struct store *store)
     const bool needs_writing = is_stale(receipt, view);
     siftkv_view_release(view);
     siftkv_view_release(receipt);
-    if (!needs_writing) {
+    /* Recovery holds up all writers, and another process may be compacting for minutes. */
+    if (!needs_writing || !siftkv_try_lock(store, COMPACTION_LOCK)) {
         return SIFTKV_OK;
     }
+    siftkv_unlock(store, COMPACTION_LOCK);
     TRY(siftkv_lock(store, COMPACTION_LOCK));
     status = siftkv_lock(store, FLUSH_LOCK);
     if (status == SIFTKV_OK) {

@@ -10,8 +10,9 @@
  * list for dead, so none may be on its way. */
 siftkv_status siftkv_write_receipt(struct store *store);
 
-/* Takes those locks and writes it, if it is stale. A crash can come between a commit and its
- * receipt, and settings change without one, so opening and closing do this. */
+/* Takes those locks and writes it, if it is stale and nobody is compacting. A crash can come
+ * between a commit and its receipt, and settings change without one, so opening and closing do
+ * this. */
 siftkv_status siftkv_mend_receipt(struct store *store);
 
 #endif

@@ -34,7 +34,7 @@ static int is_locked_in(const struct directory *directory, struct byte_range ran
 
 /* Of two rivals that each lock and then look, the later to look sees the other. Byte 0 of the range
  * is no member's, and serves until this handle has a number. */
-static int claim_directory(struct store *store, const struct file_status *lock_file)
+static int enter_directory(struct store *store, const struct file_status *lock_file)
 {
     store->group_start = (lock_file->inode % (NAME_COUNT - 2) + 1) * GROUP_RANGE_SIZE;
     const struct byte_range below = {0, store->group_start};
@@ -97,7 +97,7 @@ static int join(struct store *store)
     if (result == 0 && !(S_ISREG(named.permissions.mode) && is_same_file(&opened, &named))) {
         result = -ELOOP;
     }
-    result = result < 0 ? result : claim_directory(store, &opened);
+    result = result < 0 ? result : enter_directory(store, &opened);
     result = result < 0 ? result : map_page(store, &directory);
     return result < 0 ? result : siftkv_become_member(store);
 }

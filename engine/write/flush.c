@@ -92,7 +92,7 @@ static siftkv_status apply_flush(struct view *draft, const void *context)
     return flush->edit ? flush->edit->apply(draft, flush->edit->context) : SIFTKV_OK;
 }
 
-static uint64_t claim_tables(const struct run *run)
+static uint64_t mark_as_own(const struct run *run)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; run && i < run->count; i++) {
@@ -106,7 +106,7 @@ static uint64_t claim_tables(const struct run *run)
 static void note_new_runs(struct store *store, const struct flush *flush)
 {
     const uint64_t bytes =
-        claim_tables(&flush->run) + claim_tables(flush->edit ? flush->edit->loaded : NULL);
+        mark_as_own(&flush->run) + mark_as_own(flush->edit ? flush->edit->loaded : NULL);
     store->added_bytes += MAX(bytes, 1);
     (bytes > 0 ? siftkv_reschedule_job : siftkv_request_job)(store->scheduler, JOB_IDLE, IDLE_MS);
     siftkv_request_job(store->scheduler, JOB_COMPACT, 0);

@@ -38,8 +38,15 @@ static bool is_log_sealed(struct store *store)
 siftkv_status siftkv_recover(struct store *store)
 {
     const uint64_t start_ns = siftkv_steady_ns();
-    TRY(siftkv_lock(store, COMMIT_LOCK));
-    const siftkv_status status = adopt_what_is_on_disk(store);
+    siftkv_status status = siftkv_lock(store, COMMIT_LOCK);
+    if (status == SIFTKV_CORRUPT) {
+        /* Records that were announced may have gone with a failed sync. Those who wrote them must
+         * learn of it, and the next to open the store goes by the files alone. */
+        store->control->log_end = 0;
+        return siftkv_end_writing(store, status);
+    }
+    TRY(status);
+    status = adopt_what_is_on_disk(store);
     siftkv_unlock(store, COMMIT_LOCK);
     TRY(status);
     TRY(siftkv_remove_leftovers(store));

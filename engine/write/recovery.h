@@ -1,5 +1,6 @@
-/* Recovery: the first writer to open a store, and the next to write after one has died or failed,
- * finds out how far the last one had come, and makes that durable. */
+/* Recovery finds out how far the last writer had come, and makes that durable. It is due when the
+ * first writer opens a store, when the write lock is taken from a dead holder (state/locks.c), when
+ * a process has died in a sync (write.c), and in the epoch that follows a failure. */
 #ifndef SIFTKV_ENGINE_WRITE_RECOVERY_H
 #define SIFTKV_ENGINE_WRITE_RECOVERY_H
 

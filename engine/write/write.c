@@ -18,20 +18,27 @@
  * A sync takes milliseconds, so one thread syncs the log for all that any process has written by
  * then, while the others wait to see whether that was enough. This is known as group commit. */
 
-/* Linux reports a failed write-back once, and may then drop the pages. So after a sync that failed,
- * or whose process died before it could tell, another proves nothing, and the store must recover.
- * Needs the sync lock. */
-static siftkv_status sync_log(struct store *store, const struct log_file *log, log_position end)
+/* Needs the sync lock. It does nothing in two cases, which the write lock's holder sees to:
+ *
+ * - The last record is in a log that is being replaced, by a commit that will make it durable.
+ * - An earlier sync failed, or its process died before it could tell. Linux reports a failed
+ *   write-back once and may then drop the pages, so another proves nothing, and recovery is due. */
+static siftkv_status sync_log(struct store *store, const struct log_file *log, log_position end,
+                              uint64_t sequence)
 {
     struct control *const control = store->control;
+    if (size_at(end, log) == 0) {
+        return SIFTKV_OK;
+    }
     if (control->syncing_log == log->info.number) {
         control->recovered_epoch = 0;
-        return SIFTKV_END;
+        return SIFTKV_OK;
     }
     control->syncing_log = log->info.number;
     TRY(siftkv_end_writing(store, siftkv_file_sync(&log->disk)));
     control->syncing_log = 0;
     control->synced_end = end;
+    raise_to(&control->synced_sequence, sequence);
     store->counters.syncs++;
     return SIFTKV_OK;
 }
@@ -42,47 +49,48 @@ static siftkv_status sync_all_written(struct store *store)
     const log_position end = store->control->log_end;
     TRY(siftkv_catch_up(&store->handle));
     struct view *const view = siftkv_hold_view(store);
-    /* If the last record is in a log that has been replaced, that commit will make it durable. */
-    const siftkv_status status =
-        size_at(end, view->logs[0]) > 0 ? sync_log(store, view->logs[0], end) : SIFTKV_END;
+    const siftkv_status status = sync_log(store, view->logs[0], end, sequence);
     siftkv_view_release(view);
-    if (status == SIFTKV_OK) {
-        raise_to(&store->control->synced_sequence, sequence);
-    }
     return status;
 }
 
-/* SIFTKV_END says that no sync can make the writes durable, and only the write lock's holder can.
- * It works after other failures have ended writing, since earlier writes can still be made safe. */
+static bool is_synced(const struct store *store, uint64_t sequence)
+{
+    return store->control->synced_sequence >= sequence;
+}
+
+/* It works after other failures have ended writing, since earlier writes can still be made safe. */
 static siftkv_status try_to_sync(struct store *store, uint64_t sequence, bool may_give_up)
 {
-    while (store->control->synced_sequence < sequence) {
+    while (!is_synced(store, sequence)) {
         if (siftkv_try_lock(store, SYNC_LOCK)) {
             const siftkv_status status =
-                store->control->synced_sequence < sequence ? sync_all_written(store) : SIFTKV_OK;
+                is_synced(store, sequence) ? SIFTKV_OK : sync_all_written(store);
             siftkv_unlock(store, SYNC_LOCK);
             return status;
         }
         TRY(siftkv_await_unlock(store, SYNC_LOCK, may_give_up));
     }
-    /* A later epoch's sequence numbers say nothing of this one's writes. */
-    return store->is_shared ? siftkv_store_failure(store) : SIFTKV_OK;
+    return SIFTKV_OK;
 }
 
 static siftkv_status sync_through(struct store *store, uint64_t sequence, bool may_give_up)
 {
     for (;;) {
-        siftkv_status status = try_to_sync(store, sequence, may_give_up);
-        if (status != SIFTKV_END) {
-            return status;
+        TRY(try_to_sync(store, sequence, may_give_up));
+        if (is_synced(store, sequence)) {
+            break;
         }
-        status = lock_for_writing(store);
+        /* Taking the write lock waits for a new log's commit, or recovers. */
+        const siftkv_status status = lock_for_writing(store);
         if (status == SIFTKV_OK) {
             siftkv_unlock(store, WRITE_LOCK);
         } else if (status != SIFTKV_CANCELLED || may_give_up) {
             return status;
         }
     }
+    /* A later epoch's sequence numbers say nothing of this one's writes. */
+    return store->is_shared ? siftkv_store_failure(store) : SIFTKV_OK;
 }
 
 siftkv_status siftkv_sync_writes(struct store *store)
@@ -110,9 +118,9 @@ static siftkv_status start_new_log(struct store *store, struct write_needs needs
 {
     const uint64_t sequence = store->control->written_sequence;
     /* Otherwise a power cut could keep the new log's writes and lose earlier ones. */
-    const siftkv_status synced = try_to_sync(store, sequence, true);
-    TRY(synced == SIFTKV_END ? siftkv_recover(store) : synced);
-    INVARIANT(3, store->control->synced_sequence == sequence);
+    TRY(try_to_sync(store, sequence, true));
+    TRY(is_synced(store, sequence) ? SIFTKV_OK : siftkv_recover(store));
+    INVARIANT(3, is_synced(store, sequence));
     const struct settings settings = siftkv_current_settings(store);
     struct log_file *next = NULL;
     siftkv_status status =

@@ -211,6 +211,36 @@ static void a_failure_ends_writing_for_all_until_a_newcomer_recovers(void **stat
     disk_free(where);
 }
 
+static void records_that_a_failed_sync_lost_do_not_keep_the_store_shut(void **state)
+{
+    (void)state;
+    describe_case("the pages of a failed sync are evicted while a failed handle stays open");
+    disk *where = disk_new();
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.flags = SIFTKV_SHARED;
+    siftkv *failed = NULL;
+    siftkv *newcomer = NULL;
+    MUST(open_on(where, STORE_PATH, &options, &failed));
+    MUST(siftkv_put(failed, key_at(0), key_at(0)));
+    MUST(siftkv_sync(failed));
+    const char *log = STORE_PATH "/000001.wal";
+    size_t synced_size = disk_get(where, log).size;
+    MUST(siftkv_put(failed, key_at(1), key_at(1)));
+    disk_set_hook(where, fail_log_syncs, NULL);
+    EXPECT(SIFTKV_IO_ERROR, siftkv_sync(failed));
+    disk_set_hook(where, NULL, NULL);
+    disk_put(where, log, (siftkv_slice){disk_get(where, log).data, synced_size});
+
+    EXPECT(SIFTKV_CORRUPT, open_on(where, STORE_PATH, &options, &newcomer));
+    MUST(open_on(where, STORE_PATH, &options, &newcomer));
+    uint64_t count = 0;
+    MUST(siftkv_count(newcomer, NULL, NULL, &count));
+    REQUIRE(count == 1, "the store does not hold just the synced write");
+    MUST(siftkv_close(newcomer));
+    EXPECT(SIFTKV_IO_ERROR, siftkv_close(failed));
+    disk_free(where);
+}
+
 static int fail_log_writes(void *context, disk_call call, const char *name)
 {
     (void)context;
@@ -245,6 +275,7 @@ int main(void)
     faults_watch_memory();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failure_ends_writing_for_all_until_a_newcomer_recovers),
+        cmocka_unit_test(records_that_a_failed_sync_lost_do_not_keep_the_store_shut),
         cmocka_unit_test(a_failed_write_never_shows_among_the_later_ones),
         cmocka_unit_test(a_creator_may_die),
         cmocka_unit_test(a_recovering_process_may_die),

@@ -500,6 +500,39 @@ static void a_stopped_writer_holds_up_no_lookup_and_its_death_no_write(void **st
     check(has_recovered);
 }
 
+static bool stop_after_some_steps(void *context, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    return ++*(int *)context < 4 || raise(SIGSTOP) == 0;
+}
+
+static void stop_in_a_compaction(void *context)
+{
+    const fixture *const f = context;
+    int report_count = 0;
+    check_ok(siftkv_set_progress(f->db, stop_after_some_steps, &report_count));
+    check_ok(siftkv_compact(f->db));
+}
+
+/* Its steps have cut the loaded table, so the recovery finds the receipt stale. */
+static void a_recovery_does_not_wait_for_a_long_compaction(void **state)
+{
+    fixture *const f = sharing(state);
+    open_store(f);
+    load_keys(f->db, scattered_key, 0, 20000, VALUE_SIZE);
+    load_keys(f->db, scattered_key, 20000, 20100, VALUE_SIZE);
+    const pid_t compactor = start_child(stop_in_a_compaction, f);
+    await_stop(compactor);
+    const pid_t writer = start_child(stop_in_a_write, f);
+    await_stop(writer);
+    kill_child(writer);
+    bool was_asked = false;
+    check_ok(siftkv_set_progress(f->db, give_up, &was_asked));
+    put_keys(f->db, ordered_key, 2, 3, VALUE_SIZE);
+    kill_child(compactor);
+    check_equal(count_keys(f->db), 20102);
+}
+
 static int64_t write_half_and_die(struct file_system *fs, int file, const void *data, size_t size,
                                   uint64_t offset)
 {
@@ -780,6 +813,7 @@ int main(int argument_count, char **arguments)
         TIMED_TEST(forked_children_go_on_after_their_parent_has_closed),
         STORE_TEST(threads_of_two_handles_win_each_key_once),
         STORE_TEST(a_stopped_writer_holds_up_no_lookup_and_its_death_no_write),
+        STORE_TEST(a_recovery_does_not_wait_for_a_long_compaction),
         STORE_TEST(writers_with_the_same_process_id_take_over_from_each_other),
         TIMED_TEST(unfinished_tables_stay_while_their_process_lives),
         TIMED_TEST(a_process_that_makes_no_calls_lets_go_of_retired_files),

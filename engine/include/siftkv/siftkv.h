@@ -47,7 +47,7 @@ uint64_t siftkv_now_ms(void);
 
 /* A flag: other handles that give it too, in any processes, may write at the same time. Each call
  * sees every write that has returned on any of them. Any process may be killed at any instant, and
- * the others carry on. One that is stopped while it writes holds up writers, but never lookups. A
+ * the others carry on. One that is stopped can hold up the other writers, but never lookups. A
  * failure that ends writing does so for all the handles that are open. */
 #define SIFTKV_SHARED 1
 
