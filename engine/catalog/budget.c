@@ -26,7 +26,8 @@ static size_t required_bytes(const struct table_info *info)
 static size_t share_bytes(const struct table_info *info, struct table_share share)
 {
     const bool has_index = table_top_index_size(info) > 0 && !share.reads_pieces;
-    return siftkv_table_filter_size(info, share.shrinkage) + (has_index ? siftkv_index_bytes(info) : 0);
+    return siftkv_table_filter_size(info, share.shrinkage) +
+           (has_index ? siftkv_index_bytes(info) : 0);
 }
 
 /* For a Bloom filter this is the textbook's formula, which is quick and near enough to choose by.
@@ -79,8 +80,8 @@ static void find_offer(struct table_file *table, size_t left_bytes)
     }
 }
 
-/* Sets the share in each table's claim, and returns the bytes that are left. */
-static size_t divide(const struct view *view, size_t left_bytes)
+/* Sets the share in each table's claim. */
+static void divide(const struct view *view, size_t left_bytes)
 {
     struct totals runs[MAX_RUN_COUNT];
     for (size_t i = 0; i < view->run_count; i++) {
@@ -103,28 +104,11 @@ static size_t divide(const struct view *view, size_t left_bytes)
             }
         }
         if (!best) {
-            return left_bytes;
+            return;
         }
         best->claim.share = best->claim.offer;
         left_bytes -= best->claim.added_bytes;
         find_offer(best, left_bytes);
-    }
-}
-
-/* Snapshots and cursors may go on using the tables that a view drops. Those keep their shares as
- * far as the new view leaves room. */
-static void keep_dropped_tables(const struct view *before, const struct view *next,
-                                size_t left_bytes)
-{
-    for (struct walk at = {.view = before}; next_table(&at);) {
-        if (at.table->claim.view != next) {
-            const size_t bytes = share_bytes(&at.table->contents.info, at.table->claim.share);
-            if (bytes <= left_bytes) {
-                left_bytes -= bytes;
-            } else {
-                siftkv_table_set_share(&at.table->contents, nothing);
-            }
-        }
     }
 }
 
@@ -156,11 +140,17 @@ void siftkv_divide_budget(struct table_budget *budget, const struct view *before
     const size_t allowed =
         limit - MIN(limit, required + (is_short ? limit / BUDGET_PER_SPARE_BYTE : 0));
     budget->optional_limit = allowed;
-    const size_t left_bytes = is_short ? divide(next, allowed) : allowed - optional;
+    if (is_short) {
+        divide(next, allowed);
+    }
     for (struct walk at = {.view = next}; next_table(&at);) {
         siftkv_table_set_share(&at.table->contents, at.table->claim.share);
     }
-    if (before) {
-        keep_dropped_tables(before, next, left_bytes);
+    /* A snapshot or cursor may keep a dropped table for long, and no later division would see it.
+     */
+    for (struct walk at = {.view = before}; before && next_table(&at);) {
+        if (at.table->claim.view != next) {
+            siftkv_table_set_share(&at.table->contents, nothing);
+        }
     }
 }

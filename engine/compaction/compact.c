@@ -37,6 +37,7 @@ struct order {
     bool keeps_options;       /* rather than write leaner tables to fit the disk */
     siftkv_buffer *end;       /* gets the key where it ended; may be NULL */
     uint64_t rewritten_bytes; /* the most that it took in */
+    bool is_too_large;        /* it found no room, and the next will be planned smaller */
 };
 
 /* A plan with its own hold on what it needs. Holding the view would keep its memtables alive. */
@@ -235,7 +236,9 @@ static siftkv_status carry_out(struct store *store, struct view *view,
     siftkv_buffer_free(&step.from);
     siftkv_buffer_free(&step.to);
     store->control->claimed_bytes = 0;
-    if (!lacked_room(store, status)) {
+    /* Only a merge can be planned smaller. Any other step would fail in the same way for ever. */
+    order->is_too_large = plan.action == MERGE && lacked_room(store, status);
+    if (!order->is_too_large) {
         return siftkv_note_failure(store, status);
     }
     siftkv_record_event(store, SIFTKV_EVENT_NO_ROOM, start_ns, "a merge was given up: %s",
@@ -295,7 +298,7 @@ static bool is_not_stopping(void *context, uint64_t done, uint64_t total)
     return !siftkv_scheduler_is_stopping(context);
 }
 
-/* A step that found no room counts as taken, since the next is planned smaller. */
+/* A merge that found no room counts as taken, since the next is planned smaller. */
 static siftkv_status take_step(struct store *store, compaction_mode mode, struct order *order,
                                bool *has_stepped)
 {
@@ -313,7 +316,7 @@ static siftkv_status take_step(struct store *store, compaction_mode mode, struct
         return SIFTKV_OK;
     }
     const siftkv_status status = carry_out(store, view, &planner, plan, order);
-    TRY(lacked_room(store, status) ? SIFTKV_OK : status);
+    TRY(order->is_too_large ? SIFTKV_OK : status);
     *has_stepped = true;
     return SIFTKV_OK;
 }
@@ -412,8 +415,9 @@ static siftkv_status rewrite_step(struct store *store, struct rewrite *rewrite)
             /* This only prepares for the sweep, so it can be stopped but counts for nothing. */
             struct meter standing = rewrite->progress;
             standing.total = 0;
-            return carry_out(store, view, &planner, plan,
-                             &(struct order){&standing, .enough_bytes = UINT64_MAX});
+            struct order order = {.progress = &standing, .enough_bytes = UINT64_MAX};
+            const siftkv_status status = carry_out(store, view, &planner, plan, &order);
+            return order.is_too_large ? SIFTKV_OK : status;
         }
     }
     const siftkv_slice *const start =
@@ -421,11 +425,13 @@ static siftkv_status rewrite_step(struct store *store, struct rewrite *rewrite)
     plan = (struct plan){
         .action = MERGE, .first = first, .target = view->run_count - 1, .is_sweep = true};
     if (start && siftkv_extend_step(&planner, *start, NULL, &plan)) {
-        struct order order = {&rewrite->progress, UINT64_MAX, .keeps_options = true,
+        struct order order = {.progress = &rewrite->progress,
+                              .enough_bytes = UINT64_MAX,
+                              .keeps_options = true,
                               .end = &rewrite->reached};
-        TRY(carry_out(store, view, &planner, plan, &order));
-        rewrite->has_begun = true;
-        return SIFTKV_OK;
+        const siftkv_status status = carry_out(store, view, &planner, plan, &order);
+        rewrite->has_begun |= status == SIFTKV_OK;
+        return order.is_too_large ? SIFTKV_OK : status;
     }
     siftkv_view_release(view);
     rewrite->has_ended = true;
@@ -440,7 +446,7 @@ siftkv_status siftkv_rewrite_all_runs(siftkv *db)
     siftkv_status status = SIFTKV_OK;
     TRY(siftkv_lock(db->store, COMPACTION_LOCK));
     db->store->unusable_bytes = 0;
-    while ((status == SIFTKV_OK || lacked_room(db->store, status)) && !rewrite.has_ended) {
+    while (status == SIFTKV_OK && !rewrite.has_ended) {
         status = rewrite_step(db->store, &rewrite);
     }
     db->store->unusable_bytes = 0; /* other steps may fit where these did not */

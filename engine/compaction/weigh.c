@@ -89,6 +89,7 @@ static siftkv_status read_excess(struct table *table, struct block_place place,
                                  uint64_t *bytes)
 {
     struct entry old;
+    reader->bytes.bytes.size = 0; /* the window goes by offsets, and may be of another table */
     TRY(siftkv_table_open_block(table, place, false, reader));
     TRY(siftkv_block_find(&reader->block, entry->key, &old));
     /* A key shares some of its bytes with its neighbours, so it takes no more than an average

@@ -64,7 +64,8 @@ static siftkv_status read_small_range(siftkv *db, struct moment moment, struct k
 }
 
 /* A range with an open end is never small, since its cut splits no part and leaves a queue's head
- * free of tombstones. Nor is one that cannot be read, or whose tombstones have no room. */
+ * free of tombstones. Nor is one that cannot be read, or whose tombstones have no room or could be
+ * refused a new log. */
 static bool is_small(siftkv *db, struct key_range range, struct small_range *found)
 {
     if (range.from->size == 0 || !range.to) {
@@ -72,8 +73,8 @@ static bool is_small(siftkv *db, struct key_range range, struct small_range *fou
     }
     struct view *const view = siftkv_hold_view(db->store);
     const struct moment moment = {view, log_published(view->logs[0])};
-    const bool is_read =
-        !covers_a_table(view, range) && read_small_range(db, moment, range, found) == SIFTKV_END;
+    const bool is_read = view->run_count < REFUSING_RUN_COUNT && !covers_a_table(view, range) &&
+                         read_small_range(db, moment, range, found) == SIFTKV_END;
     iterator_close(found->merge);
     siftkv_view_release(view);
     return is_read && (found->needs.bytes == 0 || siftkv_find_room(db->store, found->needs));

@@ -261,6 +261,25 @@ static void the_budget_holds_while_the_store_grows_compacts_and_is_refreshed(voi
     check_ok(siftkv_close(reader));
 }
 
+static void an_old_snapshot_leaves_the_budget_to_a_store_that_has_grown(void **state)
+{
+    enum { FIRST = STORED / 3, BUDGET = 240 * KIB };
+    fixture *const f = *state;
+    f->options.write_buffer_bytes = 4 * MIB;
+    reopen_with_budget(f, BUDGET);
+    load_keys(f->db, even_key, 0, FIRST, VALUE_SIZE);
+    check_ok(siftkv_preload(f->db));
+    siftkv *snapshot = NULL;
+    check_ok(siftkv_snapshot(f->db, &snapshot));
+    check_ok(siftkv_delete_range(f->db, NULL, NULL));
+    load_keys(f->db, even_key, 0, STORED, VALUE_SIZE);
+    check_ok(siftkv_preload(f->db));
+    check_at_most(block_reads_per_miss(f->db), 0.14);
+    check_at_most(stats_of(f->db).loaded_bytes, BUDGET);
+    check_equal(count_found(snapshot, even_key, FIRST - 100, FIRST + 100), 100);
+    check_ok(siftkv_close(snapshot));
+}
+
 static void a_backup_keeps_the_top_indexes(void **state)
 {
     fixture *const f = *state;
@@ -323,6 +342,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(explain_shows_the_filter_that_lookups_have),
         STORE_TEST(a_small_run_keeps_its_whole_filter_when_the_large_one_cannot),
         STORE_TEST(the_budget_holds_while_the_store_grows_compacts_and_is_refreshed),
+        STORE_TEST(an_old_snapshot_leaves_the_budget_to_a_store_that_has_grown),
         STORE_TEST(a_backup_keeps_the_top_indexes),
         STORE_TEST(readers_get_right_answers_while_filters_are_evicted),
     };

@@ -171,6 +171,34 @@ static void the_events_say_why_background_work_failed(void **state)
     check_equal(find_events(f->db, SIFTKV_EVENT_RECOVERY, "died or failed").count, 1);
 }
 
+static atomic_int refused_manifest_count;
+
+static int64_t write_no_manifest(struct file_system *fs, int file, const void *data, size_t size,
+                                 uint64_t offset)
+{
+    if (((watched_disk *)fs)->kinds[file] != MANIFEST_FILE) {
+        return sound_disk.write(fs, file, data, size, offset);
+    }
+    check(++refused_manifest_count < 100);
+    return -EDQUOT;
+}
+
+/* Such a step cannot be planned any smaller. */
+static void a_drop_that_has_no_room_for_its_manifest_is_not_tried_for_ever(void **state)
+{
+    fixture *const f = *state;
+    f->options.ttl_ms = 1000;
+    open_small_store(state, false);
+    load_keys(f->db, ordered_key, 0, 10, VALUE_SIZE);
+    pass_time(f, 1000);
+    sound_disk = f->disk.fs;
+    f->disk.fs.write = write_no_manifest;
+    check_failure(SIFTKV_NO_SPACE, "manifest", siftkv_wait_idle(f->db));
+    f->disk.fs.write = sound_disk.write;
+    check_ok(siftkv_wait_idle(f->db));
+    check_equal(stats_of(f->db).file_count, 0);
+}
+
 /* With 0, 1, 2 ... descriptors to spare, so that each open in a write is the one that fails. */
 static void write_while_descriptors_are_short(void *context)
 {
@@ -238,6 +266,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(the_latest_events_are_kept_in_order),
         STORE_TEST(the_events_say_why_a_write_stalled),
         TIMED_TEST(the_events_say_why_background_work_failed),
+        TIMED_TEST(a_drop_that_has_no_room_for_its_manifest_is_not_tried_for_ever),
         STORE_TEST(a_moment_without_descriptors_does_not_end_writing),
         STORE_TEST(a_quick_close_is_as_durable_and_compacts_nothing),
     };
