@@ -8,7 +8,7 @@ add_library(siftkv_bench_objects OBJECT main.c options.c
   harness/support.c
   sets/exact.c sets/filter.c
   stores/fixture.c stores/lmdb.c stores/siftkv.c
-  suites/bloom_1970.c suites/census.c suites/entrants.c suites/limits.c suites/lookups.c
+  suites/bloom_1970.c suites/census.c suites/entrants.c suites/large.c suites/limits.c suites/lookups.c
   suites/presets.c suites/ranges.c suites/sets.c suites/shared.c suites/suites.c suites/threads.c
   suites/window.c suites/workload.c)
 siftkv_strict_warnings(siftkv_bench_objects)

@@ -17,10 +17,11 @@ static bool filter_admits(const struct checker *check, siftkv_slice key)
 {
     const struct table_info *const info = &check->table->info;
     const bool has_prefix = info->prefix_size > 0 && info->prefix_size <= key.size;
-    return siftkv_table_filter_test(info, check->filter, hash_key(key.data, key.size, info->hash_seed)) &&
+    return siftkv_table_filter_test(info, check->filter,
+                                    hash_key(key.data, key.size, info->hash_seed)) &&
            (!has_prefix ||
             siftkv_table_filter_test(info, check->filter,
-                               hash_prefix(key, info->prefix_size, info->hash_seed)));
+                                     hash_prefix(key, info->prefix_size, info->hash_seed)));
 }
 
 static const char *find_fault(const struct checker *check, const struct index_group *group,

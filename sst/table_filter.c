@@ -86,7 +86,7 @@ static siftkv_status read_and_shrink(const struct table_info *info, const struct
 /* A filter with a cleared bit would say "not here" of a stored key, so nobody gets one unchecked.
  */
 siftkv_status siftkv_table_filter_load(const struct table_info *info, const struct source *source,
-                                 uint32_t shrinkage, struct loaded **loaded)
+                                       uint32_t shrinkage, struct loaded **loaded)
 {
     struct loaded_filter *const filter = allocate(info, shrinkage, PAGES_LASTING);
     if (!filter) {
@@ -103,7 +103,7 @@ siftkv_status siftkv_table_filter_load(const struct table_info *info, const stru
 }
 
 bool siftkv_table_filter_test(const struct table_info *info, const struct loaded_filter *filter,
-                        uint64_t hash)
+                              uint64_t hash)
 {
     if (table_has_fuse(info)) {
         const fuse_shape shape = filter_fuse_shape(info, filter->shrinkage);
@@ -172,8 +172,9 @@ static bool holds_all(const struct table_info *info, const struct loaded_filter 
     return holds;
 }
 
-siftkv_status siftkv_table_filter_write(struct table_info *info, const uint64_t *hashes, size_t count,
-                                  double bits_per_key, bool prefers_fuse, struct sink *sink)
+siftkv_status siftkv_table_filter_write(struct table_info *info, const uint64_t *hashes,
+                                        size_t count, double bits_per_key, bool prefers_fuse,
+                                        struct sink *sink)
 {
     /* From the seed and not the store's id, so that a run with a fixed seed repeats. */
     const uint64_t salt = siftkv_file_identity(info->hash_seed, info->number) | 1;

@@ -30,7 +30,7 @@ size_t siftkv_table_filter_size(const struct table_info *info, uint32_t shrinkag
 
 /* Reads and checks a filter whose size is not 0. */
 siftkv_status siftkv_table_filter_load(const struct table_info *info, const struct source *source,
-                                 uint32_t shrinkage, struct loaded **loaded);
+                                       uint32_t shrinkage, struct loaded **loaded);
 
 /* Where a key's bits are in a Bloom filter, and the shape of a fuse filter, as they were loaded. */
 static inline blocked_spot filter_bloom_spot(const struct table_info *info,
@@ -53,14 +53,15 @@ static inline fuse_shape filter_fuse_shape(const struct table_info *info, uint32
 
 /* False is certain. */
 bool siftkv_table_filter_test(const struct table_info *info, const struct loaded_filter *filter,
-                        uint64_t hash);
+                              uint64_t hash);
 
 /* The expected share of absent keys that pass; 1 without a filter. */
 double siftkv_table_filter_rate(const struct table_info *info);
 
 /* Builds the filter of these hashes, describes it in `info`, and appends its frame, which will lie
  * at `info->filter_offset`. A table that a fuse does not suit gets a Bloom filter. */
-siftkv_status siftkv_table_filter_write(struct table_info *info, const uint64_t *hashes, size_t count,
-                                  double bits_per_key, bool prefers_fuse, struct sink *sink);
+siftkv_status siftkv_table_filter_write(struct table_info *info, const uint64_t *hashes,
+                                        size_t count, double bits_per_key, bool prefers_fuse,
+                                        struct sink *sink);
 
 #endif

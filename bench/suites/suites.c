@@ -17,7 +17,7 @@ const suite *const suites[] = {
     &ycsb_suite, &scan_insert_suite, &busy_suite, &open_suite,
     &compacted_suite, &filters_suite, &cold_suite, /* and these */
     &range_suite, &hot_suite, &window_suite, &filter_suite, &url_suite, &small_suite, &scale_suite,
-    &bits_suite, &paced_suite, &bloom_1970_suite,
+    &bits_suite, &paced_suite, &large_suite, &bloom_1970_suite,
 };
 /* clang-format on */
 const size_t suite_count = COUNT_OF(suites);

@@ -15,8 +15,8 @@ extern const suite lookups_suite, cold_suite, filters_suite, miss_suite, batch_s
     ycsb_suite, write_suite, paced_suite, open_suite;
 
 /* Those with procedures of their own. */
-extern const suite limits_suite, shared_suite, prefix_suite, range_suite, guard_suite, window_suite,
-    filter_suite, bloom_1970_suite;
+extern const suite large_suite, limits_suite, shared_suite, prefix_suite, range_suite, guard_suite,
+    window_suite, filter_suite, bloom_1970_suite;
 
 /* Plans the chosen suites, each followed by its report. */
 void plan_suites(void);

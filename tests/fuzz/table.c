@@ -98,10 +98,11 @@ static void read_table(struct table *of)
     for (uint32_t shrinkage = 0; shrinkage < 4; shrinkage++) {
         struct loaded *filter = NULL;
         if (siftkv_table_filter_size(&of->info, shrinkage) > 0 &&
-            answer_or_damage(siftkv_table_filter_load(&of->info, of->source, shrinkage, &filter)) == 0) {
+            answer_or_damage(siftkv_table_filter_load(&of->info, of->source, shrinkage, &filter)) ==
+                0) {
             for (uint64_t i = 0; i < 16; i++) {
                 (void)siftkv_table_filter_test(&of->info, (void *)filter,
-                                         i * UINT64_C(0x9E3779B97F4A7C15));
+                                               i * UINT64_C(0x9E3779B97F4A7C15));
             }
             RULE(!is_sound ||
                  siftkv_table_filter_test(

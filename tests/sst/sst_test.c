@@ -374,7 +374,7 @@ static void a_shrunk_filter_passes_every_stored_key(const sample *written)
         for (size_t i = 0; i < written->count; i++) {
             const siftkv_slice key = written->entries[i].key;
             check(siftkv_table_filter_test(info, (void *)filter,
-                                     hash_key(key.data, key.size, info->hash_seed)));
+                                           hash_key(key.data, key.size, info->hash_seed)));
         }
         loaded_free(filter);
 
