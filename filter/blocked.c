@@ -19,8 +19,8 @@ _Alignas(32) const uint32_t siftkv_blocked_multipliers[BLOCKED_MAX_PROBES][BLOCK
     {M0, M1, M2, M3, M4, M5, M6, M0}, {M0, M1, M2, M3, M4, M5, M6, M7},
 };
 
-void siftkv_blocked_add_hashes(const blocked_shape *shape, uint8_t *blocks, const uint64_t *hashes,
-                               size_t count)
+void siftkv_blocked_add_hashes(const blocked_shape *restrict shape, uint8_t *restrict blocks,
+                               const uint64_t *restrict hashes, size_t count)
 {
     enum { LOOKAHEAD = 16 };
     for (size_t i = 0; i < count; i++) {

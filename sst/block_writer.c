@@ -38,8 +38,8 @@ siftkv_status siftkv_block_add(struct block_writer *block, siftkv_buffer *out,
     uint8_t *at = store_varint(buffer_end(out), shared_size);
     at = store_varint(at, rest.size);
     at = store_value_header(at, added);
-    at = copy_bytes(at, rest.data, rest.size);
-    at = copy_bytes(at, added->value.data, added->value.size);
+    at = copy_slice(at, rest);
+    at = copy_slice(at, added->value);
     out->size = (size_t)(at - (uint8_t *)out->data);
     return SIFTKV_OK;
 }

@@ -86,7 +86,7 @@ static bool block_is_full(const struct table_writer *writer, size_t coming_size)
 }
 
 /* Keys with one prefix are neighbours, so a prefix is new if the key before does not share it. */
-static siftkv_status add_hashes(struct table_writer *writer, siftkv_slice key, size_t shared_size)
+__attribute__((flatten)) static siftkv_status add_hashes(struct table_writer *writer, siftkv_slice key, size_t shared_size)
 {
     const size_t prefix_size = writer->style.prefix_size;
     uint64_t hash = hash_key(key.data, key.size, writer->info.hash_seed);
@@ -129,8 +129,10 @@ siftkv_status siftkv_table_writer_add(struct table_writer *writer, const struct 
     expiry_summary_add(&writer->info.expiry, added);
     writer->info.entry_count++;
     writer->info.tombstone_count += added->is_tombstone;
-    writer->last_key.size = 0;
-    return buffer_append(&writer->last_key, key.data, key.size);
+    TRY(buffer_reserve(&writer->last_key, key.size));
+    copy_slice((uint8_t *)writer->last_key.data, key);
+    writer->last_key.size = key.size;
+    return SIFTKV_OK;
 }
 
 static siftkv_status add_frame(struct table_writer *writer, frame_kind kind, const void *data,

@@ -114,8 +114,7 @@ static inline uint32_t arena_put(uint8_t *arena, uint32_t offset, const struct e
     }
     store_fixed(header + ARENA_CODE_OFFSET, code, sizeof(uint32_t));
     store_fixed(header + ARENA_KEY_SIZE_OFFSET, put->key.size, sizeof(uint16_t));
-    copy_bytes(copy_bytes(header + ARENA_HEADER_SIZE, put->key.data, put->key.size),
-               put->value.data, put->value.size);
+    copy_slice(copy_slice(header + ARENA_HEADER_SIZE, put->key), put->value);
     return offset + (uint32_t)round_up(size, ARENA_ALIGNMENT);
 }
 

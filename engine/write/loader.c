@@ -17,7 +17,7 @@
 
 /* While streaming, the sorter only holds back the last entries, whose key may come again. So little
  * stays in the CPU's cache. */
-enum { STREAMING_CAPACITY = 1 << 20 };
+enum { STREAMING_CAPACITY = 256 << 10 };
 
 struct siftkv_loader {
     siftkv *db;
@@ -129,11 +129,12 @@ static struct run_policy streaming_policy(siftkv_loader *loader)
 static siftkv_status stream(siftkv_loader *loader)
 {
     struct sorter *const sorter = &loader->entries;
-    for (uint32_t at = 0; at < sorter->used; at = arena_next(sorter->arena, at)) {
+    for (uint32_t at = 0; at < sorter->used;) {
         if (!loader->streamer.has_open_table) {
             loader->streamer.policy = streaming_policy(loader);
         }
         const struct entry next = arena_entry(sorter->arena, at);
+        at = arena_next(sorter->arena, at);
         TRY(siftkv_builder_add(&loader->streamer, &next));
     }
     sorter_clear(sorter);

@@ -25,6 +25,13 @@ PREFETCHER prefetch_bytes(const uint8_t *bytes, size_t size)
     }
 }
 
+/* Copies from `piece_size` to twice as many bytes, as two pieces that may overlap. */
+static inline void copy_both_ends(uint8_t *to, const uint8_t *from, size_t size, size_t piece_size)
+{
+    memcpy(to, from, piece_size);
+    memcpy(to + size - piece_size, from + size - piece_size, piece_size);
+}
+
 /* memcpy, but an empty source may be NULL. Returns the end of the copy. */
 static inline uint8_t *copy_bytes(void *to, const void *from, size_t size)
 {
@@ -32,6 +39,23 @@ static inline uint8_t *copy_bytes(void *to, const void *from, size_t size)
         memcpy(to, from, size);
     }
     return (uint8_t *)to + size;
+}
+
+/* The same for a key or a value, which is often so short that a call would cost more than the copy.
+ */
+static inline uint8_t *copy_slice(uint8_t *to, siftkv_slice from)
+{
+    if (from.size > 32 || from.size < 4) {
+        return copy_bytes(to, from.data, from.size);
+    }
+    if (from.size >= 16) {
+        copy_both_ends(to, from.data, from.size, 16);
+    } else if (from.size >= 8) {
+        copy_both_ends(to, from.data, from.size, 8);
+    } else {
+        copy_both_ends(to, from.data, from.size, 4);
+    }
+    return to + from.size;
 }
 
 static inline uint64_t load_big_endian_64(const uint8_t *bytes)
