@@ -113,7 +113,10 @@ typedef struct {
 
     uint64_t flags;        /* an unknown flag is SIFTKV_INVALID, and so is SHARED with read_only */
     uint64_t lock_wait_ms; /* how long an open waits before it gives SIFTKV_LOCKED */
-    size_t filter_budget_bytes; /* the most memory for filters and indexes; 0 is no limit */
+    /* The most memory for filters and indexes together; 0 is no limit. Within it filters shrink and
+     * large indexes are read in pieces, so lookups read more and no answer changes. Each file keeps
+     * about 16 KiB whatever the budget, or its whole index if siftkv 1.1 or older wrote it. */
+    size_t filter_budget_bytes;
 } siftkv_options;
 
 /* clang-format off */
@@ -272,7 +275,9 @@ siftkv_status siftkv_snapshot(siftkv *db, siftkv **snapshot);
  * writer, and is SIFTKV_INVALID on a snapshot. */
 siftkv_status siftkv_refresh(siftkv *db);
 
-/* Loads all filters and indexes now instead of at first use, so that forked children share them. */
+/* Loads all filters and indexes now, as far as the budget allows, so that forked children share
+ * them. Otherwise a small one loads at its first use, and a large one once it would have saved
+ * about 40 reads. Until then, a miss in its file counts only in `block_reads`. */
 siftkv_status siftkv_preload(siftkv *db);
 
 /* ---- Bulk load: any order, the last duplicate wins, bounded memory, all or nothing ---- */
@@ -284,7 +289,8 @@ typedef enum {
 
 /* A handle has one loader at a time; a second is SIFTKV_BUSY. Reads and writes go on meanwhile. A
  * loader takes two write buffers of memory or 16 MiB if that is more, more for merging if values
- * are huge, and up to twice the data's size on disk. */
+ * are huge, and up to twice the data's size on disk. Keys that come in ascending order, with or
+ * without repeats, are written only once. */
 siftkv_status siftkv_loader_open(siftkv *db, siftkv_load_mode mode, siftkv_loader **loader);
 
 /* SIFTKV_INVALID and SIFTKV_TOO_BIG refuse only this entry. Any other failure ends the load. */
@@ -352,7 +358,7 @@ typedef struct {
     uint64_t entry_count; /* includes old versions and deletions that compaction has yet to drop */
     uint64_t file_count, run_count; /* of sorted files */
     uint64_t disk_bytes;            /* sorted files and logs */
-    uint64_t filter_bytes;          /* memory for the files' filters, once all are loaded */
+    uint64_t filter_bytes;          /* memory for the files' filters, once all are loaded whole */
     uint64_t index_bytes;           /* the same for their indexes */
     uint64_t memtable_bytes;        /* memory in use for write buffers */
     uint64_t cache_bytes;           /* memory in use for the cache of blocks */
@@ -443,7 +449,8 @@ typedef struct {
 typedef void (*siftkv_step_fn)(void *context, const siftkv_step *step);
 
 /* Looks the key up and reports each place asked, newest first, up to the one that settles it.
- * Returns SIFTKV_OK or SIFTKV_NOT_FOUND. The counters do not move. */
+ * Returns SIFTKV_OK or SIFTKV_NOT_FOUND. The counters do not move. It loads the filters that it
+ * asks, as far as the budget allows, and shows each as lookups have it, shrunk or not. */
 siftkv_status siftkv_explain(siftkv *db, siftkv_slice key, siftkv_step_fn report, void *context);
 
 /* ---- Damage ---- */
