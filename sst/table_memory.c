@@ -11,8 +11,10 @@ enum {
     LARGEST_UNRENTED = 32 << 10, /* loading this much costs about one read */
     /* A load is one long read, which moves this many bytes in the time of a few short ones. */
     BYTES_PER_RENTED_READ = 256 << 10,
-    /* A hundred lookups should buy no more than two filters, however few tables they fall on. */
-    SMALLEST_PRICE = 40,
+    /* However few tables a hundred lookups fall on, they should buy no more than two filters. An
+     * index is a sixth of the size, so they may buy six of those. */
+    LOWEST_FILTER_PRICE = 40,
+    LOWEST_INDEX_PRICE = 16,
     HIGHEST_PRICE = 1024
 };
 
@@ -26,9 +28,10 @@ void siftkv_pay_rent(_Atomic uint32_t *rent)
     }
 }
 
-static bool is_earned(const struct table *table, uint32_t rent, uint64_t size)
+static bool is_earned(const struct table *table, uint32_t rent, uint64_t size,
+                      uint64_t lowest_price)
 {
-    const uint64_t price = MAX(size / BYTES_PER_RENTED_READ, (uint64_t)SMALLEST_PRICE);
+    const uint64_t price = MAX(size / BYTES_PER_RENTED_READ, lowest_price);
     return size <= LARGEST_UNRENTED || rent >= MIN(price, (uint64_t)HIGHEST_PRICE) ||
            (table->budget && table->budget->is_small_store);
 }
@@ -107,7 +110,7 @@ siftkv_status siftkv_table_filter(struct table *table, load_time when,
     const size_t size = siftkv_table_filter_size(info, shrinkage);
     if (size == 0 ||
         (when == LOAD_IF_EARNED &&
-         !is_earned(table, table->filter_rent, table_filter_bytes(info))) ||
+         !is_earned(table, table->filter_rent, table_filter_bytes(info), LOWEST_FILTER_PRICE)) ||
         !reserve(table->budget, size)) {
         return SIFTKV_OK;
     }
@@ -166,7 +169,8 @@ siftkv_status siftkv_table_index(struct table *table, load_time when,
     }
     if (is_optional(table, LOADED_INDEX)) {
         const bool is_due =
-            when == LOAD_NOW || is_earned(table, table->index_rent, table->info.index_size);
+            when == LOAD_NOW ||
+            is_earned(table, table->index_rent, table->info.index_size, LOWEST_INDEX_PRICE);
         return is_due && !atomic_load(&table->share).reads_pieces
                    ? load_optional_index(table, index)
                    : SIFTKV_OK;

@@ -86,7 +86,8 @@ static bool block_is_full(const struct table_writer *writer, size_t coming_size)
 }
 
 /* Keys with one prefix are neighbours, so a prefix is new if the key before does not share it. */
-__attribute__((flatten)) static siftkv_status add_hashes(struct table_writer *writer, siftkv_slice key, size_t shared_size)
+__attribute__((flatten)) static siftkv_status add_hashes(struct table_writer *writer,
+                                                         siftkv_slice key, size_t shared_size)
 {
     const size_t prefix_size = writer->style.prefix_size;
     uint64_t hash = hash_key(key.data, key.size, writer->info.hash_seed);
