@@ -97,6 +97,9 @@ class BenchTest(unittest.TestCase):
             self.assertIn(name, got)
         self.assertAlmostEqual(got["compacted-rate/rocksdb"]["block_reads"], 0.01, delta=0.005)
         self.assertLess(got["compacted-rate/siftkv-fuse-14"]["block_reads"], 0.003)
+        self.assertLess(got["large-budget-1.5/siftkv"]["block_reads"],
+                        got["large-budget-0.3/siftkv"]["block_reads"])
+        self.assertIn("large-first/lmdb", got)
         self.assertEqual(got["window/lmdb"]["alive"], 2800)
         self.assertEqual(got["filter-add/hash-set"]["false_positive_percent"], 0)
         self.assertEqual(got["scale-load/10x"]["keys"], 10_000)
@@ -109,7 +112,8 @@ class BenchTest(unittest.TestCase):
 
         self.succeeded(run(SCRIPTS / "charts", self.folder, out))
         for chart, label in (("misses", "LMDB"), ("peers", "RocksDB"), ("filters", "filters off"),
-                             ("wasted-reads", "RocksDB, Bloom"), ("mix", "LevelDB")):
+                             ("wasted-reads", "RocksDB, Bloom"), ("mix", "LevelDB"),
+                             ("budget", "siftkv, fuse")):
             drawing = ElementTree.parse(self.folder / f"{chart}.svg").getroot()
             self.assertIn(label, "".join(drawing.itertext()))
 
