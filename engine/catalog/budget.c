@@ -53,7 +53,8 @@ static double reads_per_miss(const struct table_info *info, struct table_share s
     return pass_rate(info, share.shrinkage) * (reads_pieces ? 2 : 1);
 }
 
-/* Finds the best next share of those that add at most `left_bytes`. */
+/* Finds the best next share of those that add at most `left_bytes`. It may give the index up again,
+ * since a good filter leaves that little to save. */
 static void find_offer(struct table_file *table, size_t left_bytes)
 {
     const struct table_info *const info = &table->contents.info;
@@ -63,7 +64,7 @@ static void find_offer(struct table_file *table, size_t left_bytes)
     claim->saving_per_byte = 0;
     claim->added_bytes = 0;
     for (uint8_t shrinkage = 0; shrinkage <= claim->share.shrinkage; shrinkage++) {
-        for (int pieces = 0; pieces <= claim->share.reads_pieces; pieces++) {
+        for (int pieces = 0; pieces <= 1; pieces++) {
             const struct table_share next = {shrinkage, pieces};
             const size_t added_bytes = MAX(share_bytes(info, next), bytes) - bytes;
             if (added_bytes == 0 || added_bytes > left_bytes) {

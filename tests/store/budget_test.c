@@ -195,6 +195,16 @@ static void fuse_filters_shrink_to_fit_any_budget_and_change_no_answer(void **st
     check_budgets(*state, SIFTKV_FILTER_FUSE, 0.05);
 }
 
+/* The indexes would fit too, beside filters of a third of their size. That would waste more reads.
+ */
+static void a_budget_for_half_of_the_filters_goes_to_those_before_the_indexes(void **state)
+{
+    fixture *const f = *state;
+    const siftkv_stats whole = make_store(f, SIFTKV_FILTER_BLOOM, 10);
+    reopen_with_budget(f, whole.filter_bytes * 56 / 100);
+    check_range(block_reads_per_miss(f->db), 0.1, 0.13);
+}
+
 static void explain_shows_the_filter_that_lookups_have(void **state)
 {
     enum { COUNT = 2000 };
@@ -339,6 +349,7 @@ int main(int argument_count, char **arguments)
         STORE_TEST(a_store_without_filters_reads_its_indexes_in_pieces_too),
         STORE_TEST(bloom_filters_shrink_to_fit_any_budget_and_change_no_answer),
         STORE_TEST(fuse_filters_shrink_to_fit_any_budget_and_change_no_answer),
+        STORE_TEST(a_budget_for_half_of_the_filters_goes_to_those_before_the_indexes),
         STORE_TEST(explain_shows_the_filter_that_lookups_have),
         STORE_TEST(a_small_run_keeps_its_whole_filter_when_the_large_one_cannot),
         STORE_TEST(the_budget_holds_while_the_store_grows_compacts_and_is_refreshed),
