@@ -23,9 +23,18 @@ typedef enum {
 enum { CONTROL_PAGE_SIZE = 4096, CONTROL_LAYOUT = 1 };
 
 struct control {
-    /* Neither a later siftkv with another layout, nor another store that has a hard link to the
-     * same lock file, may join. */
-    uint64_t layout, directory_inode;
+    uint64_t layout; /* a later siftkv that has another may not join */
+
+    /* What every write changes lies in the first cache line. */
+    _Atomic uint64_t change_count;     /* follows log_end and commit_count */
+    _Atomic log_position log_end;      /* of the last record */
+    _Atomic uint64_t written_sequence; /* likewise */
+    uint64_t granted_bytes; /* see write/headroom.h; this and the next two need the write lock */
+    bool allows_puts, allows_long_key;
+    atomic_bool is_stalled; /* the holder of the write lock is flushing or compacting */
+    _Atomic uint32_t holders[LOCK_COUNT]; /* see locks.c */
+
+    uint64_t directory_inode; /* keeps out another store that has a hard link to the lock file */
 
     /* A failure that ends writing starts a new epoch. Handles of older ones stay failed. */
     _Atomic uint64_t epoch;
@@ -34,16 +43,7 @@ struct control {
     _Atomic uint64_t next_file_number;
     _Atomic uint64_t commit_count;
 
-    /* What every write changes lies in one cache line. */
-    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t change_count; /* follows log_end and commit_count */
-    _Atomic log_position log_end;                            /* of the last record */
-    _Atomic uint64_t written_sequence;                       /* likewise */
-    uint64_t granted_bytes; /* see write/headroom.h; this and the next two need the write lock */
-    bool allows_puts, allows_long_key;
-    atomic_bool is_stalled; /* the holder of the write lock is flushing or compacting */
-    _Atomic uint32_t holders[LOCK_COUNT]; /* see locks.c */
-
-    _Alignas(CACHE_LINE_SIZE) _Atomic uint32_t next_holders[LOCK_COUNT];
+    _Atomic uint32_t next_holders[LOCK_COUNT];
     _Atomic uint64_t synced_sequence;
     _Atomic log_position synced_end;
     _Atomic uint64_t syncing_log;   /* the number of the log whose sync has yet to succeed, or 0 */
@@ -55,6 +55,7 @@ struct control {
     _Atomic siftkv_status failure; /* that ended the last epoch */
     _Atomic char failure_message[ERROR_MESSAGE_SIZE];
 };
+_Static_assert(offsetof(struct control, directory_inode) <= CACHE_LINE_SIZE, "one line for writes");
 _Static_assert(sizeof(struct control) <= CONTROL_PAGE_SIZE, "it fits its page");
 
 #endif

@@ -49,15 +49,15 @@ struct store {
     struct block_cache *cache; /* NULL for none */
     atomic_bool uses_filters;
     atomic_bool has_process_barrier;
+    bool is_shared;
+    uint32_t member;        /* its name in the control page; the child of a fork has another */
     siftkv_options options; /* with the defaults filled in */
     struct clock *clock;
     uint64_t smallest_table_limit; /* for these three see seams.h */
     size_t block_size, piece_block_count;
 
-    bool is_shared;
     struct control *control;
-    uint32_t member; /* its name in the control page; the child of a fork has another */
-    uint64_t epoch;  /* the one in which it may write */
+    uint64_t epoch; /* of the control page, in which it may write */
     struct scheduler *scheduler;
     struct directory home;
 
