@@ -98,6 +98,11 @@ static const void *keep(struct table *table, loaded_kind kind, struct loaded *ou
 
 /* ---- Loading ---- */
 
+static struct table_share share_of(const struct table *table)
+{
+    return atomic_load(&table->share);
+}
+
 siftkv_status siftkv_table_filter(struct table *table, load_time when,
                                   const struct loaded_filter **filter)
 {
@@ -106,7 +111,7 @@ siftkv_status siftkv_table_filter(struct table *table, load_time when,
     if (*filter) {
         return SIFTKV_OK;
     }
-    const uint32_t shrinkage = atomic_load(&table->share).shrinkage;
+    const uint32_t shrinkage = share_of(table).shrinkage;
     const size_t size = siftkv_table_filter_size(info, shrinkage);
     if (size == 0 ||
         (when == LOAD_IF_EARNED &&
@@ -152,7 +157,7 @@ static siftkv_status load_optional_index(struct table *table, const struct table
         loaded_free(ours);
         give_back(table->budget, expected_size);
         /* Every lookup would load it in vain, so the table goes without until its next share. */
-        table->share = (struct table_share){atomic_load(&table->share).shrinkage, true};
+        table->share = (struct table_share){share_of(table).shrinkage, true};
         return SIFTKV_OK;
     }
     give_back(table->budget, expected_size - MIN(size, expected_size));
@@ -171,9 +176,8 @@ siftkv_status siftkv_table_index(struct table *table, load_time when,
         const bool is_due =
             when == LOAD_NOW ||
             is_earned(table, table->index_rent, table->info.index_size, LOWEST_INDEX_PRICE);
-        return is_due && !atomic_load(&table->share).reads_pieces
-                   ? load_optional_index(table, index)
-                   : SIFTKV_OK;
+        return is_due && !share_of(table).reads_pieces ? load_optional_index(table, index)
+                                                       : SIFTKV_OK;
     }
     struct loaded *ours = NULL;
     TRY(siftkv_index_load(&table->info, table->source, &ours));

@@ -88,7 +88,7 @@ struct store {
     /* The mutexes come after the locks of control.h, so their holders wait for no other process. */
     pthread_mutex_t view_mutex; /* guards the next two, replacing `current`, and replaying logs */
     struct view *retired_views; /* replaced, but perhaps still in a read section */
-    uint64_t seen_commit_count;
+    _Atomic uint64_t seen_commit_count;
     struct table_budget budget; /* it guards the shares and what is evicted, too */
     struct sorting_locks sorting_locks;
 

@@ -45,7 +45,7 @@ struct disk {
     mapping *mappings;
     byte_lock *locks;
     size_t lock_count;
-    size_t process;          /* whose calls these are */
+    _Atomic size_t process;  /* whose calls these are */
     uint64_t dead_processes; /* a bit for each */
     size_t open_count, capacity;
     bool refuses_links;

@@ -263,7 +263,7 @@ static void check_finds(memory_table *made, const sample *written, struct block_
         uint8_t bytes[MAX_KEY_SIZE];
         const siftkv_slice key = any_probe(written, bytes);
         const struct entry *const expected = find(written, key);
-        struct table_reader reader = {.cache = {cache, (uint32_t)probe}};
+        struct table_reader reader = {.cache = {.cache = cache, .lane = (uint32_t)probe}};
         struct search_room room;
         struct entry found;
         check_status(expected ? SIFTKV_OK : SIFTKV_NOT_FOUND,

@@ -156,7 +156,7 @@ static void check_memory(memory_round *round, uint64_t loader_bytes)
                                               (1 + 0.04 * (double)stats.run_count) +
                                           64.0 * (double)stats.file_count);
     if (charge_of(of->kinds[0]) < 100 && charge_of(of->kinds[1]) < 100) {
-        check_at_most(stats.index_bytes, stats.entry_count / 2 + KIB * stats.file_count);
+        check_at_most(stats.index_bytes, stats.entry_count / 2.0 + KIB * stats.file_count);
     }
 }
 
@@ -319,7 +319,7 @@ static void a_store_that_fills_its_disk_never_overruns_it_and_can_be_emptied(voi
         if (key_size <= 300) { /* longer ones add to the headroom */
             check_range(directory_bytes(&f->path), 0.7 * (double)room_bytes,
                         1.1 * (double)room_bytes);
-            check_at_most(stats_of(f->db).room_bytes, capacity / 8);
+            check_at_most(stats_of(f->db).room_bytes, capacity / 8.0);
         }
         if (DRAW(&drawn, false, true)) {
             f->options.compression = SIFTKV_COMPRESSION_NONE;

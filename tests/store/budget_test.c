@@ -65,7 +65,7 @@ static void a_hundred_misses_load_no_large_filter_or_index(void **state)
     check_equal(stats.block_reads, 100);
     check_equal(stats.filter_probes + stats.false_positives, 0);
     check_at_most(stats.loaded_bytes, whole.index_bytes);
-    check_at_most(disk_meter(&f->disk, TABLE_FILE, READ_BYTES), whole.filter_bytes / 10);
+    check_at_most(disk_meter(&f->disk, TABLE_FILE, READ_BYTES), whole.filter_bytes / 10.0);
 }
 
 static void a_brief_writer_loads_no_large_filter(void **state)
@@ -80,7 +80,7 @@ static void a_brief_writer_loads_no_large_filter(void **state)
     check_ok(siftkv_flush(f->db));
     check_ok(siftkv_wait_idle(f->db));
     close_store(f);
-    check_at_most(disk_meter(&f->disk, TABLE_FILE, READ_BYTES), whole.filter_bytes / 10);
+    check_at_most(disk_meter(&f->disk, TABLE_FILE, READ_BYTES), whole.filter_bytes / 10.0);
 }
 
 static void misses_that_go_on_buy_every_filter_for_a_few_reads_each(void **state)
@@ -133,7 +133,7 @@ static void explain_and_preload_load_at_once(void **state)
     check_status(SIFTKV_NOT_FOUND, siftkv_explain(f->db, KEY(odd_key, 0), check_step, counts));
     check_equal(counts[SIFTKV_STEP_REJECTED], 1);
     check_ok(siftkv_preload(f->db));
-    check_range(stats_of(f->db).loaded_bytes, whole.filter_bytes + whole.index_bytes / 2,
+    check_range(stats_of(f->db).loaded_bytes, whole.filter_bytes + whole.index_bytes / 2.0,
                 whole.filter_bytes + whole.index_bytes);
     disk_reset_meters(&f->disk);
     miss(f->db, 1000);
@@ -150,7 +150,7 @@ static void a_store_without_filters_reads_its_indexes_in_pieces_too(void **state
     miss(f->db, 100);
     check_keys(f->db, even_key, 0, 100, VALUE_SIZE);
     check_equal(stats_of(f->db).filter_probes, 0);
-    check_at_most(stats_of(f->db).loaded_bytes, whole.index_bytes / 5);
+    check_at_most(stats_of(f->db).loaded_bytes, whole.index_bytes / 5.0);
 }
 
 /* ---- The budget ---- */
@@ -181,7 +181,7 @@ static void check_budgets(fixture *f, siftkv_filtering filtering, double rate_at
         last_rate = rate;
         check_answers(f->db);
         check_ok(siftkv_preload(f->db));
-        check_range(stats_of(f->db).loaded_bytes, budget * 3 / 4, budget > floor ? budget : floor);
+        check_range(stats_of(f->db).loaded_bytes, budget * 0.75, budget > floor ? budget : floor);
     }
 }
 
@@ -259,8 +259,8 @@ static void the_budget_holds_while_the_store_grows_compacts_and_is_refreshed(voi
         check_ok(siftkv_refresh(reader));
         check_equal(count_found(snapshot, even_key, end - STEP - (end > STEP) * 1000, end),
                     (end > STEP) * 1000);
-        siftkv *const handles[] = {f->db, reader};
-        for (size_t i = 0; i < COUNT_OF(handles); i++) {
+        siftkv *const handles[] = {f->db, reader, NULL};
+        for (size_t i = 0; handles[i]; i++) {
             check_ok(siftkv_preload(handles[i]));
             check_at_most(block_reads_per_miss(handles[i]), 0.14);
             check_range(stats_of(handles[i]).loaded_bytes, STEP, BUDGET);
@@ -300,7 +300,7 @@ static void a_backup_keeps_the_top_indexes(void **state)
     check_ok(siftkv_verify(f->path.text, NULL, NULL, NULL));
     reopen_with_budget(f, 1);
     check_answers(f->db);
-    check_at_most(stats_of(f->db).loaded_bytes, whole.index_bytes / 5);
+    check_at_most(stats_of(f->db).loaded_bytes, whole.index_bytes / 5.0);
 }
 
 static void look_up_for_ever(worker *self)

@@ -193,7 +193,7 @@ static void range_deletes_that_keep_coming_do_not_keep_garbage(void **state)
             siftkv_delete_range(f->db, BOUND(ordered_key, first), BOUND(ordered_key, first + 450)));
         pass_time(f, 1);
     }
-    check_at_most(stats_of(f->db).entry_count, COUNT / 2 + COUNT / 20 * 2);
+    check_at_most(stats_of(f->db).entry_count, COUNT / 2.0 + COUNT / 20.0 * 2);
     delete_keys(f->db, ordered_key, COUNT / 2, COUNT / 2 + 1000);
     check_ok(siftkv_flush(f->db));
     for (uint64_t first = COUNT - STRIDE; first > COUNT - 5 * STRIDE; first -= STRIDE) {

@@ -213,7 +213,7 @@ static void write_while_descriptors_are_short(void *context)
         while ((taken[count] = dup(STDERR_FILENO)) >= 0) {
             count++;
         }
-        for (int i = 0; i < spare_count; i++) {
+        for (int i = 0; i < spare_count && count > 0; i++) {
             close(taken[--count]);
         }
         siftkv_status status = SIFTKV_OK;
