@@ -270,6 +270,105 @@ static void a_failed_write_never_shows_among_the_later_ones(void **state)
     disk_free(where);
 }
 
+typedef struct {
+    disk *where;
+    siftkv *doomed, *survivor; /* of processes 1 and 0 */
+    disk_call fatal_call;      /* the kill is in the call that follows the first of this kind */
+    bool is_kill_due;
+    uint64_t key_count, random;
+} pair;
+
+static pair open_pair(void)
+{
+    pair made = {.where = disk_new(), .random = test_seed()};
+    siftkv_options options = SIFTKV_OPTIONS_INIT;
+    options.flags = SIFTKV_SHARED;
+    MUST(open_on(made.where, STORE_PATH, &options, &made.survivor));
+    disk_act_as(made.where, 1);
+    MUST(open_on(made.where, STORE_PATH, &options, &made.doomed));
+    return made;
+}
+
+static int kill_after_the_call(void *context, disk_call call, const char *name)
+{
+    (void)name;
+    pair *self = context;
+    if (self->is_kill_due) {
+        disk_kill_process(self->where);
+    }
+    self->is_kill_due = call == self->fatal_call;
+    return call == CALL_WRITE && self->fatal_call == CALL_WRITE ? SHORT_TRANSFER : 0;
+}
+
+static void bury_the_doomed(pair *self)
+{
+    REQUIRE(disk_process_is_dead(self->where), "the process was not killed");
+    (void)siftkv_close(self->doomed);
+    disk_set_hook(self->where, NULL, NULL);
+    disk_act_as(self->where, 0);
+}
+
+static int check_keys_after_power_cuts(void *context, disk_call call, const char *name)
+{
+    (void)call;
+    (void)name;
+    pair *self = context;
+    for (size_t i = 0; i < 16; i++) {
+        disk *cut = disk_after_power_cut(self->where, &self->random);
+        siftkv *reader = NULL;
+        uint64_t count = 0;
+        MUST(open_reader_on(cut, STORE_PATH, &reader));
+        MUST(siftkv_count(reader, NULL, NULL, &count));
+        REQUIRE(count == self->key_count, "%zu keys are left", (size_t)count);
+        MUST(siftkv_close(reader));
+        disk_free(cut);
+    }
+    return 0;
+}
+
+static void a_record_that_a_kill_tore_is_never_written_over(void **state)
+{
+    (void)state;
+    describe_case("a process is killed halfway through a record");
+    pair both = open_pair();
+    both.fatal_call = CALL_WRITE;
+    disk_set_hook(both.where, kill_after_the_call, &both);
+    EXPECT(SIFTKV_IO_ERROR, siftkv_put(both.doomed, key_at(0), key_at(0)));
+    bury_the_doomed(&both);
+    MUST(siftkv_put(both.survivor, key_at(1), key_at(1)));
+    REQUIRE(!disk_has(both.where, STORE_PATH "/000001.wal"), "the torn log is still in use");
+    MUST(siftkv_close(both.survivor));
+    disk_free(both.where);
+}
+
+/* No merge is due here, so the survivor makes no commit of its own before it removes leftovers. */
+static void a_rename_before_a_kill_is_made_durable_before_any_file_goes(void **state)
+{
+    (void)state;
+    describe_case("a compacting process is killed just after it has renamed the manifest");
+    pair both = open_pair();
+    static const char large_value[8000];
+    MUST(siftkv_put(both.doomed, key_at(0), (siftkv_slice){large_value, sizeof large_value}));
+    MUST(siftkv_put(both.doomed, key_at(2), (siftkv_slice){large_value, sizeof large_value}));
+    MUST(siftkv_flush(both.doomed));
+    MUST(siftkv_put(both.doomed, key_at(1), key_at(1)));
+    MUST(siftkv_flush(both.doomed));
+    both.key_count = 3;
+    both.fatal_call = CALL_RENAME;
+    disk_set_hook(both.where, kill_after_the_call, &both);
+    EXPECT(SIFTKV_IO_ERROR, siftkv_compact(both.doomed));
+    bury_the_doomed(&both);
+
+    disk_set_hook(both.where, check_keys_after_power_cuts, &both);
+    MUST(siftkv_wait_idle(both.survivor));
+    disk_set_hook(both.where, NULL, NULL);
+    path_list tables;
+    disk_find(both.where, STORE_PATH, ".table", &tables);
+    REQUIRE(tables.count == 1, "%zu sorted files are on disk after the merge", tables.count);
+    MUST(siftkv_close(both.survivor));
+    disk_free(both.where);
+}
+
 int main(void)
 {
     faults_watch_memory();
@@ -277,6 +376,8 @@ int main(void)
         cmocka_unit_test(a_failure_ends_writing_for_all_until_a_newcomer_recovers),
         cmocka_unit_test(records_that_a_failed_sync_lost_do_not_keep_the_store_shut),
         cmocka_unit_test(a_failed_write_never_shows_among_the_later_ones),
+        cmocka_unit_test(a_record_that_a_kill_tore_is_never_written_over),
+        cmocka_unit_test(a_rename_before_a_kill_is_made_durable_before_any_file_goes),
         cmocka_unit_test(a_creator_may_die),
         cmocka_unit_test(a_recovering_process_may_die),
         cmocka_unit_test(a_writer_may_die_in_a_record_or_a_new_log),

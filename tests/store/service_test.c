@@ -156,6 +156,7 @@ static void the_events_say_why_background_work_failed(void **state)
 
     table_sync_error = EIO;
     for (uint64_t i = 0; siftkv_health(f->db) == SIFTKV_OK; i++) {
+        check_at_most(i, 100 * KEYS_IN_A_BUFFER);
         (void)siftkv_put(f->db, KEY(scattered_key, i), KEY(scattered_key, i));
         pass_time(f, 0);
     }

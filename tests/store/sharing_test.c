@@ -138,6 +138,18 @@ static void each_call_sees_every_write_that_has_returned(void **state)
     check_ok(siftkv_close(other));
 }
 
+static void a_commit_shows_though_no_write_follows_it(void **state)
+{
+    fixture *const f = sharing(state);
+    open_store(f);
+    siftkv *const other = join(f);
+    put_keys(f->db, ordered_key, 0, 10, VALUE_SIZE);
+    check_equal(count_keys(other), 10);
+    check_ok(siftkv_delete_range(f->db, NULL, NULL));
+    check_equal(count_keys(other), 0);
+    check_ok(siftkv_close(other));
+}
+
 static void get_or_put_gives_the_value_that_won_until_it_expires(void **state)
 {
     fixture *const f = sharing(state);
@@ -802,6 +814,7 @@ int main(int argument_count, char **arguments)
     start_tests(argument_count, arguments);
     const struct CMUnitTest tests[] = {
         STORE_TEST(each_call_sees_every_write_that_has_returned),
+        STORE_TEST(a_commit_shows_though_no_write_follows_it),
         TIMED_TEST(get_or_put_gives_the_value_that_won_until_it_expires),
         STORE_TEST(the_last_commit_that_set_an_option_wins),
         STORE_TEST(a_sync_by_one_handle_serves_the_others),
