@@ -12,8 +12,8 @@
 
 #define HAS_SLEEPERS (UINT32_C(1) << 31)
 
-/* A write holds its lock for a microsecond or two, which is less than going to sleep takes. */
-enum { SPIN_COUNT = 100, LONGEST_SLEEP_MS = 50 };
+/* A write holds its lock for a few microseconds, which is less than going to sleep takes. */
+enum { SPIN_COUNT = 400, LONGEST_SLEEP_MS = 50 };
 
 static inline bool take_word(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 {
@@ -94,6 +94,11 @@ OUT_OF_LINE static siftkv_status wait_to_write(struct store *store)
     while (!try_word(store, word)) {
         stalled_holder = store->control->is_stalled ? *word & ~HAS_SLEEPERS : stalled_holder;
         TRY(sleep_on_word(store, word, true));
+        /* What was written meanwhile is replayed here, where it holds up nobody. A failure comes
+         * again under the lock. */
+        if (store_is_recovered(store)) {
+            (void)siftkv_catch_up(&store->handle);
+        }
     }
     if (stalled_holder != 0 && !siftkv_is_background_thread()) {
         store->counters.stalls++;
