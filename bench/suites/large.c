@@ -10,6 +10,8 @@
 #define XXH_INLINE_ALL
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -335,9 +337,10 @@ static void plan_store(large_store *store)
     enum { FIRST_MISSES_ROUNDS = 9, DISK_BYTES_A_KEY = 36 };
     store->base = (resource){.release = remove_store,
                              .disk_bytes = DISK_BYTES_A_KEY * (double)work.keys->count};
-    trial model = {.entrant = store->name,
-                   .label = "sorted 20-byte digests with 4-byte values",
-                   .subject = store};
+    static char label[80];
+    snprintf(label, sizeof label, "%" PRIu64 " sorted 20-byte digests with 4-byte values",
+             work.keys->count);
+    trial model = {.entrant = store->name, .label = label, .subject = store};
     plan_row(model, "large-load", run_load, 1);
     plan_row(model, "large-first", run_first_misses, FIRST_MISSES_ROUNDS);
     plan_row(model, "large-cold", run_many_misses, 1);
@@ -378,8 +381,9 @@ static void report_large(void)
     print_table("Loading sorted digests",
                 (const column[]){{"ns a key", "large-load", "ns", 0},
                                  {"CPU ns a key", "large-load", "cpu_ns", 0},
+                                 {"lmdb", "large-load", "cpu_ns", SPEED_UP},
                                  {"disk bytes a key", "large-load", "disk_bytes", 1},
-                                 {"written ÷ size", "large-load", "written", 2},
+                                 {"written over size", "large-load", "written", 2},
                                  {"peak MiB", "large-load", "peak_mib", 0},
                                  {0}});
     print_table("Misses among digests, starting from the device",
