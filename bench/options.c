@@ -27,7 +27,7 @@ static void print_help(void)
         "\n"
         "Data\n"
         "  --keys N           store N random 16-byte keys (10M; K and M may follow a number),\n"
-        "                     or at most N of the keys below\n"
+        "                     or at most N of the keys below, and any that --queries finds\n"
         "  --keys-from FILE   store half of the lines and look up the others; - is standard input\n"
         "  --store DIR        measure this store without changing it; peers, and lines that\n"
         "                     write or are set up otherwise, get copies of its keys\n"

@@ -20,8 +20,18 @@ static siftkv_slice without_mark(siftkv_slice line, const char *path)
     if (starts_with(line, siftkv_text("\xFF\xFE")) || starts_with(line, siftkv_text("\xFE\xFF"))) {
         die("%s is UTF-16; convert it with iconv -f UTF-16 -t UTF-8", path);
     }
-    if (starts_with(line, siftkv_text("\x1F\x8B"))) {
-        die("%s is compressed; pipe it through zcat, and give - as its name", path);
+    static const struct {
+        const char *magic, *unpacker;
+    } archives[] = {{"\x1F\x8B", "zcat"},  {"(\xB5/\xFD", "zstdcat"}, {"P*M\x18", "zstdcat"},
+                    {"\3757zXZ", "xzcat"}, {"\x04\"M\x18", "lz4cat"}, {"PK\x03\x04", "funzip"},
+                    {"BZh", "bzcat"}};
+    for (size_t i = 0; i < COUNT_OF(archives); i++) {
+        /* bzip2's first three bytes could be a word, but its first block has a mark too. */
+        if (starts_with(line, siftkv_text(archives[i].magic)) &&
+            (archives[i].magic[0] != 'B' || memmem(line.data, line.size, "1AY&SY", 6) != NULL)) {
+            die("%s is compressed; pipe it through %s, and give - as its name", path,
+                archives[i].unpacker);
+        }
     }
     const size_t skipped = starts_with(line, siftkv_text("\xEF\xBB\xBF")) ? 3 : 0;
     return (siftkv_slice){(const char *)line.data + skipped, line.size - skipped};
@@ -99,9 +109,11 @@ key_set *keys_from_lines(const char *path, const key_list *lines, uint64_t max_c
 }
 
 /* The oldest run comes last. */
-static void note_bits(void *facts, const siftkv_file_info *file)
+static void note_bits(void *context, const siftkv_file_info *file)
 {
-    ((store_facts *)facts)->bits_per_key = file->filter_bits_per_key;
+    store_facts *const facts = context;
+    facts->bits_per_key = file->filter_bits_per_key;
+    facts->unfiltered_file_count += file->filtering == SIFTKV_FILTER_NONE;
 }
 
 static key_list sample_store(siftkv *db, uint64_t max_count, const key_list *queries,

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t key_count;
     size_t mean_value_size;
     double bits_per_key; /* of the oldest run; 0 without filters */
+    size_t unfiltered_file_count;
 } store_facts;
 
 /* Reads a store and does not change it. The set has up to `max_count` keys from all over it, and

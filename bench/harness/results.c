@@ -211,9 +211,23 @@ static bool is_first(const column *columns, const label *one, bool of_entrant)
     return shows_row(columns, one->row);
 }
 
+/* A label says how a store was set up, and only the measurement tells whether it came to that. */
+static void label_stores_without_files(const column *columns)
+{
+    for (size_t i = label_count; i-- > 0;) {
+        const label one = labels[i];
+        if (shows_row(columns, one.row) && result(one.row, one.entrant, "runs") == 0) {
+            results_label(one.row, one.entrant,
+                          "every key is still in the write buffer, so no file's filter was asked; "
+                          "the suites lookups and compacted write files at any size");
+        }
+    }
+}
+
 /* A line for each distinct label, with the entrants that have it. */
 static void print_labels(const column *columns)
 {
+    label_stores_without_files(columns);
     const char *start = "\n- ";
     for (size_t i = 0; i < label_count; i++) {
         if (!is_first(columns, &labels[i], false)) {

@@ -102,11 +102,13 @@ static recipe recipe_for(recipe wanted, const struct variant *variant)
 
 static char *label_of(const recipe *given, const char *more)
 {
+    const bool is_mixed = work.facts.bits_per_key > 0 && work.facts.unfiltered_file_count > 0;
     char *const data =
         given->user_path == NULL
             ? recipe_label(given)
-            : text_of("the store %s as it is, with %" PRIu64 " keys and %.1f filter bits a key",
-                      given->user_path, work.facts.key_count, work.facts.bits_per_key);
+            : text_of("the store %s as it is, with %" PRIu64 " keys and %.1f filter bits a key%s",
+                      given->user_path, work.facts.key_count, work.facts.bits_per_key,
+                      is_mixed ? ", but some files have no filter" : "");
     char *const label = text_of("%s%s%s", data, more != NULL ? "; " : "", more != NULL ? more : "");
     free(data);
     return label;

@@ -1,7 +1,9 @@
 """Runs each benchmark at a tiny size. It checks answers and counts, and never a time."""
 
+import bz2
 import gzip
 import json
+import lzma
 import os
 import shutil
 import signal
@@ -253,6 +255,11 @@ class BenchTest(unittest.TestCase):
         got = figures(out.read_text())
         self.assertAlmostEqual(got["shape/siftkv"]["filter_bits"], 16, delta=0.1)
         self.assertLess(got["shape/rocksdb"]["block_reads"], 0.003)
+        self.assertIn("- siftkv-fuse: every key is still in the write buffer", tables)
+        self.assertNotIn("- siftkv: every key", tables)
+        self.succeeded(run(SIFTKV, "load", store, self.write("more", b"a\n"), "--bits-per-key=0"))
+        self.assertIn("bits a key, but some files have no filter\n",
+                      self.succeeded(self.bench("--store", store)))
 
     def test_all_leaves_out_what_cannot_honour_an_option(self):
         done = self.bench("--keys-from", WORDS, "--suite", "all", "--benchmark_list_tests",
@@ -299,7 +306,12 @@ class BenchTest(unittest.TestCase):
                 (["--keys-from", "/dev/zero"], "line 1 is longer"),
                 (["--keys-from", self.write("few", b"a\nb\na\n")], "2 distinct lines"),
                 (["--keys-from", self.write("wide", text.encode("utf-16"))], "UTF-16"),
-                (["--keys-from", self.write("packed", gzip.compress(text.encode()))], "zcat")):
+                (["--keys-from", self.write("packed", gzip.compress(text.encode()))], "zcat"),
+                (["--keys-from", self.write("xz", lzma.compress(text.encode()))], "xzcat"),
+                (["--keys-from", self.write("bz", bz2.compress(text.encode()))], "bzcat"),
+                *((["--keys-from", self.write(tool, subprocess.check_output(
+                    [tool, "-c"], input=text.encode()))], f"{tool}cat")
+                  for tool in ("zstd", "lz4"))):
             with self.subTest(flags):
                 self.refused(self.bench(*flags), cause)
 
