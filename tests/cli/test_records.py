@@ -212,6 +212,8 @@ class SkippedRecords(CommandTest):
     def test_skipping_never_drops_a_table_for_its_title_or_header(self):
         rows, flags = b"a\t1\n" * 20, "--format tsv --bad-records skip"
         self.refuses(b"Stock\nof May\n" + rows, flags, "title, pass --skip-lines 2$")
+        self.refuses(b"Stock\tof\tMay\n" + rows, flags, "title, pass --skip-lines 1$")
+        self.refuses(b"Stock\tof\tMay\n" + rows, flags + " --header", "pass --skip-lines 1$")
         self.refuses(b"# Stock\na\t1\n", flags, "--comment")
         self.loads(b"#a\t1\n#b\n#c\t3\n", flags, {b"#a": b"1", b"#c": b"3"})
         self.refuses(b"id\tn\n" + rows, flags + " --key-column di", "no column is named 'di'")

@@ -235,10 +235,11 @@ static outcome settle_shape(table *rows)
     return require_column(rows, &rows->value, "--value-column");
 }
 
-static outcome refuse_shape(table *rows)
+static outcome refuse_shape(table *rows, bool follows_title)
 {
     phrase advice = {"an empty field still needs its delimiter"};
-    if (rows->field_count >= rows->least_width && rows->row_count <= MAX_TITLE_ROW_COUNT) {
+    if (follows_title ||
+        (rows->field_count >= rows->least_width && rows->row_count <= MAX_TITLE_ROW_COUNT)) {
         snprintf(advice.text, sizeof advice.text,
                  "if the lines above are a title, pass --skip-lines %" PRIu64,
                  rows->streak_line - 1);
@@ -254,16 +255,16 @@ static outcome refuse_shape(table *rows)
 
 static outcome check_shape(table *rows)
 {
-    const bool too_wide = rows->filled_count > rows->width;
-    rows->streak_line = rows->wider_streak > 0 ? rows->streak_line : rows->row_line;
-    rows->wider_streak = too_wide ? rows->wider_streak + 1 : 0;
-    if (too_wide || rows->field_count < rows->least_width) {
+    const bool fits = rows->filled_count <= rows->width && rows->field_count >= rows->least_width;
+    rows->streak_line = rows->misfit_streak > 0 ? rows->streak_line : rows->row_line;
+    rows->misfit_streak = fits ? 0 : rows->misfit_streak + 1;
+    if (!fits) {
         /* If a comment or a title has settled the shape, skipping would drop the whole table. */
         const bool follows_title =
-            rows->row_count <= MAX_TITLE_ROW_COUNT && rows->wider_streak > MAX_TITLE_ROW_COUNT;
+            rows->row_count <= MAX_TITLE_ROW_COUNT && rows->misfit_streak > MAX_TITLE_ROW_COUNT;
         const bool follows_comments = rows->only_comments && !rows->starts_like_comment;
         rows->reader->may_skip &= !follows_title && !follows_comments;
-        return refuse_shape(rows);
+        return refuse_shape(rows, follows_title);
     }
     /* A spreadsheet pads a title with delimiters, so it fits. It has gaps, though. */
     if (rows->row_count == 1 && rows->fills_unnamed && rows->keys[0].name == NULL) {

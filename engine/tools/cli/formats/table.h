@@ -32,7 +32,7 @@ typedef struct {
     size_t unnamed_column;     /* the header's first blank after a name, or 0 */
     bool fills_unnamed;
     bool only_comments;   /* every row that was taken starts with # */
-    size_t wider_streak;  /* the latest rows that were all too wide */
+    size_t misfit_streak; /* the latest rows that were all too wide or too narrow */
     uint64_t streak_line; /* where they began */
 
     uint64_t totals_line; /* of the latest row, if it looks like one of totals; or else 0 */
