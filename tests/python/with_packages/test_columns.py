@@ -98,6 +98,11 @@ class NumPyTest(ColumnTest):
         self.assert_keys(column.astype(object), [b"ab", "éé".encode(), b""])
         self.assert_keys(column[:1].astype("U"), [b"ab"])
 
+    def test_the_cure_for_two_dimensions_works_on_a_frame(self):
+        rows = pandas.DataFrame({"a": [1, 2], "b": [3, 4]}).to_numpy()
+        self.assert_refused(rows, r"with \.copy\(\)\.view\('V16'\)\.ravel\(\)")
+        self.assert_keys(rows.copy().view("V16").ravel(), [row.tobytes() for row in rows])
+
     def test_a_record_is_its_bytes_unless_equal_ones_could_differ(self):
         fields = [("flag", "u1"), ("pair", "<u2", 2)]
         rows = [(1, (2, 3)), (1, (2, 4))]

@@ -70,7 +70,7 @@ def plain_array(array: Any) -> Any:
     dtype = array.dtype
     if array.ndim != 1:
         raise TypeError(f"a column has one dimension, and this array's shape is {array.shape}; "
-                        "rows of 16 bytes become one with .view('V16').ravel()")
+                        "rows of 16 bytes become one with .copy().view('V16').ravel()")
     if len(array) == 0:  # often of floats, for want of anything to tell its type by
         return numpy.empty(0, numpy.uint64)
     if isinstance(array, numpy.ma.MaskedArray):
@@ -78,8 +78,8 @@ def plain_array(array: Any) -> Any:
     if dtype.kind == "S":
         raise TypeError(
             f"NumPy's {dtype.str[1:]} is ambiguous, since a final NUL is padding in text but part "
-            f"of a digest; use .view('V{dtype.itemsize}') for digests, and for text "
-            ".astype(object) or, if it is ASCII, .astype('U')")
+            f"of a digest; use numpy.asarray(column).view('V{dtype.itemsize}') for digests, and "
+            "for text .astype(object) or, if it is ASCII, .astype('U')")
     if dtype.kind == "T":  # NumPy 2's StringDType, whose memory is private
         return array.astype(object)
     if dtype.kind not in "iuUVO":
