@@ -13,7 +13,7 @@
 #define HAS_SLEEPERS (UINT32_C(1) << 31)
 
 /* A write holds its lock for a few microseconds, which is less than going to sleep takes. */
-enum { SPIN_COUNT = 400, LONGEST_SLEEP_MS = 50 };
+enum { SPIN_COUNT = 400, LONGEST_SLEEP_MS = 50, LONG_WAIT_NS = 50 * 1000 * 1000 };
 
 static inline bool take_word(_Atomic uint32_t *word, uint32_t from, uint32_t to)
 {
@@ -28,8 +28,7 @@ static void release_word(_Atomic uint32_t *word, int woken_count)
 }
 
 /* Takes the word if it is free or its holder is dead. Others may be asleep on it, so the bit is
- * set.
- */
+ * set. */
 static bool try_word(struct store *store, _Atomic uint32_t *word)
 {
     const uint32_t seen = *word;
@@ -78,28 +77,52 @@ static siftkv_status wait_for_word(struct store *store, _Atomic uint32_t *word)
     return SIFTKV_OK;
 }
 
-/* Writers do not take turns, which would cost each write a switch of threads. */
+static inline bool take_free_write_lock(struct store *store)
+{
+    struct control *const control = store->control;
+    return atomic_load_explicit(&control->next_holders[WRITE_LOCK], memory_order_relaxed) == 0 &&
+           take_word(&control->holders[WRITE_LOCK], 0, store->member);
+}
+
+/* Writers do not take turns, which would cost each write a switch of threads. But one that comes
+ * straight back for more would then keep the lock for ever, since a sleeper is slow to wake. So a
+ * writer that has waited long takes a second word, and no other may have the lock before it. */
 OUT_OF_LINE static siftkv_status wait_to_write(struct store *store)
 {
     _Atomic uint32_t *const word = &store->control->holders[WRITE_LOCK];
+    _Atomic uint32_t *const next = &store->control->next_holders[WRITE_LOCK];
     for (size_t i = 0; i < SPIN_COUNT; i++) {
         relax_cpu();
-        if (atomic_load_explicit(word, memory_order_relaxed) == 0 &&
-            take_word(word, 0, store->member)) {
+        if (atomic_load_explicit(word, memory_order_relaxed) == 0 && take_free_write_lock(store)) {
             return SIFTKV_OK;
         }
     }
     const uint64_t start_ns = siftkv_steady_ns();
     uint32_t stalled_holder = 0;
-    while (!try_word(store, word)) {
+    bool is_next = false;
+    siftkv_status status = SIFTKV_OK;
+    while (status == SIFTKV_OK) {
+        is_next =
+            is_next || (siftkv_steady_ns() - start_ns > LONG_WAIT_NS && try_word(store, next));
+        const bool may_take = is_next || *next == 0;
+        if (may_take && try_word(store, word)) {
+            break;
+        }
+        if (!may_take) { /* the last unlock may have woken this one in place of the next */
+            siftkv_futex_wake(word, INT_MAX);
+        }
         stalled_holder = store->control->is_stalled ? *word & ~HAS_SLEEPERS : stalled_holder;
-        TRY(sleep_on_word(store, word, true));
+        status = sleep_on_word(store, may_take ? word : next, true);
         /* What was written meanwhile is replayed here, where it holds up nobody. A failure comes
          * again under the lock. */
-        if (store_is_recovered(store)) {
+        if (status == SIFTKV_OK && store_is_recovered(store)) {
             (void)siftkv_catch_up(&store->handle);
         }
     }
+    if (is_next) {
+        release_word(next, INT_MAX);
+    }
+    TRY(status);
     if (stalled_holder != 0 && !siftkv_is_background_thread()) {
         store->counters.stalls++;
         store->counters.stall_ns += siftkv_steady_ns() - start_ns;
@@ -112,8 +135,8 @@ OUT_OF_LINE static siftkv_status wait_to_write(struct store *store)
     return SIFTKV_OK;
 }
 
-/* A thread that compacts step after step must not hog the lock. So whoever is next holds a second
- * word while it waits, and one that comes back for more has to get past that. */
+/* The other locks are held for long, so whoever waits takes the second word at once. A thread that
+ * compacts step after step has to get past that, and cannot hog the lock. */
 static siftkv_status wait_in_turn(struct store *store, lock_name name)
 {
     _Atomic uint32_t *const next = &store->control->next_holders[name];
@@ -157,7 +180,7 @@ siftkv_status siftkv_lock(struct store *store, lock_name name)
 {
     if (name != WRITE_LOCK) {
         TRY(wait_in_turn(store, name));
-    } else if (UNLIKELY(!take_word(&store->control->holders[name], 0, store->member))) {
+    } else if (UNLIKELY(!take_free_write_lock(store))) {
         TRY(wait_to_write(store));
     }
     if (!store->is_shared && store->control->epoch == store->epoch) {
