@@ -84,7 +84,7 @@ static inline bool take_free_write_lock(struct store *store)
            take_word(&control->holders[WRITE_LOCK], 0, store->member);
 }
 
-/* Writers do not take turns, which would cost each write a switch of threads. But one that comes
+/* Writers form no queue, which would cost each write a switch of threads. But one that comes
  * straight back for more would then keep the lock for ever, since a sleeper is slow to wake. So a
  * writer that has waited long takes a second word, and no other may have the lock before it. */
 OUT_OF_LINE static siftkv_status wait_to_write(struct store *store)
