@@ -98,6 +98,7 @@ static const void *keep(struct table *table, loaded_kind kind, struct loaded *ou
 
 /* ---- Loading ---- */
 
+/* Clang 14 cannot compile a field taken straight from atomic_load's result. */
 static struct table_share share_of(const struct table *table)
 {
     return atomic_load(&table->share);
